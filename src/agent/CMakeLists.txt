@@ -1,0 +1,1 @@
+airlock_component(agent USES wire)

@@ -1,0 +1,1 @@
+airlock_component(api USES http session control)

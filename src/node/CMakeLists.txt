@@ -1,0 +1,1 @@
+airlock_component(node USES agent image launcher vmm)

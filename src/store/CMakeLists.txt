@@ -1,0 +1,1 @@
+airlock_component(store LINKS SQLite::SQLite3)

@@ -1,0 +1,1 @@
+airlock_component(vmm USES launcher http)
