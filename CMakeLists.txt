@@ -10,6 +10,6 @@ include(cmake/component.cmake)
 
 enable_testing()
 add_subdirectory(src)
-if(AIRLOCK_SANITIZE)
+if(BUILD_TESTING)
   add_subdirectory(tests/fuzz)
 endif()

@@ -1,0 +1,92 @@
+"""Runs clang-tidy on the project's C++ files, except those that have passed before.
+
+A pass is remembered under a digest of all that could change it: the tool, its settings, the compile command
+and the content of every file that is included. The path of the checkout is left out, so clones share passes.
+"""
+
+import argparse
+import functools
+import hashlib
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+DATABASE = BUILD / "compile_commands.json"
+TIDY = ["clang-tidy-19", "--quiet", "-p", str(BUILD)]
+FORGET_AFTER_SECONDS = 30 * 24 * 3600
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@functools.cache
+def digest_of(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def inputs_by_source(jobs: int) -> dict[Path, list[str]]:
+    """Lists, for each source file of ours, what its verdict depends on."""
+    inputs: dict[Path, list[str]] = {}
+    for entry in json.loads(DATABASE.read_text()):
+        source = Path(entry["file"])
+        if not source.is_relative_to(BUILD):
+            settings = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(ROOT)]
+            inputs.setdefault(source, []).append(entry["command"])
+            inputs[source] += [digest_of(file) for file in settings if file.exists()]
+
+    scan = output_of(
+        "clang-scan-deps-19", f"-compilation-database={DATABASE}", "-format=experimental-full", f"-j={jobs}"
+    )
+    for unit in json.loads(scan)["translation-units"]:
+        for command in unit["commands"]:
+            if (source := Path(command["input-file"])) in inputs:
+                inputs[source] += [digest_of(Path(name)) for name in command["file-deps"]]
+    return inputs
+
+
+def passes(source: Path, stamp: Path) -> bool:
+    run = subprocess.run([*TIDY, str(source)], check=False, capture_output=True, text=True)
+    if run.returncode == 0:
+        stamp.touch()
+        print(f"ok      {source.relative_to(ROOT)}", flush=True)
+    else:
+        print(f"FAILED  {source.relative_to(ROOT)}\n{run.stdout}{run.stderr}", flush=True)
+    return run.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, required=True, help="where passes are remembered")
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
+    options.cache.mkdir(parents=True, exist_ok=True)
+
+    tool = [" ".join(TIDY), output_of(TIDY[0], "--version").splitlines()[0]]
+    sources = inputs_by_source(options.jobs)
+    stale: dict[Path, Path] = {}
+    for source, inputs in sorted(sources.items()):
+        key = "\n".join(tool + sorted(set(inputs))).replace(str(ROOT), "")
+        stamp = options.cache / hashlib.sha256(key.encode()).hexdigest()
+        if stamp.exists():
+            stamp.touch()
+        else:
+            stale[source] = stamp
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        failures = list(pool.map(passes, stale.keys(), stale.values())).count(False)
+    print(f"{len(sources)} files: {len(sources) - len(stale)} unchanged, {failures} with findings")
+
+    for stamp in options.cache.iterdir():
+        if stamp.stat().st_mtime < time.time() - FORGET_AFTER_SECONDS:
+            stamp.unlink(missing_ok=True)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
