@@ -1,0 +1,61 @@
+// The server's side of one exchange. Internal to this folder.
+#pragma once
+
+#include "http/connection.h"
+#include "http/server.h"
+
+namespace airlock::http {
+
+class Responder final : public Exchange {
+ public:
+  Responder(std::shared_ptr<Connection> connection, const Service& service, const Limits& limits);
+
+  // Reads a request and answers it. True if the connection can carry another.
+  Task<bool> run();
+
+  // Answers with an error of the server's own, after which the connection must close.
+  Task<> refuse(int status, Error error);
+
+  const Request& request() const override { return request_; }
+  std::optional<uint64_t> body_length() const override { return body_length_; }
+  Task<Result<std::string>> read_body(size_t limit) override;
+  Task<Result<std::string_view>> read_piece() override;
+  Headers& common_headers() override { return common_headers_; }
+  bool replied() const override { return state_ != State::kReading; }
+  Task<Result<>> reply(Response response) override;
+  Task<Result<>> start_body(int status, Headers headers, std::optional<uint64_t> length) override;
+  Task<Result<>> write(std::string_view piece) override;
+  Task<Result<>> start_events(int status, Headers headers) override;
+  Task<Result<>> send_event(Event event) override;
+  Task<Result<WebSocket*>> upgrade(std::string subprotocol, size_t message_limit) override;
+
+ private:
+  enum class State { kReading, kReplying, kStreaming, kUpgraded, kComplete };
+
+  Task<Result<>> read_request();
+  Task<Result<>> ask_for_body();
+  Result<std::string> begin_reply(int status, const Headers& headers, std::optional<uint64_t> length);
+  Task<> handle();
+  Task<> end_stream();
+  Task<> watch_client();
+  Task<> keep_alive();
+  void enter(State state);
+
+  std::shared_ptr<Connection> connection_;
+  const Service& service_;
+  const Limits& limits_;
+  Request request_;
+  std::optional<uint64_t> body_length_;
+  Headers common_headers_;
+  State state_ = State::kReading;
+  Notifier state_changed_;
+  Mutex writers_;
+  std::optional<uint64_t> left_to_write_;
+  std::unique_ptr<WebSocket> socket_;
+  bool http_1_1_ = true;
+  bool reusable_ = false;
+  bool awaits_continue_ = false;
+  bool sends_events_ = false;
+};
+
+}  // namespace airlock::http

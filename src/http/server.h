@@ -1,0 +1,52 @@
+// An HTTP/1.1 server.
+#pragma once
+
+#include <functional>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "http/exchange.h"
+
+namespace airlock::http {
+
+struct Limits {
+  size_t header_bytes = 64 * kKiB;     // The request line and the headers; 431 past it.
+  size_t connections = 2048;           // 503 past it.
+  Duration header_time = 30s;          // To send a request's head; 408 past it.
+  Duration idle_time = 620s;           // Between requests. Some clients reuse a connection after 300 s.
+  Duration stall_time = 120s;          // For a body, either way, that does not move at all.
+  Duration stream_stall_time = 24h;    // Likewise for events and WebSockets, whose reader may be a pager.
+  Duration keep_alive_interval = 15s;  // Between comments on an event stream, and between heartbeats.
+  Duration linger_time = 30s;  // To discard what a client still sends, so that it gets an early reply.
+};
+
+struct Service {
+  // An error from a handler that has not replied is logged and becomes a 500.
+  std::function<Task<Result<>>(Exchange&)> handle;
+
+  // Shapes the replies that the server makes by itself: 400, 408, 417, 431, 500 and 503. Plain text if unset.
+  std::function<Response(int status, const Error&)> refuse;
+};
+
+class Server {
+ public:
+  // Accepts from now on. `listener` comes from listen() in http/socket.h.
+  Server(const Executor& executor, Clock& clock, Fd listener, Service service, Limits limits = {});
+
+  // Stops accepting, cancels every handler and waits for them. Await it before destroying the server.
+  Task<> stop();
+
+ private:
+  Task<> accept_from(Fd listener);
+  Task<> serve(Fd socket);
+  Task<> turn_away(Fd socket);
+
+  Clock& clock_;
+  Service service_;
+  Limits limits_;
+  TaskGroup acceptor_;
+  TaskGroup connections_;
+  TaskGroup turned_away_;
+};
+
+}  // namespace airlock::http

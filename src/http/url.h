@@ -1,0 +1,26 @@
+// URLs, and the escapes in them.
+#pragma once
+
+#include "http/message.h"
+#include "http/socket.h"
+
+namespace airlock::http {
+
+struct Url {
+  Endpoint endpoint;
+  std::string prefix;  // The path, without a closing slash; usually empty.
+};
+
+// Takes http://HOST[:PORT][/PATH].
+Result<Url> parse_url(std::string_view text);
+
+// Makes any bytes safe as one path segment, or as a name or a value in a query.
+std::string escape(std::string_view bytes);
+
+// "?a=b&c=d", or empty for no parameters.
+std::string format_query(const std::vector<Field>& parameters);
+
+// A request with only its path, segments and query filled in.
+Result<Request> parse_target(std::string_view target);
+
+}  // namespace airlock::http
