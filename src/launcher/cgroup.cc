@@ -1,0 +1,140 @@
+#include "launcher/cgroup.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/text.h"
+
+namespace airlock::launcher {
+namespace {
+
+// What a VMM may use beyond its guest: its own heap and code cache, the cache of the guest's disk, and
+// the threads that do its I/O.
+constexpr uint64_t kExtraMemory = 384 * kMiB;
+constexpr uint64_t kPeriodUs = 100'000;
+constexpr uint64_t kExtraCpuUs = kPeriodUs / 2;
+constexpr uint32_t kExtraThreads = 128;
+constexpr int kExitWaitMs = 10'000;
+
+Result<Path> v1_parent(const Path& mount, std::string_view membership, std::string_view controller) {
+  const Path top = mount / controller;
+  for (const std::string_view line : split(membership, '\n')) {
+    const auto fields = split(line, ':');
+    if (fields.size() < 3 || !file_exists(top)) continue;
+    if (std::ranges::count(split(fields[1], ','), controller) == 0) continue;
+    const Path own = top / Path{line.substr(fields[0].size() + fields[1].size() + 2)}.relative_path();
+    return (file_exists(own) ? own : top) / "airlock";  // A container has only its own part mounted.
+  }
+  return fail(Code::kUnsupported, "the {} cgroup controller is not mounted at {}", controller, top.native());
+}
+
+Result<> hand_down_controllers(const Path& directory) {
+  const Path file = directory / "cgroup.subtree_control";
+  TRY(const std::string text, read_file(file));
+  for (const std::string_view controller : {"cpu", "memory", "pids"}) {
+    if (std::ranges::count(split(trim(text), ' '), controller) > 0) continue;
+    TRY(write_setting(file, fmt::format("+{}", controller)));
+  }
+  return {};
+}
+
+Result<> write_if_present(const Path& file, std::string_view value) {
+  return file_exists(file) ? write_setting(file, value) : Result<>{};
+}
+
+std::vector<pid_t> members(const Path& directory) {
+  std::vector<pid_t> pids;
+  const std::string text = read_file(directory / "cgroup.procs").value_or("");
+  for (const std::string_view line : split(text, '\n')) {
+    if (const auto pid = parse_number<pid_t>(line)) pids.push_back(*pid);
+  }
+  return pids;
+}
+
+}  // namespace
+
+Result<CgroupParents> CgroupParents::find(const Path& mount, const Path& own) {
+  if (const auto offered = read_file(mount / "cgroup.controllers")) {
+    for (const std::string_view controller : {"cpu", "memory", "pids"}) {
+      if (std::ranges::count(split(trim(*offered), ' '), controller) > 0) continue;
+      return fail(Code::kUnsupported, "the {} cgroup controller is not offered in {}", controller,
+                  mount.native());
+    }
+    return CgroupParents{.cpu = mount / "airlock", .memory = mount / "airlock", .pids = mount / "airlock"};
+  }
+  TRY(const std::string membership, read_file(own));
+  CgroupParents parents;
+  TRY(parents.cpu, v1_parent(mount, membership, "cpu"));
+  TRY(parents.memory, v1_parent(mount, membership, "memory"));
+  TRY(parents.pids, v1_parent(mount, membership, "pids"));
+  return parents;
+}
+
+std::vector<Path> CgroupParents::distinct() const {
+  return unified() ? std::vector{cpu} : std::vector{cpu, memory, pids};
+}
+
+Cgroup::Cgroup(const CgroupParents& parents, const std::string& name)
+    : own_{.cpu = parents.cpu / name, .memory = parents.memory / name, .pids = parents.pids / name} {}
+
+Result<> Cgroup::create(const Resources& guest) const {
+  for (const Path& directory : directories()) {
+    TRY(make_directory(directory.parent_path(), 0755));
+    if (own_.unified()) {
+      TRY(hand_down_controllers(directory.parent_path().parent_path()));
+      TRY(hand_down_controllers(directory.parent_path()));
+    }
+    TRY(make_directory(directory, 0755));
+  }
+
+  const std::string bytes = std::to_string(guest.memory_mib * kMiB + kExtraMemory);
+  const uint64_t quota = guest.vcpu * kPeriodUs + kExtraCpuUs;
+  TRY(write_setting(own_.pids / "pids.max", std::to_string(guest.vcpu + kExtraThreads)));
+  if (own_.unified()) {
+    TRY(write_setting(own_.cpu / "cpu.max", fmt::format("{} {}", quota, kPeriodUs)));
+    TRY(write_setting(own_.memory / "memory.max", bytes));
+    return write_if_present(own_.memory / "memory.swap.max", "0");
+  }
+  TRY(write_setting(own_.cpu / "cpu.cfs_period_us", std::to_string(kPeriodUs)));
+  // v1 refuses a quota above an ancestor's, which then is the tighter limit anyway.
+  const auto limited = write_setting(own_.cpu / "cpu.cfs_quota_us", std::to_string(quota));
+  if (!limited && !limited.error().message.ends_with(std::generic_category().message(EINVAL))) return limited;
+  TRY(write_setting(own_.memory / "memory.limit_in_bytes", bytes));
+  return write_if_present(own_.memory / "memory.memsw.limit_in_bytes", bytes);
+}
+
+Result<Fd> Cgroup::open_for_clone() const {
+  return own_.unified() ? open_file(own_.cpu, O_RDONLY | O_DIRECTORY) : Fd{};
+}
+
+Result<> Cgroup::join() const {
+  if (own_.unified()) return {};
+  for (const Path& directory : directories()) TRY(write_setting(directory / "tasks", "0"));
+  return {};
+}
+
+bool Cgroup::ran_out_of_memory() const {
+  const std::string counts =
+      read_file(own_.memory / (own_.unified() ? "memory.events" : "memory.oom_control")).value_or("");
+  return counts.contains("oom_kill ") && !counts.contains("oom_kill 0");
+}
+
+Result<> destroy_cgroup(const Path& directory) {
+  for (const pid_t pid : members(directory)) {
+    // Still a member after the pidfd was opened, so the pidfd is not of a later owner of the number.
+    const Fd process{static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))};
+    if (!process || std::ranges::count(members(directory), pid) == 0) continue;
+    ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
+    pollfd ended{.fd = process.get(), .events = POLLIN};
+    ::poll(&ended, 1, kExitWaitMs);
+  }
+  if (::rmdir(directory.c_str()) < 0 && errno != ENOENT) return errno_error("remove {}", directory.native());
+  return {};
+}
+
+}  // namespace airlock::launcher

@@ -1,0 +1,78 @@
+#include "launcher/client.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "launcher/packet.h"
+
+namespace airlock::launcher {
+namespace {
+
+constexpr int kCleanUpWaitMs = 30'000;
+
+Task<Result<Packet>> next_packet(const Fd& socket) {
+  while (true) {
+    auto packet = receive_packet(socket);
+    if (packet || packet.error().code != Code::kExhausted) co_return packet;
+    CO_TRY(co_await wait_readable(socket));
+  }
+}
+
+}  // namespace
+
+Result<> JailHandle::ask(JailRequest request) { return send_packet(ends_[kRequests], encode(request)); }
+
+Task<Result<Fd>> JailHandle::answer() {
+  CO_TRY(Packet packet, co_await next_packet(ends_[kRequests]));
+  CO_TRY(auto fds, parse_reply(std::move(packet), 1));
+  co_return std::move(fds.front());
+}
+
+Task<Result<Fd>> JailHandle::control() {
+  CO_TRY(ask(JailRequest::kControl));
+  co_return co_await answer();
+}
+
+Task<Result<Fd>> JailHandle::agent_socket() {
+  // One socket is as good as another, so stay one ahead: the answer is then already here.
+  if (!std::exchange(asked_ahead_, true)) CO_TRY(ask(JailRequest::kSocket));
+  CO_TRY(ask(JailRequest::kSocket));
+  co_return co_await answer();
+}
+
+void JailHandle::kill() { ::shutdown(ends_[kRequests].get(), SHUT_RDWR); }
+
+Task<Result<Ending>> JailHandle::ending() {
+  const auto packet = co_await next_packet(ends_[kEnding]);
+  if (!packet) co_return fail(Code::kUnavailable, "the launcher has ended");
+  co_return decode<Ending>(packet->bytes);
+}
+
+Launcher::~Launcher() {
+  connection_.socket.reset();
+  pollfd ended{.fd = connection_.process.get(), .events = POLLIN};
+  TEMP_FAILURE_RETRY(::poll(&ended, 1, kCleanUpWaitMs));
+  siginfo_t reaped{};
+  ::waitid(P_PIDFD, connection_.process.get(), &reaped, WEXITED | WNOHANG);
+}
+
+Task<Result<JailHandle>> Launcher::start(StartRequest request, std::vector<Fd> files) {
+  CO_TRY(auto reply_path, make_socket_pair(SOCK_SEQPACKET));
+  files.push_back(std::move(reply_path.second));
+  auto sent = send_packet(connection_.socket, encode(request), files);
+  while (!sent && sent.error().code == Code::kExhausted) {
+    CO_TRY(co_await wait_writable(connection_.socket));
+    sent = send_packet(connection_.socket, encode(request), files);
+  }
+  if (!sent) co_return while_doing("ask the launcher", sent.error());
+  files.clear();
+
+  CO_TRY(Packet packet, co_await next_packet(reply_path.first));
+  CO_TRY(auto ends, parse_reply(std::move(packet), kJailEndCount));
+  co_return JailHandle{std::move(ends)};
+}
+
+Task<> Launcher::wait_until_lost() { std::ignore = co_await wait_readable(connection_.process); }
+
+}  // namespace airlock::launcher

@@ -1,0 +1,89 @@
+#include "launcher/network.h"
+
+#include <fcntl.h>
+#include <linux/if_tun.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/defer.h"
+#include "base/files.h"
+#include "model/links.h"
+
+namespace airlock::launcher {
+namespace {
+
+Result<Fd> current_namespace() { return open_file("/proc/thread-self/ns/net", O_RDONLY); }
+
+void return_to(const Fd& home) {
+  // Going on in a jail's namespace would put the next jail's sockets there.
+  if (::setns(home.get(), CLONE_NEWNET) < 0) std::abort();
+}
+
+// A new namespace copies some of the host's settings, forwarding among them.
+Result<> reset_settings() {
+  const Path settings = "/proc/sys/net";
+  TRY(write_setting(settings / "ipv4/ip_forward", "0"));
+  TRY(write_setting(settings / "ipv4/conf/default/forwarding", "0"));
+  // Nothing sent on the workloads' link may pass for the agent.
+  TRY(write_setting(settings / "ipv4/conf/all/rp_filter", "1"));
+  TRY(write_setting(settings / "ipv4/conf/default/rp_filter", "1"));
+  if (file_exists(settings / "ipv6")) TRY(write_setting(settings / "ipv6/conf/all/disable_ipv6", "1"));
+  return {};
+}
+
+Result<Fd> add_tap(Netlink& netlink, const Link& link) {
+  TRY(Fd tap, open_file("/dev/net/tun", O_RDWR));
+  ifreq request{};
+  std::strncpy(request.ifr_name, link.tap, IFNAMSIZ - 1);
+  request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
+  if (::ioctl(tap.get(), TUNSETIFF, &request) < 0) return errno_error("make tap {}", link.tap);
+
+  TRY(const int index, netlink.index_of(link.tap));
+  TRY(netlink.set_mac(index, link.host_mac));
+  TRY(netlink.add_address(index, link.host_address, kLinkPrefixLength));
+  TRY(netlink.set_up(index));
+  // Without this, the first packet after a restore waits a second for ARP.
+  TRY(netlink.add_permanent_neighbour(index, link.guest_address, link.guest_mac));
+  return tap;
+}
+
+}  // namespace
+
+Result<Network> Network::create() {
+  TRY(const Fd home, current_namespace());
+  if (::unshare(CLONE_NEWNET) < 0) return errno_error("make a network namespace");
+  const Defer go_back{[&] { return_to(home); }};
+
+  Network network;
+  TRY(network.space, current_namespace());
+  TRY(reset_settings());
+  TRY(Netlink netlink, Netlink::open());
+  TRY(const int loopback, netlink.index_of("lo"));
+  TRY(netlink.set_up(loopback));
+  // Every address that a guest dials ends here, so it is refused at once instead of timing out.
+  TRY(netlink.add_local_default_route(loopback));
+  TRY(network.workload_tap, add_tap(netlink, kWorkloadLink));
+  TRY(network.agent_tap, add_tap(netlink, kAgentLink));
+  return network;
+}
+
+Result<Fd> Network::agent_socket() const {
+  TRY(const Fd home, current_namespace());
+  if (::setns(space.get(), CLONE_NEWNET) < 0) return errno_error("enter a jail's network namespace");
+  const Defer go_back{[&] { return_to(home); }};
+
+  Fd socket{::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  if (!socket) return errno_error("make a socket");
+  if (::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, kAgentLink.tap, std::strlen(kAgentLink.tap)) <
+      0) {
+    return errno_error("bind a socket to the agent's link");
+  }
+  return socket;
+}
+
+}  // namespace airlock::launcher

@@ -1,0 +1,46 @@
+#include "launcher/program.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "launcher/mounts.h"
+
+namespace airlock::launcher {
+namespace {
+
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+Result<> attach_vm_files(const Cell& cell, const Path& root) {
+  TRY(make_directories(root / "vm"));
+  for (size_t file = 0; file < kVmFileCount; ++file) {
+    TRY(attach_file(cell.mounts[file], root / "vm" / kVmFileNames[file]));
+  }
+  return {};
+}
+
+Result<> keep_only(std::span<const int> descriptors) {
+  // By way of higher numbers, as a source may have the number of another's target.
+  const int count = static_cast<int>(descriptors.size());
+  std::vector<int> parked;
+  for (const int descriptor : descriptors) parked.push_back(::fcntl(descriptor, F_DUPFD, count));
+  for (int target = 0; target < count; ++target) {
+    if (::dup2(parked[target], target) < 0) return errno_error("place descriptor {}", target);
+  }
+  if (::close_range(count, ~0U, 0) < 0) return errno_error("close descriptors");
+  return {};
+}
+
+Failure execute(const std::vector<std::string>& arguments, const std::vector<std::string>& environment) {
+  ::execve(arguments.front().c_str(), pointers_to(arguments).data(), pointers_to(environment).data());
+  return errno_error("run {}", arguments.front());
+}
+
+}  // namespace airlock::launcher

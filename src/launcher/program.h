@@ -1,0 +1,47 @@
+// The part of starting a jail that differs between VMMs.
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "launcher/network.h"
+#include "launcher/protocol.h"
+
+namespace airlock::launcher {
+
+// What a new jail has before its VMM starts.
+struct Cell {
+  StartRequest request;
+  uid_t uid = 0;
+  std::vector<Fd> files;   // By VmFile.
+  std::vector<Fd> mounts;  // Of the same files.
+  Network network;
+  Fd console;
+  Fd control;  // For a VMM that can inherit its control connection.
+};
+
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  // Runs as root in the jail's first process, which has its namespaces and its cgroup, and `scratch` to
+  // build a root in. Returns only on failure.
+  virtual Result<> exec(const Cell& cell, const Path& scratch) const = 0;
+
+  // The server's end of the control connection. `offered` is the other end of Cell::control.
+  virtual Result<Fd> connect(pid_t process, Fd offered) const = 0;
+};
+
+// Puts the cell's files in `root`/vm.
+Result<> attach_vm_files(const Cell& cell, const Path& root);
+
+// Gives this process exactly these descriptors, numbered from 0.
+Result<> keep_only(std::span<const int> descriptors);
+
+Failure execute(const std::vector<std::string>& arguments, const std::vector<std::string>& environment);
+
+}  // namespace airlock::launcher

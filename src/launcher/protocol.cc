@@ -1,0 +1,18 @@
+#include "launcher/protocol.h"
+
+namespace airlock::launcher {
+
+Result<> validate(const StartRequest& request) {
+  if (request.isolation < Isolation::kFirecracker || request.isolation > Isolation::kQemuEmulated) {
+    return invalid_field("isolation", "is not a level");
+  }
+  if (request.start > Start::kRestore) return invalid_field("start", "is neither a boot nor a restore");
+  for (const auto size : {&Resources::vcpu, &Resources::memory_mib, &Resources::disk_mib}) {
+    if (request.resources.*size < kLeastResources.*size || request.resources.*size > kMostResources.*size) {
+      return invalid_field("resources", "are out of range");
+    }
+  }
+  return {};
+}
+
+}  // namespace airlock::launcher

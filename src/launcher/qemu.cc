@@ -1,0 +1,112 @@
+#include "launcher/qemu.h"
+
+#include <fmt/format.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "launcher/mounts.h"
+#include "launcher/privileges.h"
+#include "launcher/qemu_filter.h"
+#include "model/links.h"
+
+namespace airlock::launcher {
+namespace {
+
+// After the memory file, standard output and standard error.
+enum Descriptor { kMonitorFd = 3, kSerialFd, kWorkloadTapFd, kAgentTapFd, kStateFd };
+static_assert(kStateFd == kQemuStateFd);
+
+// The devices and their order are part of every snapshot.
+std::vector<std::string> command_line(const StartRequest& request) {
+  const bool emulated = request.isolation == Isolation::kQemuEmulated;
+  const bool boot = request.start == Start::kBoot;
+  const Resources& size = request.resources;
+  std::vector<std::string> line{"/qemu/qemu", "-nodefaults", "-no-user-config", "-no-reboot", "-S"};
+  const auto add = [&](std::string option, std::string value) {
+    line.push_back(std::move(option));
+    line.push_back(std::move(value));
+  };
+
+  add("-name", request.id.text());
+  add("-L", "/qemu");
+  add("-display", "none");
+  add("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+  add("-machine", "microvm,memory-backend=ram,mem-merge=off,dump-guest-core=off,suppress-vmdesc=on");
+  add("-global", "migration.send-configuration=off");
+  add("-accel", emulated ? "tcg,tb-size=64" : "kvm");
+  // Westmere is the quickest model to emulate that still runs programs built for x86-64-v2.
+  add("-cpu", emulated ? "Westmere" : "host,-vmx,-svm");
+  add("-smp", std::to_string(size.vcpu));
+  add("-m", std::to_string(size.memory_mib));
+  // A boot writes its memory file, which becomes a base. A restore maps that base privately. There is no
+  // balloon, which could punch holes in it.
+  add("-object", fmt::format("memory-backend-file,id=ram,size={}M,mem-path=/vm/memory,share={}",
+                             size.memory_mib, boot ? "on" : "off"));
+
+  add("-chardev", fmt::format("socket,id=monitor,fd={}", +kMonitorFd));
+  add("-mon", "chardev=monitor,mode=control");
+  add("-add-fd", fmt::format("fd={},set=1", +kSerialFd));
+  add("-chardev", "file,id=serial,path=/dev/fdset/1,append=on");
+  add("-serial", "chardev:serial");
+
+  add("-global", "virtio-mmio.force-legacy=off");
+  add("-drive", "id=layer,if=none,format=raw,file=/vm/layer,file.locking=off,readonly=on");
+  add("-device", "virtio-blk-device,drive=layer");
+  add("-drive", "id=disk,if=none,format=raw,file=/vm/disk,file.locking=off,werror=report");
+  add("-device", "virtio-blk-device,drive=disk");
+  for (const auto& [link, fd] :
+       {std::pair{kWorkloadLink, kWorkloadTapFd}, std::pair{kAgentLink, kAgentTapFd}}) {
+    add("-netdev", fmt::format("tap,id={},fd={}", link.tap, +fd));
+    add("-device",
+        fmt::format("virtio-net-device,netdev={},mac={:02x}", link.tap, fmt::join(link.guest_mac, ":")));
+  }
+
+  if (!boot) {
+    add("-incoming", "defer");
+    return line;
+  }
+  add("-kernel", "/vm/kernel");
+  add("-initrd", "/vm/initramfs");
+  // Calibrating the clock fails on a busy emulator, and the boot then hangs. An emulated CPU does not
+  // speculate.
+  const std::string emulation =
+      emulated ? fmt::format(" tsc_early_khz={} tsc=reliable mitigations=off", request.tsc_khz) : "";
+  add("-append", fmt::format("{} reboot=t{}", kKernelArguments, emulation));
+  return line;
+}
+
+class Qemu final : public Program {
+ public:
+  Qemu(Path directory, std::string filter) : directory_{std::move(directory)}, filter_{std::move(filter)} {}
+
+  Result<> exec(const Cell& cell, const Path& root) const override {
+    TRY(attach_vm_files(cell, root));
+    TRY(bind_read_only(directory_, root / "qemu"));
+    if (::symlink("qemu", (root / "lib64").c_str()) < 0) return errno_error("link the program loader");
+    if (cell.request.isolation == Isolation::kQemuKvm) {
+      TRY(make_device(root / "dev/kvm", makedev(10, 232), cell.uid));
+    }
+    TRY(enter_root(root));
+    TRY(keep_only(std::array{cell.files[kMemory].get(), cell.console.get(), cell.console.get(),
+                             cell.control.get(), cell.console.get(), cell.network.workload_tap.get(),
+                             cell.network.agent_tap.get(), cell.files[kState].get()}));
+    TRY(drop_privileges(cell.uid));
+    TRY(load_filter(filter_));
+    return execute(command_line(cell.request), {"LD_LIBRARY_PATH=/qemu", "QEMU_MODULE_DIR=/qemu"});
+  }
+
+  Result<Fd> connect(pid_t, Fd offered) const override { return offered; }
+
+ private:
+  Path directory_;
+  std::string filter_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Program>> make_qemu(Path directory) {
+  TRY(std::string filter, compile_qemu_filter());
+  return std::make_unique<Qemu>(std::move(directory), std::move(filter));
+}
+
+}  // namespace airlock::launcher

@@ -1,0 +1,18 @@
+// The system calls that QEMU may make.
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+
+namespace airlock::launcher {
+
+// A BPF program. Any call that is not on its list fails with ENOSYS; among those are socket, connect, mount,
+// ptrace, bpf, io_uring and new namespaces. Once it has started, QEMU adds a filter of its own that also
+// forbids fork and exec.
+Result<std::string> compile_qemu_filter();
+
+// The process must have no_new_privs.
+Result<> load_filter(std::string program);
+
+}  // namespace airlock::launcher
