@@ -1,0 +1,22 @@
+// A Vmm made of a driver and the launcher's jails.
+#pragma once
+
+#include "base/clock.h"
+#include "base/loop.h"
+#include "launcher/client.h"
+#include "vmm/driver.h"
+
+namespace airlock::vmm {
+
+struct Context {
+  launcher::Launcher& launcher;
+  Clock& clock;
+  Workers& workers;
+
+  // A VMM that leaves a request unanswered for this long is killed. An idle one is asked six times as often.
+  Duration patience = 60s;
+};
+
+std::unique_ptr<Vmm> make_jailed_vmm(Context context, Driver driver);
+
+}  // namespace airlock::vmm

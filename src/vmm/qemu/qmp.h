@@ -1,0 +1,46 @@
+// A client of QEMU's machine protocol: JSON objects, one to a line.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/stream.h"
+#include "base/units.h"
+
+namespace airlock::vmm {
+
+struct QmpMessage {
+  enum class Kind { kOther, kReturn, kError, kEvent };
+
+  static Result<QmpMessage> parse(std::string_view line);
+
+  Kind kind = Kind::kOther;
+  std::string text;  // An error's description, or an event's name.
+};
+
+class Qmp {
+ public:
+  static constexpr size_t kLongestLine = 64 * kKiB;
+
+  explicit Qmp(std::unique_ptr<Stream> stream) : stream_{std::move(stream)} {}
+
+  // Takes in replies until the next event, and gives its name. Some task must be waiting here for execute()
+  // to finish. After a failure, everything fails.
+  Task<Result<std::string>> next_event();
+
+  // `command` is one JSON object. One call at a time.
+  Task<Result<>> execute(std::string command);
+
+ private:
+  Task<Result<QmpMessage>> read_message();
+
+  std::unique_ptr<Stream> stream_;
+  std::string unread_;
+  size_t unanswered_ = 0;
+  Result<> last_reply_;
+  std::optional<Error> broken_;
+  Notifier changed_;
+};
+
+}  // namespace airlock::vmm

@@ -1,0 +1,107 @@
+#include <sys/socket.h>
+
+#include "base/loop.h"
+#include "base/test_support.h"
+#include "vmm/console.h"
+#include "vmm/installation.h"
+#include "vmm/qemu/qmp.h"
+
+namespace airlock::vmm {
+namespace {
+
+using ::testing::EndsWith;
+using ::testing::Not;
+
+// The test plays the VMM, at the far end of a socket.
+struct Peer : ::testing::Test {
+  Peer() {
+    auto ends = must(make_socket_pair(SOCK_STREAM));
+    stream = make_stream(loop.executor(), std::move(ends.first));
+    far = std::move(ends.second);
+  }
+  void TearDown() override { loop.run(tasks.cancel_and_join()); }
+
+  void say(std::string_view text) {
+    must(write_all(far, text));
+    loop.settle();
+  }
+
+  Loop loop;
+  ManualClock clock;
+  std::unique_ptr<Stream> stream;
+  Fd far;
+  TaskGroup tasks{loop.executor()};
+};
+
+struct ConsoleTest : Peer {
+  ConsoleTest() { tasks.spawn(console.drain(*stream, clock)); }
+  Console console;
+};
+
+TEST_F(ConsoleTest, GivesTheLastLinesAsPlainText) {
+  for (size_t line = 0; line < Console::kKeptLines; ++line) say(fmt::format("line {}\r\n", line));
+  say("\x1b[2Jpanic\xff\r\n");
+  EXPECT_TRUE(console.last_lines().starts_with("line 1\nline 2\n"));
+  EXPECT_THAT(console.last_lines(), EndsWith("\n\\x1b[2Jpanic\\xff"));
+}
+
+TEST_F(ConsoleTest, KeepsABoundedTailOfAFloodAndRestsBetweenReads) {
+  say(std::string(Console::kKeptBytes, 'x'));
+  say("the end");
+  EXPECT_THAT(console.last_lines(), Not(EndsWith("the end")));
+  clock.advance(1s);
+  loop.settle();
+  EXPECT_THAT(console.last_lines(), EndsWith("the end"));
+  EXPECT_EQ(console.last_lines().size(), Console::kKeptBytes);
+}
+
+struct QmpTest : Peer {
+  QmpTest() {
+    tasks.spawn(store_in(event, qmp.next_event()));
+    tasks.spawn(store_in(reply, qmp.execute("{}")));
+    loop.settle();
+  }
+
+  Qmp qmp{std::move(stream)};
+  std::optional<Result<std::string>> event;
+  std::optional<Result<>> reply;
+};
+
+TEST_F(QmpTest, TellsTheGreetingRepliesAndEventsApart) {
+  say("{\"QMP\": {}}\r\n{\"retu");
+  EXPECT_FALSE(reply);
+  say("rn\": {}}\r\n{\"event\": \"STOP\"}\r\n");
+  EXPECT_TRUE(reply.value());
+  EXPECT_EQ(must(event.value()), "STOP");
+}
+
+TEST_F(QmpTest, PassesOnAnErrorsDescription) {
+  say("{\"error\": {\"desc\": \"no room\"}}\n");
+  EXPECT_THAT(reply.value(), FailsWith(Code::kInternal, "no room"));
+}
+
+TEST_F(QmpTest, GivesUpOnAnEndlessLine) {
+  say(std::string(Qmp::kLongestLine, ' '));
+  EXPECT_FALSE(reply);
+  say(" ");
+  EXPECT_THAT(reply.value(), FailsWith(Code::kInternal, "too long"));
+}
+
+TEST_F(QmpTest, GivesUpOnAReplyToNothing) {
+  say("{\"return\": {}}\n{\"return\": {}}\n");
+  EXPECT_THAT(event.value(), FailsWith(Code::kInternal, "nobody asked"));
+}
+
+TEST(Installation, FollowsItsSourceAndLeavesNoOldCopy) {
+  const TempDir top;
+  must(replace_file(top / "source", "old", 0600));
+  const auto install = [&] { return must(install_files(top / "vmm", "it", {{"program", top / "source"}})); };
+  const Path first = install();
+  EXPECT_EQ(install(), first);
+  must(replace_file(top / "source", "newer", 0600));
+  EXPECT_EQ(must(read_file(install() / "program")), "newer");
+  EXPECT_FALSE(file_exists(first));
+}
+
+}  // namespace
+}  // namespace airlock::vmm
