@@ -1,0 +1,93 @@
+#include "node/guest_setup.h"
+
+#include "base/crypto.h"
+
+namespace airlock::node {
+namespace {
+
+constexpr size_t kEntropyBytes = 64;
+
+// A template may lack any of these, so their outcome does not matter.
+constexpr const char* kWarmUp =
+    "bash -lc true; python3 -c 'import json, os, re, subprocess'; node -e 0; git --version; ls -l /; true";
+
+Task<Result<agent::Client>> connect(vmm::Vm& vm, Clock& clock) {
+  CO_TRY(auto stream, co_await vm.dial());
+  co_return agent::Client{std::move(stream), clock};
+}
+
+// A booting guest cannot announce itself, and TCP's own retries soon come seconds apart.
+Task<agent::Client> connect_when_listening(vmm::Vm& vm, Clock& clock) {
+  constexpr Duration kRetry = 100ms;
+  for (Duration wait = kRetry;; wait = std::min<Duration>(wait + kRetry / 10, 1s)) {
+    auto client = co_await with_deadline(clock, wait, "", connect(vm, clock));
+    if (client) co_return *std::move(client);
+    if (client.error().code != Code::kTimeout) co_await clock.sleep(kRetry);
+  }
+}
+
+// The guest's clock is wrong by at most the time that setting it took, and the first call after a restore
+// is slow: its pages are cold, and an emulator has to translate it.
+Task<Result<>> set_clock_closely(agent::Client& agent, Clock& clock) {
+  constexpr Duration kCloseEnough = 40ms;
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    const Time began = clock.now();
+    CO_TRY(co_await agent.set_clock());
+    if (clock.now() - began <= kCloseEnough) break;
+  }
+  co_return Result<>{};
+}
+
+Task<Result<>> resume(agent::Client& agent, Clock& clock, std::string hostname) {
+  CO_TRY(co_await agent.resume(random_bytes(kEntropyBytes), std::move(hostname)));
+  co_return co_await set_clock_closely(agent, clock);
+}
+
+Task<Result<>> warm_up(vmm::Vm& vm, Clock& clock) {
+  CO_TRY(agent::Client agent, co_await connect(vm, clock));
+  agent::ProcessSpec spec{.id = "warm-up", .argv = {"/bin/sh", "-c", kWarmUp}};
+  CO_TRY(agent::ProcessStream process, co_await agent.start(std::move(spec)));
+  while (true) {
+    CO_TRY(const agent::ProcessEvent event, co_await process.next());
+    if (std::holds_alternative<agent::Exit>(event)) co_return Result<>{};
+  }
+}
+
+Task<Result<>> connect_and_resume(vmm::Vm& vm, Clock& clock, std::string hostname) {
+  CO_TRY(agent::Client agent, co_await connect(vm, clock));
+  co_return co_await resume(agent, clock, std::move(hostname));
+}
+
+Task<Result<>> settle_after_boot(vmm::Vm& vm, Clock& clock) {
+  agent::Client agent = co_await connect_when_listening(vm, clock);
+  CO_TRY(co_await resume(agent, clock, ""));
+  CO_TRY(co_await warm_up(vm, clock));
+  co_return co_await agent.sync();
+}
+
+Task<Result<>> exit_of(vmm::Vm& vm) { co_return Failure{co_await vm.wait_for_exit()}; }
+
+// A connection breaks a moment before its VM's end is known, and the end says more.
+Task<Result<>> or_the_exit(vmm::Vm& vm, Clock& clock, Task<Result<>> work) {
+  auto outcome = co_await first_of(std::move(work), exit_of(vm));
+  if (outcome || outcome.error().code != Code::kUnavailable) co_return outcome;
+  auto exit = co_await with_deadline(clock, 2s, "", exit_of(vm));
+  co_return exit.error().code == Code::kTimeout ? outcome : exit;
+}
+
+}  // namespace
+
+Task<Result<>> resume_guest(vmm::Vm& vm, Clock& clock, std::string hostname) {
+  return or_the_exit(vm, clock, connect_and_resume(vm, clock, std::move(hostname)));
+}
+
+Task<Result<>> ready_for_capture(vmm::Vm& vm, Clock& clock) {
+  return or_the_exit(vm, clock, settle_after_boot(vm, clock));
+}
+
+Task<Result<>> sync_guest(vmm::Vm& vm, Clock& clock) {
+  CO_TRY(agent::Client agent, co_await connect(vm, clock));
+  co_return co_await agent.sync();
+}
+
+}  // namespace airlock::node
