@@ -1,1 +1,16 @@
-airlock_component(wire)
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/guest.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/guest.pb.h)
+add_custom_command(
+  OUTPUT ${generated}
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/src --cpp_out ${PROJECT_BINARY_DIR}/src
+          ${CMAKE_CURRENT_SOURCE_DIR}/guest.proto
+  DEPENDS guest.proto
+  COMMENT "Generating the guest protocol"
+  VERBATIM)
+
+# Whatever includes "wire/guest.pb.h" depends on this target, and so need not wait for the library.
+add_custom_target(wire_generated DEPENDS ${generated})
+
+airlock_component(wire LINKS protobuf::libprotobuf-lite)
+target_sources(airlock_wire PRIVATE ${generated})
+target_include_directories(airlock_wire SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/src)
+add_dependencies(airlock_wire wire_generated)

@@ -1,0 +1,34 @@
+// Accepts the host's connections, and serves each on a thread of its own.
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "guest/peer.h"
+#include "guest/supervisor.h"
+
+namespace airlock::guest {
+
+// Lives as long as the guest: its threads are never joined.
+class Server {
+ public:
+  Server(Fd listener, Supervisor& supervisor) : listener_{std::move(listener)}, supervisor_{supervisor} {}
+
+  void start();
+
+ private:
+  void add_thread();
+  void accept_and_serve();
+  void serve(Peer& peer, bool crowded);
+  Answer answer(Peer& peer, const wire::Request& request);
+  Answer resume(const Peer& caller, const wire::Resume& request);
+
+  Fd listener_;
+  Supervisor& supervisor_;
+
+  std::mutex mutex_;
+  std::set<const Peer*> peers_;
+  size_t idle_threads_ = 0;
+};
+
+}  // namespace airlock::guest
