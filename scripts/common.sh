@@ -61,3 +61,8 @@ prepare_test_data() {
   mkdir -p "$CACHE"
   as_root flock "$CACHE/data.lock" "$AIRLOCK_BIN" setup --data-dir "$CACHE/data" >&2
 }
+
+# Runs a command as root, in network and mount namespaces of its own, with only loopback.
+offline() {
+  as_root unshare --net --mount -- sh -c 'ip link set lo up && exec "$@"' - "$@"
+}

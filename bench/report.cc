@@ -1,0 +1,128 @@
+#include "bench/report.h"
+
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <thread>
+
+namespace airlock::bench {
+namespace {
+
+constexpr double kMostCreateRatio = 1.25;
+constexpr double kMostCommandExtraMs = 2;
+constexpr double kLeastTransferRatio = 0.8;
+constexpr double kMostTransferGrowthMib = 2;
+constexpr double kMostIdleMib = 30;
+
+using Row = std::vector<std::string>;
+
+double in_ms(Duration duration) { return std::chrono::duration<double, std::milli>{duration}.count(); }
+
+// By nearest rank.
+double percentile_ms(std::vector<Duration> samples, size_t percent) {
+  std::ranges::sort(samples);
+  return in_ms(samples[(samples.size() * percent + 99) / 100 - 1]);
+}
+
+double median_ms(const std::vector<Duration>& samples) { return percentile_ms(samples, 50); }
+
+std::string spread(const std::vector<Duration>& samples) {
+  const size_t tail = samples.size() >= 200 ? 99 : 90;
+  return fmt::format("{:.1f} (p{} {:.1f})", median_ms(samples), tail, percentile_ms(samples, tail));
+}
+
+std::string verdict(bool met, const std::string& target) { return target + (met ? ": met" : ": MISSED"); }
+
+Row timing_row(std::string figure, const Comparison& times, std::string result, std::string target) {
+  const auto count = static_cast<double>(times.subject.size());
+  return {std::move(figure),
+          spread(times.subject),
+          spread(times.floor),
+          std::move(result),
+          std::move(target),
+          fmt::format("{:.1f}", in_ms(times.server_cpu) / count),
+          fmt::format("{} at {:.1f}/s", count, count * 1000 / in_ms(times.elapsed))};
+}
+
+Row create_row(const Comparison& times) {
+  const double ratio = median_ms(times.subject) / median_ms(times.floor);
+  return timing_row("create until first output", times, fmt::format("{:.2f}x the time", ratio),
+                    verdict(ratio <= kMostCreateRatio, fmt::format("at most {}x", kMostCreateRatio)));
+}
+
+Row command_row(const Comparison& times) {
+  const double subject = median_ms(times.subject);
+  const double floor = median_ms(times.floor);
+  return timing_row(
+      "`echo hi`, to its exit", times, fmt::format("{:+.2f} ms, {:.2f}x", subject - floor, subject / floor),
+      verdict(subject - floor <= kMostCommandExtraMs, fmt::format("at most +{} ms", kMostCommandExtraMs)));
+}
+
+Row transfer_row(std::string_view direction, uint64_t mib, const Comparison& times) {
+  const double ratio = median_ms(times.floor) / median_ms(times.subject);
+  const double rate = static_cast<double>(mib) * 1000 / median_ms(times.subject);
+  return timing_row(fmt::format("{} {} MiB", direction, mib), times,
+                    fmt::format("{:.2f}x the speed, {:.0f} MiB/s", ratio, rate),
+                    verdict(ratio >= kLeastTransferRatio, fmt::format("at least {}x", kLeastTransferRatio)));
+}
+
+Row idle_row(std::string figure, const Memory& memory) {
+  return {std::move(figure), fmt::format("{:.1f}", memory.rss_mib), fmt::format("{:.1f}", memory.pss_mib),
+          verdict(memory.rss_mib <= kMostIdleMib, fmt::format("RSS at most {}", kMostIdleMib))};
+}
+
+Row peak_row(uint64_t mib, const Memory& memory, std::string target) {
+  return {fmt::format("peak, moving {} MiB each way", mib), fmt::format("{:.1f}", memory.peak_rss_mib), "",
+          std::move(target)};
+}
+
+void print_table(std::vector<Row> rows) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  Row rule;
+  for (const size_t width : widths) rule.emplace_back(width, '-');
+  rows.insert(rows.begin() + 1, rule);
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) fmt::print("| {:<{}} ", row[i], widths[i]);
+    fmt::print("|\n");
+  }
+  fmt::print("\n");
+}
+
+}  // namespace
+
+void print_report(const Plan& plan, const Results& results, const NodeInfo& node) {
+  utsname host{};
+  ::uname(&host);
+  fmt::print("\nMachine: {}, {} cores, {} MiB, Linux {}\n",
+             proc_field(read_file("/proc/cpuinfo").value_or(""), "model name"),
+             std::thread::hardware_concurrency(), node.memory_mib, host.release);
+  fmt::print("Isolation: {}, {}\n\n", describe(node.isolation), node.vmm_version);
+
+  print_table(
+      {{"Figure", "API, p50 ms", "Floor, p50 ms", "API against floor", "Target", "Server CPU ms", "Samples"},
+       create_row(results.create),
+       command_row(results.command),
+       transfer_row("upload", plan.transfer_mib, results.upload),
+       transfer_row("download", plan.transfer_mib, results.download)});
+
+  const double growth = results.after_large_transfer.peak_rss_mib - results.after_transfers.peak_rss_mib;
+  print_table({{"Server and launcher", "RSS MiB", "PSS MiB", "Target"},
+               idle_row("idle, just started", results.idle_at_start),
+               idle_row("idle, after this run", results.idle_at_end),
+               peak_row(plan.transfer_mib, results.after_transfers, ""),
+               peak_row(plan.large_mib, results.after_large_transfer,
+                        verdict(growth <= kMostTransferGrowthMib,
+                                fmt::format("flat, at most {} above that", kMostTransferGrowthMib)))});
+
+  fmt::print(
+      "The floor is the same jailed VMM and agent, driven with no server. Its create leaves out copying the "
+      "disk\n"
+      "and setting the guest's clock and entropy. One request runs at a time, in turns with the floor. "
+      "Server CPU\n"
+      "is per sample and includes the launcher; for a create it also covers the delete.\n");
+}
+
+}  // namespace airlock::bench

@@ -1,0 +1,55 @@
+// The `airlock serve` under test, and what it and its launcher use.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/child.h"
+#include "cli/host_commands.h"
+
+namespace airlock::bench {
+
+struct Memory {
+  double rss_mib = 0;
+  double pss_mib = 0;
+  double peak_rss_mib = 0;  // Since the last reset_peak().
+};
+
+// Measures still work after this process has dropped its privileges. They leave out the VMMs.
+class ServerProcess {
+ public:
+  // As root. Returns once the server is healthy.
+  static Result<ServerProcess> start(const Path& program, const cli::HostOptions& options);
+
+  ServerProcess(ServerProcess&&) = default;
+  ~ServerProcess();  // Stops it gently.
+
+  const std::string& url() const { return url_; }
+  const std::string& api_key() const { return api_key_; }
+
+  Result<Duration> cpu_time() const;
+  Result<Memory> memory() const;
+  Result<> reset_peak() const;
+
+ private:
+  struct Watched {
+    pid_t pid = 0;
+    Fd rollup;
+    Fd status;
+    Fd clear_refs;
+  };
+
+  explicit ServerProcess(Child child) : child_{std::move(child)} {}
+  Result<> wait_until_healthy(const Path& data_dir);
+  Result<> watch(pid_t pid);
+
+  Child child_;
+  std::string url_;
+  std::string api_key_;
+  std::vector<Watched> watched_;
+};
+
+// What follows "`name`:" in one of /proc's tables.
+std::string_view proc_field(std::string_view table, std::string_view name);
+
+}  // namespace airlock::bench
