@@ -1,0 +1,149 @@
+#include "api/json.h"
+
+#include <algorithm>
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "base/crypto.h"
+#include "base/text.h"
+
+namespace airlock::api {
+namespace {
+
+namespace json = boost::json;
+
+std::string quoted(std::string_view text) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (std::ranges::all_of(text, is_plain)) return fmt::format("\"{}\"", text);
+  return json::serialize(json::string_view{to_valid_utf8(text)});
+}
+
+// Every value but the first in an array or object follows a comma, so this needs no parse.
+bool has_too_many_values(std::string_view text) {
+  size_t values = 1;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size() && values <= JsonDocument::kMaxValues; ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (!in_string && (c == ',' || c == '[' || c == '{')) ++values;
+  }
+  return values > JsonDocument::kMaxValues;
+}
+
+}  // namespace
+
+Json::Json(std::string_view text) : text_{quoted(text)} {}
+
+Json Json::object(std::initializer_list<Member> members) {
+  Json all;
+  all.text_ = "{}";
+  for (const auto& [key, value] : members) all.add(key, value);
+  return all;
+}
+
+Json Json::array(std::initializer_list<Json> items) {
+  Json all;
+  all.text_ = "[]";
+  for (const Json& item : items) all.push(item);
+  return all;
+}
+
+Json Json::base64(std::string_view bytes) {
+  Json encoded;
+  encoded.text_ = fmt::format("\"{}\"", to_base64(bytes));
+  return encoded;
+}
+
+Json& Json::add(std::string_view key, const Json& value) {
+  append(quoted(key) + ':', value);
+  return *this;
+}
+
+Json& Json::push(const Json& item) {
+  append("", item);
+  return *this;
+}
+
+void Json::append(std::string_view label, const Json& value) {
+  const char closer = text_.back();
+  text_.pop_back();
+  if (text_.size() > 1) text_ += ',';
+  text_.append(label).append(value.text_).push_back(closer);
+}
+
+JsonView::Type JsonView::type() const {
+  if (value_ == nullptr || value_->is_null()) return Type::kNull;
+  if (value_->is_bool()) return Type::kBoolean;
+  if (value_->is_int64()) return Type::kInteger;
+  if (value_->is_number()) return Type::kOtherNumber;
+  if (value_->is_string()) return Type::kString;
+  return value_->is_array() ? Type::kArray : Type::kObject;
+}
+
+JsonView JsonView::operator[](std::string_view key) const {
+  return JsonView{type() == Type::kObject ? value_->get_object().if_contains(key) : nullptr};
+}
+
+std::vector<JsonView> JsonView::items() const {
+  std::vector<JsonView> all;
+  if (type() != Type::kArray) return all;
+  for (const json::value& item : value_->get_array()) all.emplace_back(&item);
+  return all;
+}
+
+std::vector<std::pair<std::string_view, JsonView>> JsonView::members() const {
+  std::vector<std::pair<std::string_view, JsonView>> all;
+  if (type() != Type::kObject) return all;
+  for (const auto& member : value_->get_object()) all.emplace_back(member.key(), JsonView{&member.value()});
+  return all;
+}
+
+std::optional<bool> JsonView::boolean() const {
+  return type() == Type::kBoolean ? std::optional{value_->get_bool()} : std::nullopt;
+}
+
+std::optional<int64_t> JsonView::integer() const {
+  return type() == Type::kInteger ? std::optional{value_->get_int64()} : std::nullopt;
+}
+
+std::optional<std::string_view> JsonView::string() const {
+  if (type() != Type::kString) return std::nullopt;
+  return std::string_view{value_->get_string().data(), value_->get_string().size()};
+}
+
+std::string JsonView::canonical() const {
+  std::string text;
+  if (type() == Type::kArray) {
+    for (const JsonView item : items()) text += item.canonical() + ',';
+    return '[' + text + ']';
+  }
+  if (type() == Type::kObject) {
+    auto sorted = members();
+    std::erase_if(sorted, [](const auto& member) { return !member.second; });
+    std::ranges::sort(sorted, {}, [](const auto& member) { return member.first; });
+    for (const auto& [key, value] : sorted) text += quoted(key) + ':' + value.canonical() + ',';
+    return '{' + text + '}';
+  }
+  return value_ == nullptr ? "null" : json::serialize(*value_);
+}
+
+Result<JsonDocument> JsonDocument::parse(std::string_view text) {
+  if (has_too_many_values(text)) {
+    return fail(Code::kTooLarge, "the JSON has more than {} values", kMaxValues);
+  }
+  json::parse_options options;
+  options.max_depth = kMaxDepth;
+  json::error_code error;
+  json::value root = json::parse(text, error, {}, options);
+  if (error == json::error::too_deep) {
+    return fail(Code::kInvalid, "the JSON is nested more than {} deep", kMaxDepth);
+  }
+  if (error) return fail(Code::kInvalid, "not valid JSON: {}", error.message());
+  JsonDocument document;
+  document.root_ = std::make_shared<const json::value>(std::move(root));
+  return document;
+}
+
+}  // namespace airlock::api

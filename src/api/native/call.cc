@@ -1,0 +1,54 @@
+#include "api/native/call.h"
+
+#include "api/native/errors.h"
+#include "base/text.h"
+
+namespace airlock::api::native {
+
+void Call::forget_body() {
+  document = {};
+  body_share.reset();
+}
+
+std::optional<std::string> Call::text(std::string_view name) const {
+  return std::optional<std::string>{exchange.request().parameter(name)};
+}
+
+std::optional<int64_t> Call::integer(std::string_view name) const {
+  return parse_number<int64_t>(exchange.request().parameter(name).value_or(""));
+}
+
+PageRequest Call::page() const {
+  return {.limit = static_cast<uint64_t>(integer("limit").value_or(0)), .cursor = text("cursor")};
+}
+
+std::optional<uint64_t> Call::last_event_id() const {
+  return parse_number<uint64_t>(headers().get(kLastEventId).value_or(""));
+}
+
+Result<SessionId> Call::session_id() const {
+  const auto id = SessionId::parse(match.parameter("session_id"));
+  return id ? id : invalid_field("session_id", id.error().message);
+}
+
+Task<Result<>> Call::reply(Json json) { return exchange.reply(json_response(route.status, std::move(json))); }
+
+bool is_media_type(std::string_view value, std::string_view type) {
+  return http::equal_ignoring_case(trim(value.substr(0, value.find(';'))), type);
+}
+
+std::string_view token_among_protocols(const http::Headers& headers) {
+  for (const std::string_view entry : headers.list("Sec-WebSocket-Protocol")) {
+    if (entry.starts_with("dpt_")) return entry;
+  }
+  return {};
+}
+
+Failure broken_body(Error error) {
+  const bool stalled = error.code == Code::kTimeout;
+  error.code = Code::kInvalid;
+  Failure failure{std::move(error)};
+  return stalled ? with_detail(std::move(failure), "reason", kBodyStalled) : failure;
+}
+
+}  // namespace airlock::api::native

@@ -1,0 +1,78 @@
+// One request on its way through a route, and what all requests share.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "api/budget.h"
+#include "api/json.h"
+#include "api/native/limits.h"
+#include "api/native/routes.h"
+#include "base/loop.h"
+#include "http/exchange.h"
+#include "http/router.h"
+#include "session/sessions.h"
+
+namespace airlock::api::native {
+
+struct Services {
+  // Calls `job`, which handles about `bytes` of JSON or base64: at once if that is little, else on a worker.
+  template <typename Job, typename T = std::invoke_result_t<Job&>>
+  Task<T> compute(size_t bytes, Job job) {
+    if (bytes <= kSmallJsonBytes) co_return job();
+    co_return co_await workers.run(std::move(job));
+  }
+
+  control::Control& control;
+  session::Sessions& sessions;
+  Clock& clock;
+  Workers& workers;
+  Json openapi;
+  Json frozen_openapi;
+  std::string node_id = {};  // Kept from the first stream on, so that no later one has to ask.
+  Budget large_bodies{kLargeBodyBudget};
+  Budget anonymous_sockets{kMostAnonymousSockets};
+};
+
+struct Call {
+  const http::Headers& headers() const { return exchange.request().headers; }
+  JsonView body() const { return document.root(); }
+
+  // Gives back the body's memory, and its share of the budget, ahead of a long wait.
+  void forget_body();
+
+  // From the query, which has been checked against the route's parameters.
+  std::optional<std::string> text(std::string_view name) const;
+  std::optional<int64_t> integer(std::string_view name) const;
+  PageRequest page() const;
+
+  std::optional<uint64_t> last_event_id() const;
+  Result<SessionId> session_id() const;
+
+  // With the route's status.
+  Task<Result<>> reply(Json json);
+
+  Services& services;
+  http::Exchange& exchange;
+  const Route& route;
+  http::Match match;
+
+  TenantId tenant;                 // Shown by an API key.
+  std::optional<Session> session;  // Shown by an attach token.
+  SandboxId sandbox;               // From the path, if it has one.
+  std::optional<Idempotency> idempotency;
+  Budget::Share body_share;
+  size_t body_bytes = 0;
+  JsonDocument document;
+};
+
+// Whether a header's value, such as "application/json; charset=utf-8", names this media type.
+bool is_media_type(std::string_view value, std::string_view type);
+
+// The attach token among the entries of Sec-WebSocket-Protocol, or empty.
+std::string_view token_among_protocols(const http::Headers& headers);
+
+// An error from reading a request's body, as the client's fault that it is.
+Failure broken_body(Error error);
+
+}  // namespace airlock::api::native

@@ -1,0 +1,236 @@
+#include "api/native/dispatcher.h"
+
+#include <algorithm>
+
+#include "api/native/openapi.h"
+#include "api/native/unsupported.h"
+#include "base/crypto.h"
+
+namespace airlock::api::native {
+namespace {
+
+using Segments = std::span<const std::string>;
+
+Plane plane_of(Segments path) {
+  return path.size() >= 2 && path[0] == "v1" && path[1] == "sessions" ? Plane::kData : Plane::kManagement;
+}
+
+// The management routes are also under /api.
+Segments without_mount(Segments path) {
+  const bool mounted = path.size() >= 2 && path[0] == "api" && path[1] == "v1";
+  return mounted && plane_of(path.subspan(1)) == Plane::kManagement ? path.subspan(1) : path;
+}
+
+std::optional<std::string> bearer_token(const http::Headers& headers) {
+  constexpr std::string_view kScheme = "Bearer ";
+  const std::string_view value = headers.get("Authorization").value_or("");
+  if (!value.starts_with(kScheme)) return std::nullopt;
+  return std::string{value.substr(kScheme.size())};
+}
+
+// URLs end up in logs and in browsers' histories.
+Result<> refuse_credential_in_query(const http::Request& request) {
+  for (const std::string_view name : {"token", "access_token", "data_plane_token"}) {
+    if (request.parameter(name))
+      return invalid_field(name, "must not be in the URL; use Authorization: Bearer");
+  }
+  return {};
+}
+
+Task<Result<TenantId>> check_api_key(control::Control& control, const http::Headers& headers) {
+  auto key = bearer_token(headers);
+  if (!key) co_return fail(Code::kUnauthenticated, "send an API key as Authorization: Bearer");
+  co_return co_await control.tenants().authenticate(*std::move(key));
+}
+
+Task<Result<>> check_attach_token(Call& call) {
+  CO_TRY(const SessionId id, call.session_id());
+  std::string token =
+      bearer_token(call.headers()).value_or(std::string{token_among_protocols(call.headers())});
+  if (!token.empty()) {
+    CO_TRY(call.session, co_await call.services.sessions.authenticate(id, std::move(token)));
+    co_return Result<>{};
+  }
+  const bool may_put_off = call.route.credential == Credential::kAttachTokenOrFirstFrame &&
+                           call.headers().lists("Upgrade", "websocket");
+  if (may_put_off) co_return Result<>{};
+  co_return fail(Code::kUnauthenticated, "send the session's attach token as Authorization: Bearer");
+}
+
+Task<Result<>> authenticate(Call& call) {
+  if (call.route.credential == Credential::kNone) co_return Result<>{};
+  CO_TRY(refuse_credential_in_query(call.exchange.request()));
+  if (call.route.credential != Credential::kApiKey) co_return co_await check_attach_token(call);
+  CO_TRY(call.tenant, co_await check_api_key(call.services.control, call.headers()));
+  co_return Result<>{};
+}
+
+Result<> read_sandbox_id(Call& call) {
+  const std::string_view text = call.match.parameter("sandbox_id");
+  if (text.empty()) return {};
+  const auto id = SandboxId::parse(text);
+  if (!id) return invalid_field("sandbox_id", id.error().message);
+  call.sandbox = *id;
+  return {};
+}
+
+const Parameter* find_parameter(const Route& route, std::string_view name) {
+  const auto found = std::ranges::find(route.parameters, name, &Parameter::name);
+  return found == route.parameters.end() ? nullptr : &*found;
+}
+
+// A misspelt filter must not pass for no filter, so a query parameter that is not known is refused.
+Result<> check_query(const Route& route, const http::Request& request) {
+  if (route.credential == Credential::kNone) return {};
+  for (const auto& [name, value] : request.query) {
+    const Parameter* parameter = find_parameter(route, name);
+    if (parameter == nullptr || parameter->in != Parameter::In::kQuery) {
+      return invalid_field(name, "is not a query parameter of this route");
+    }
+    TRY(check_parameter(parameter->schema, name, value));
+    if (parameter->schema.type != Schema::Type::kArray &&
+        std::ranges::count(request.query, name, &http::Field::name) > 1) {
+      return invalid_field(name, "must be given only once");
+    }
+  }
+  return {};
+}
+
+Result<> check_parameters(const Route& route, const http::Request& request) {
+  TRY(check_query(route, request));
+  for (const Parameter& parameter : route.parameters) {
+    if (parameter.in == Parameter::In::kQuery) {
+      if (parameter.required && !request.parameter(parameter.name))
+        return invalid_field(parameter.name, "is required");
+    } else if (const auto value = request.headers.get(parameter.name)) {
+      TRY(check_parameter(parameter.schema, parameter.name, *value));
+    }
+  }
+  return {};
+}
+
+Result<> check_media_type(const Route& route, const http::Headers& headers) {
+  const auto refuse = [](std::string_view header, std::string_view problem) {
+    return with_detail(invalid_field(header, problem), "reason", kWrongMediaType);
+  };
+  if (route.body && !is_media_type(headers.get("Content-Type").value_or(""), "application/json")) {
+    return refuse("Content-Type", "must be application/json");
+  }
+  if ((route.body || route.raw_body) && headers.get("Content-Encoding").value_or("identity") != "identity") {
+    return refuse("Content-Encoding", "is not supported");
+  }
+  return {};
+}
+
+Task<Result<Budget::Share>> wait_for_room(Services& services, size_t bytes) {
+  auto share =
+      co_await with_deadline(services.clock, kLargeBodyWait, "wait", services.large_bodies.take(bytes));
+  if (!share) co_return fail(Code::kExhausted, "too many large requests are under way");
+  co_return share;
+}
+
+// A body takes its share of the budget once it proves large, so that a small chunked one needs none.
+Task<Result<std::string>> read_text(Call& call, size_t limit) {
+  const auto too_large = [limit] {
+    return fail(Code::kTooLarge, "the body must be at most {} bytes", limit);
+  };
+  const uint64_t most = call.exchange.body_length().value_or(limit);
+  if (most > limit) co_return too_large();
+  std::string text;
+  while (true) {
+    const auto piece = co_await call.exchange.read_piece();
+    if (!piece) co_return broken_body(piece.error());
+    if (piece->empty()) co_return text;
+    if (text.size() + piece->size() > limit) co_return too_large();
+    text += *piece;
+    if (text.size() > kSmallJsonBytes && !call.body_share) {
+      CO_TRY(call.body_share, co_await wait_for_room(call.services, most));
+      text.reserve(most);
+    }
+  }
+}
+
+Task<Result<>> read_json(Call& call, const JsonBody& expected) {
+  CO_TRY(const std::string text, co_await read_text(call, expected.most_bytes));
+  call.body_bytes = text.size();
+  co_return co_await call.services.compute(text.size(), [&]() -> Result<> {
+    TRY(call.document, JsonDocument::parse(text));
+    if (expected.screen != nullptr) TRY(expected.screen(call.body()));
+    return check(expected.schema, call.body());
+  });
+}
+
+Task<Result<>> read_idempotency(Call& call, std::string_view key) {
+  Idempotency idempotency{.scope = fmt::format("{} {}", call.route.method, call.route.path),
+                          .key = std::string{key}};
+  idempotency.fingerprint =
+      co_await call.services.compute(call.body_bytes, [&] { return sha256(call.body().canonical()); });
+  CO_TRY(validate(idempotency));
+  call.idempotency = std::move(idempotency);
+  co_return Result<>{};
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(control::Control& control, session::Sessions& sessions, Clock& clock, Workers& workers)
+    : routes_{make_routes()},
+      services_{.control = control,
+                .sessions = sessions,
+                .clock = clock,
+                .workers = workers,
+                .openapi = openapi_document(routes_, Coverage::kAll),
+                .frozen_openapi = openapi_document(routes_, Coverage::kFrozenOnly)} {
+  for (const Route& route : routes_) router_.add(route.method, route.path);
+  for (const UnsupportedRoute& route : unsupported_routes()) unsupported_.add("GET", route.path);
+}
+
+Task<Result<>> Dispatcher::handle(http::Exchange& exchange) {
+  const http::Request& request = exchange.request();
+  const std::string request_id = request_id_for(request.headers);
+  exchange.common_headers().add("x-request-id", request_id);
+  exchange.common_headers().add("X-Content-Type-Options", "nosniff");
+
+  const Segments segments = without_mount(request.segments);
+  const Plane plane = plane_of(segments);
+  http::Match match = router_.match(request.method, segments);
+  // An attach starts a process, which a HEAD must not.
+  if (plane == Plane::kData && (match.route ? request.method != "GET" : !match.allow.empty()))
+    match = {.allow = "GET"};
+
+  const Result<> outcome = co_await (match.route ? serve(exchange, routes_[*match.route], match)
+                                                 : explain_miss(request, segments, match.allow));
+  if (outcome || exchange.replied()) co_return outcome;
+  http::Response response = error_response(plane, outcome.error(), request_id);
+  // No path takes PATCH, so "not supported" is also "not allowed here".
+  if (request.method == "PATCH" && response.status == 400 && !match.allow.empty()) response.status = 405;
+  if (response.status == 405) response.headers.add("Allow", match.allow);
+  co_return co_await exchange.reply(std::move(response));
+}
+
+Task<Result<>> Dispatcher::serve(http::Exchange& exchange, const Route& route, http::Match match) {
+  Call call{.services = services_, .exchange = exchange, .route = route, .match = std::move(match)};
+  CO_TRY(co_await authenticate(call));
+  CO_TRY(read_sandbox_id(call));
+  CO_TRY(check_parameters(route, exchange.request()));
+  CO_TRY(check_media_type(route, call.headers()));
+  if (route.body) CO_TRY(co_await read_json(call, *route.body));
+  if (const auto key = call.headers().get(kIdempotencyKey); key && find_parameter(route, kIdempotencyKey)) {
+    CO_TRY(co_await read_idempotency(call, *key));
+  }
+  co_return co_await route.handler(call);
+}
+
+Task<Result<>> Dispatcher::explain_miss(const http::Request& request, Segments segments, std::string allow) {
+  const http::Match match =
+      unsupported_.match("GET", segments.first(std::min(segments.size(), kUnsupportedPathSegments)));
+  const UnsupportedRoute* known = match.route ? &unsupported_routes()[*match.route] : nullptr;
+  if (known != nullptr && (known->method.empty() || known->method == request.method)) {
+    const bool takes_api_key = segments[0] == "v1" && plane_of(segments) == Plane::kManagement;
+    if (takes_api_key) CO_TRY(co_await check_api_key(services_.control, request.headers));
+    co_return not_supported(known->what);
+  }
+  if (allow.empty()) co_return fail(Code::kNotFound, "there is no such route; /openapi.json lists them");
+  co_return with_detail(fail(Code::kInvalid, "this route takes only {}", allow), "reason", kWrongMethod);
+}
+
+}  // namespace airlock::api::native

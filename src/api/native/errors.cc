@@ -1,0 +1,137 @@
+#include "api/native/errors.h"
+
+#include <algorithm>
+
+#include "base/id.h"
+#include "base/log.h"
+
+namespace airlock::api::native {
+namespace {
+
+constexpr size_t kMostRequestIdBytes = 128;
+
+struct Spelling {
+  int status = 0;
+  std::string_view code;
+  std::string_view data_plane_code = code;
+};
+
+int status_of_invalid(std::string_view reason) {
+  if (reason == kWrongMethod) return 405;
+  if (reason == kBodyStalled) return 408;
+  if (reason == kWrongMediaType) return 415;
+  return reason == kWrongShape ? 422 : 400;
+}
+
+Spelling spell(const Error& error) {
+  const std::string_view reason = detail_of(error, "reason");
+  switch (error.code) {
+    case Code::kInvalid:
+    case Code::kUnsupported:
+      return {status_of_invalid(reason), "invalid_request"};
+    case Code::kTooLarge:
+      return {413, "invalid_request"};
+    case Code::kUnauthenticated:
+      return {401, "unauthorized"};
+    case Code::kForbidden:
+      return {403, "forbidden"};
+    case Code::kNotFound:
+      return {404, "not_found"};
+    case Code::kAlreadyExists:
+    case Code::kConflict:
+      return {409, "conflict"};
+    case Code::kKeyReused:
+      return {409, "idempotency_conflict", "conflict"};
+    case Code::kNoSpace:
+      return {412, "failed_precondition", "conflict"};
+    case Code::kExhausted:
+      return {429, "rate_limited"};
+    case Code::kNoCapacity:
+      return {503, "capacity_unavailable", "service_unavailable"};
+    case Code::kUnavailable:
+    case Code::kTimeout:
+      return {503, "service_unavailable",
+              reason == "sandbox_not_ready" ? "not_ready" : "service_unavailable"};
+    case Code::kInternal:
+      return {500, "internal"};
+  }
+  std::unreachable();
+}
+
+Json management_envelope(const Error& error, std::string_view request_id) {
+  return Json::object({{"code", spell(error).code},
+                       {"message", public_message(error)},
+                       {"request_id", request_id},
+                       {"retryable", is_retryable(error)},
+                       {"details", details_json(error)}});
+}
+
+Json data_plane_envelope(const Error& error) {
+  Json inner = Json::object({{"code", spell(error).data_plane_code},
+                             {"message", public_message(error)},
+                             {"retryable", is_retryable(error)}});
+  if (!error.details.empty()) inner.add("details", details_json(error));
+  return Json::object({{"error", inner}});
+}
+
+}  // namespace
+
+Failure with_detail(Failure failure, std::string_view key, std::string_view value) {
+  failure.error().details.push_back({.key = std::string{key}, .value = std::string{value}});
+  return failure;
+}
+
+std::string_view detail_of(const Error& error, std::string_view key) {
+  const auto found = std::ranges::find(error.details, key, &Error::Detail::key);
+  return found == error.details.end() ? std::string_view{} : found->value;
+}
+
+// Not a 500: the work may have been committed before the fault.
+bool is_retryable(const Error& error) { return spell(error).status == 429 || spell(error).status == 503; }
+
+std::string public_message(const Error& error) {
+  if (error.code != Code::kInternal) return error.message;
+  const std::string reference = Uuid::random().hex().substr(0, 12);
+  log::error("internal error {}: {}", reference, error.message);
+  return fmt::format("internal error {}; the server's log says more", reference);
+}
+
+Json details_json(const Error& error) {
+  return Json::array_of(error.details, [](const Error::Detail& detail) {
+    return Json::object({{"key", detail.key}, {"value", detail.value}});
+  });
+}
+
+http::Response json_response(int status, Json body) {
+  return {.status = status,
+          .headers = {{"Content-Type", "application/json"}, {"Cache-Control", "no-store"}},
+          .body = std::move(body).text()};
+}
+
+http::Response error_response(Plane plane, const Error& error, std::string_view request_id) {
+  http::Response response =
+      json_response(spell(error).status, plane == Plane::kData ? data_plane_envelope(error)
+                                                               : management_envelope(error, request_id));
+  if (is_retryable(error)) response.headers.add("Retry-After", response.status == 429 ? "1" : "2");
+  if (response.status == 401) response.headers.add("WWW-Authenticate", "Bearer");
+  return response;
+}
+
+http::Response refusal(int status, const Error& error) {
+  Error told = error;
+  told.code = status < 500 ? Code::kInvalid : status == 503 ? Code::kUnavailable : Code::kInternal;
+  const std::string request_id = request_id_for({});
+  http::Response response = error_response(Plane::kManagement, told, request_id);
+  response.status = status;
+  response.headers.add("x-request-id", request_id);
+  return response;
+}
+
+std::string request_id_for(const http::Headers& headers) {
+  const std::string_view given = headers.get("x-request-id").value_or("");
+  const bool visible = std::ranges::all_of(given, [](char c) { return c > ' ' && c <= '~'; });
+  if (visible && !given.empty() && given.size() <= kMostRequestIdBytes) return std::string{given};
+  return "req_" + Uuid::random().text();
+}
+
+}  // namespace airlock::api::native

@@ -1,0 +1,36 @@
+// Errors as the API spells them: a status, a code and one of two envelopes.
+#pragma once
+
+#include "api/json.h"
+#include "http/message.h"
+
+namespace airlock::api::native {
+
+// SPACE serves /v1/sessions/ from a data plane, which has an envelope and codes of its own.
+enum class Plane { kManagement, kData };
+
+// Values of the detail `reason` that give an error a status of its own.
+inline constexpr std::string_view kWrongMethod = "wrong_method";         // 405
+inline constexpr std::string_view kBodyStalled = "body_stalled";         // 408
+inline constexpr std::string_view kWrongMediaType = "wrong_media_type";  // 415
+inline constexpr std::string_view kWrongShape = "wrong_shape";           // 422
+
+Failure with_detail(Failure failure, std::string_view key, std::string_view value);
+std::string_view detail_of(const Error& error, std::string_view key);  // Empty if it has none.
+
+bool is_retryable(const Error& error);
+
+// What a client may be told. An internal error may name the host's paths, so it goes to the log instead.
+std::string public_message(const Error& error);
+Json details_json(const Error& error);
+
+http::Response json_response(int status, Json body);
+http::Response error_response(Plane plane, const Error& error, std::string_view request_id);
+
+// For a request that the HTTP server refused before any route saw it.
+http::Response refusal(int status, const Error& error);
+
+// The client's own, if it is well formed.
+std::string request_id_for(const http::Headers& headers);
+
+}  // namespace airlock::api::native

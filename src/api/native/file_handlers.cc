@@ -1,0 +1,192 @@
+// Files in a sandbox.
+#include <charconv>
+
+#include "api/native/call.h"
+#include "api/native/errors.h"
+#include "api/native/handlers.h"
+#include "api/native/replies.h"
+#include "api/native/requests.h"
+#include "api/native/unsupported.h"
+
+namespace airlock::api::native {
+namespace {
+
+constexpr size_t kTypicalFileJsonBytes = 256;
+
+// A sandbox's agent, by value, for work that may outlive its request.
+struct Guest {
+  explicit Guest(const Call& call)
+      : agents{call.services.sessions.agents()}, tenant{call.tenant}, sandbox{call.sandbox} {}
+
+  Task<Result<agent::Client>> connect() const { return agents.connect(tenant, sandbox); }
+
+  session::Agents& agents;
+  TenantId tenant;
+  SandboxId sandbox;
+};
+
+// Lets a client tell a missing path from a missing sandbox.
+template <typename T>
+Result<T> on_path(Result<T> result) {
+  if (result || result.error().code != Code::kNotFound) return result;
+  return with_detail(Failure{std::move(result).error()}, "resource", "path");
+}
+
+agent::Location location_in_body(const Call& call, std::string_view field = "path") {
+  return {.path = call.body()[field].text(), .user = call.body()["user"].text()};
+}
+
+agent::Location location_in_query(const Call& call) {
+  return {.path = *call.text("path"), .user = call.text("user").value_or("")};
+}
+
+Result<std::optional<uint32_t>> read_mode(const Call& call) {
+  const auto text = call.text("mode");
+  if (!text) return std::nullopt;
+  uint32_t mode = 0;
+  const char* const last = text->data() + text->size();
+  const auto [end, error] = std::from_chars(text->data(), last, mode, 8);
+  if (error != std::errc{} || end != last || text->size() > 5 || mode > 07777) {
+    return invalid_field("mode", "must be octal, from 0 to 7777");
+  }
+  return mode;
+}
+
+// The guest's bytes, served from the API's origin: a browser must neither guess their type nor run them.
+Task<Result<>> send_file(Call& call, agent::Location location, agent::ReadRange range) {
+  call.forget_body();
+  CO_TRY(agent::Client client, co_await Guest{call}.connect());
+  CO_TRY(agent::FileReader reader, on_path(co_await client.read_file(std::move(location), range)));
+  CO_TRY(std::string_view piece, co_await reader.read());  // An early error can still be a proper reply.
+  http::Headers headers{{"Content-Type", std::string{kOctetStream}},
+                        {"Content-Security-Policy", "sandbox"},
+                        {"Cache-Control", "no-store"}};
+  CO_TRY(co_await call.exchange.start_body(200, std::move(headers), reader.length()));
+  while (!piece.empty()) {
+    CO_TRY(co_await call.exchange.write(piece));
+    CO_TRY(piece, co_await reader.read());
+  }
+  co_return Result<>{};
+}
+
+Task<Result<>> write_one(const Guest& guest, const FileWrite& file, const std::string& user, bool parents) {
+  CO_TRY(agent::Client client, co_await guest.connect());
+  CO_TRY(agent::FileWriter writer,
+         on_path(co_await client.write_file({.path = file.path, .user = user},
+                                            {.append = file.append, .parents = parents})));
+  CO_TRY(co_await writer.write(file.data));
+  CO_TRY(on_path(co_await writer.commit()));
+  co_return Result<>{};
+}
+
+// Gives the number of bytes.
+Task<Result<uint64_t>> write_each(Guest guest, std::vector<FileWrite> files, std::string user, bool parents) {
+  uint64_t bytes = 0;
+  for (size_t done = 0; done < files.size(); ++done) {
+    const Result<> written = co_await write_one(guest, files[done], user, parents);
+    if (!written && done == 0) co_return Failure{written.error()};
+    if (!written) co_return with_detail(Failure{written.error()}, "files_written", std::to_string(done));
+    bytes += files[done].data.size();
+  }
+  co_return bytes;
+}
+
+Task<Result<uint64_t>> write_once(Call& call, std::vector<JsonView> entries, size_t most_bytes) {
+  CO_TRY(auto files, co_await call.services.compute(call.body_bytes,
+                                                    [&] { return read_file_writes(entries, most_bytes); }));
+  auto work = write_each(Guest{call}, std::move(files), call.body()["user"].text(),
+                         call.body()["parents"].boolean().value_or(false));
+  call.document = {};
+  co_return co_await call.services.sessions.replays().once(call.tenant, call.sandbox, call.idempotency,
+                                                           std::move(work));
+}
+
+Task<Result<uint64_t>> move_one(Guest guest, agent::Location from, std::string to) {
+  CO_TRY(agent::Client client, co_await guest.connect());
+  CO_TRY(on_path(co_await client.move(std::move(from), std::move(to), /*parents=*/false)));
+  co_return 1;
+}
+
+}  // namespace
+
+Task<Result<>> stat_path(Call& call) {
+  CO_TRY(agent::Client client, co_await Guest{call}.connect());
+  CO_TRY(const agent::FileInfo file, on_path(co_await client.stat(location_in_body(call))));
+  co_return co_await call.reply(Json::object({{"entry", file_json(file)}}));
+}
+
+Task<Result<>> list_path(Call& call) {
+  const auto depth = static_cast<uint32_t>(call.body()["depth"].integer().value_or(1));
+  CO_TRY(agent::Client client, co_await Guest{call}.connect());
+  CO_TRY(const auto files, on_path(co_await client.list(location_in_body(call), depth)));
+  Json json = co_await call.services.compute(files.size() * kTypicalFileJsonBytes, [&] {
+    return Json::object({{"entries", Json::array_of(files, file_json)}});
+  });
+  co_return co_await call.reply(std::move(json));
+}
+
+Task<Result<>> read_range(Call& call) {
+  return send_file(call, location_in_body(call),
+                   {.offset = static_cast<uint64_t>(call.body()["offset"].integer().value_or(0)),
+                    .length = call.body()["length"].integer()});
+}
+
+Task<Result<>> write_inline(Call& call) {
+  CO_TRY(const uint64_t bytes, co_await write_once(call, {call.body()}, kMostInlineFileBytes));
+  co_return co_await call.reply(Json::object({{"bytes_written", bytes}}));
+}
+
+Task<Result<>> write_batch(Call& call) {
+  const std::vector<JsonView> entries = call.body()["entries"].items();
+  if (entries.empty()) CO_TRY(co_await Guest{call}.connect());  // The sandbox must still be there.
+  CO_TRY(co_await write_once(call, entries, kMostBatchBytes));
+  co_return co_await call.reply(Json::object({{"files_written", entries.size()}}));
+}
+
+Task<Result<>> make_path(Call& call) {
+  const bool parents = call.body()["parents"].boolean().value_or(true);
+  CO_TRY(agent::Client client, co_await Guest{call}.connect());
+  CO_TRY(on_path(
+      co_await client.make_directory(location_in_body(call), {.parents = parents, .may_exist = parents})));
+  co_return co_await call.reply(ok_json());
+}
+
+Task<Result<>> remove_path(Call& call) {
+  const bool recursive = call.body()["recursive"].boolean().value_or(false);
+  CO_TRY(agent::Client client, co_await Guest{call}.connect());
+  CO_TRY(on_path(co_await client.remove(location_in_body(call), recursive)));
+  co_return co_await call.reply(ok_json());
+}
+
+Task<Result<>> rename_path(Call& call) {
+  auto work = move_one(Guest{call}, location_in_body(call, "old_path"), call.body()["new_path"].text());
+  CO_TRY(co_await call.services.sessions.replays().once(call.tenant, call.sandbox, call.idempotency,
+                                                        std::move(work)));
+  co_return co_await call.reply(ok_json());
+}
+
+Task<Result<>> download(Call& call) { return send_file(call, location_in_query(call), {}); }
+
+Task<Result<>> upload(Call& call) {
+  // To ignore one of these would be to overwrite a file that the client meant to keep.
+  for (const std::string_view header :
+       {"Content-Range", "If-Match", "If-None-Match", "If-Unmodified-Since"}) {
+    if (call.headers().get(header)) co_return with_detail(not_supported(header), "field", header);
+  }
+  agent::WriteOptions options{.parents = call.text("parents") == "true"};
+  CO_TRY(options.mode, read_mode(call));
+  CO_TRY(agent::Client client, co_await Guest{call}.connect());
+  CO_TRY(agent::FileWriter writer, on_path(co_await client.write_file(location_in_query(call), options)));
+  uint64_t bytes = 0;
+  while (true) {
+    const auto piece = co_await call.exchange.read_piece();
+    if (!piece) co_return broken_body(piece.error());
+    if (piece->empty()) break;
+    CO_TRY(co_await writer.write(*piece));
+    bytes += piece->size();
+  }
+  CO_TRY(on_path(co_await writer.commit()));
+  co_return co_await call.reply(Json::object({{"bytes_written", bytes}}));
+}
+
+}  // namespace airlock::api::native

@@ -1,0 +1,56 @@
+// What each route does, once its request has passed the checks that its row in the table calls for. A
+// handler that returns an error without having replied gets that error sent for it.
+#pragma once
+
+#include "base/task.h"
+
+namespace airlock::api::native {
+
+struct Call;
+
+// server_handlers.cc
+Task<Result<>> get_health(Call& call);
+Task<Result<>> get_openapi(Call& call);
+Task<Result<>> get_frozen_openapi(Call& call);
+Task<Result<>> get_info(Call& call);
+Task<Result<>> list_templates(Call& call);
+Task<Result<>> get_template(Call& call);
+
+// sandbox_handlers.cc
+Task<Result<>> create_sandbox(Call& call);
+Task<Result<>> list_sandboxes(Call& call);
+Task<Result<>> get_sandbox(Call& call);
+Task<Result<>> delete_sandbox(Call& call);
+Task<Result<>> get_operation(Call& call);
+
+// session_handlers.cc
+Task<Result<>> create_command(Call& call);
+Task<Result<>> create_process_session(Call& call);
+Task<Result<>> create_terminal_session(Call& call);
+Task<Result<>> create_watch_session(Call& call);
+Task<Result<>> list_sessions(Call& call);
+Task<Result<>> get_session(Call& call);
+Task<Result<>> revoke_session(Call& call);
+Task<Result<>> create_attach_token(Call& call);
+Task<Result<>> stream_events(Call& call);
+Task<Result<>> list_processes(Call& call);
+Task<Result<>> get_process(Call& call);
+Task<Result<>> signal_process(Call& call);
+Task<Result<>> kill_process(Call& call);
+
+// socket_handler.cc
+Task<Result<>> attach_socket(Call& call);
+
+// file_handlers.cc
+Task<Result<>> stat_path(Call& call);
+Task<Result<>> list_path(Call& call);
+Task<Result<>> read_range(Call& call);
+Task<Result<>> write_inline(Call& call);
+Task<Result<>> write_batch(Call& call);
+Task<Result<>> make_path(Call& call);
+Task<Result<>> remove_path(Call& call);
+Task<Result<>> rename_path(Call& call);
+Task<Result<>> download(Call& call);
+Task<Result<>> upload(Call& call);
+
+}  // namespace airlock::api::native

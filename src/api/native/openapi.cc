@@ -1,0 +1,121 @@
+#include "api/native/openapi.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "api/native/schemas.h"
+#include "base/text.h"
+
+namespace airlock::api::native {
+namespace {
+
+using Components = std::map<std::string_view, Json>;
+
+bool takes_attach_token(const Route& route) {
+  return route.credential == Credential::kAttachToken ||
+         route.credential == Credential::kAttachTokenOrFirstFrame;
+}
+
+Schema path_parameter(std::string_view name) {
+  if (name == "sandbox_id") return schemas::sandbox_id();
+  if (name == "operation_id") return schemas::operation_id();
+  if (name == "session_id") return schemas::session_id();
+  return shape::string(1, name == "process_id" ? 128 : 255);
+}
+
+Json parameters_of(const Route& route, Components& components) {
+  Json all = Json::array();
+  const auto add = [&](std::string_view name, std::string_view in, bool required, const Schema& schema) {
+    all.push(Json::object({{"name", name},
+                           {"in", in},
+                           {"required", required},
+                           {"schema", to_json_schema(schema, components)}}));
+  };
+  for (const std::string_view segment : split(route.path, '/')) {
+    if (!segment.starts_with('{')) continue;
+    const std::string_view name = segment.substr(1, segment.find('}') - 1);
+    add(name, "path", true, path_parameter(name));
+  }
+  for (const Parameter& parameter : route.parameters) {
+    add(parameter.name, parameter.in == Parameter::In::kQuery ? "query" : "header", parameter.required,
+        parameter.schema);
+  }
+  return all;
+}
+
+Json json_content(const Schema& schema, Components& components) {
+  return Json::object({{"application/json", Json::object({{"schema", to_json_schema(schema, components)}})}});
+}
+
+Json raw_media() {
+  return Json::object({{"schema", Json::object({{"type", "string"}, {"format", "binary"}})}});
+}
+
+Json responses_of(const Route& route, Components& components) {
+  Json content = route.reply ? json_content(*route.reply, components) : Json::object();
+  if (!route.stream.empty())
+    content.add(route.stream, route.stream == kOctetStream ? raw_media() : Json::object());
+  const Json error =
+      json_content(takes_attach_token(route) ? schemas::data_plane_error() : schemas::error(), components);
+  const auto response = [](std::string_view description, const Json& media) {
+    return Json::object({{"description", description}, {"content", media}});
+  };
+  return Json::object({{std::to_string(route.status), response("Success.", content)},
+                       {"4XX", response("The request was refused; `code` says why.", error)},
+                       {"5XX", response("The server or the sandbox failed; see `retryable`.", error)}});
+}
+
+Json security_of(const Route& route) {
+  if (route.credential == Credential::kNone) return Json::array();
+  return Json::array({Json::object({{takes_attach_token(route) ? "attachToken" : "apiKey", Json::array()}})});
+}
+
+Json operation_of(const Route& route, Components& components) {
+  Json operation = Json::object({{"operationId", route.operation_id},
+                                 {"summary", route.summary},
+                                 {"security", security_of(route)},
+                                 {"parameters", parameters_of(route, components)},
+                                 {"responses", responses_of(route, components)}});
+  if (route.body) {
+    operation.add("requestBody", Json::object({{"required", true},
+                                               {"content", json_content(route.body->schema, components)}}));
+  }
+  if (route.raw_body) {
+    operation.add("requestBody", Json::object({{"content", Json::object({{kOctetStream, raw_media()}})}}));
+  }
+  return operation;
+}
+
+Json bearer_scheme(std::string_view description) {
+  return Json::object({{"type", "http"}, {"scheme", "bearer"}, {"description", description}});
+}
+
+Json object_of(const std::map<std::string_view, Json>& members) {
+  Json object = Json::object();
+  for (const auto& [key, value] : members) object.add(key, value);
+  return object;
+}
+
+}  // namespace
+
+Json openapi_document(std::span<const Route> routes, Coverage coverage) {
+  Components components;
+  std::map<std::string_view, Json> paths;
+  for (const Route& route : routes) {
+    if (coverage == Coverage::kFrozenOnly && !route.frozen) continue;
+    std::string method{route.method};
+    std::ranges::transform(method, method.begin(), [](char c) { return static_cast<char>(std::tolower(c)); });
+    paths.try_emplace(route.path, Json::object()).first->second.add(method, operation_of(route, components));
+  }
+  const Json schemes = Json::object({{"apiKey", bearer_scheme("An API key, as `airlock env` prints it.")},
+                                     {"attachToken", bearer_scheme("A session's `attach.token`.")}});
+  return Json::object(
+      {{"openapi", "3.1.0"},
+       {"info", Json::object({{"title", "Airlock"},
+                              {"version", AIRLOCK_VERSION},
+                              {"description", "Limits on a string's length count UTF-8 bytes."}})},
+       {"paths", object_of(paths)},
+       {"components", Json::object({{"schemas", object_of(components)}, {"securitySchemes", schemes}})}});
+}
+
+}  // namespace airlock::api::native

@@ -1,0 +1,206 @@
+#include "api/native/replies.h"
+
+#include "model/time_text.h"
+
+namespace airlock::api::native {
+namespace {
+
+Json unless_empty(const std::string& text) { return text.empty() ? Json{} : Json{text}; }
+
+template <typename Amounts>
+Json resources_json(const Amounts& amounts) {
+  return Json::object(
+      {{"vcpu", amounts.vcpu}, {"memory_mib", amounts.memory_mib}, {"disk_mib", amounts.disk_mib}});
+}
+
+Json metadata_json(const Metadata& metadata) {
+  Json object = Json::object();
+  for (const auto& [key, value] : metadata) {
+    object.add(key, std::visit([](const auto& held) { return Json{held}; }, value));
+  }
+  return object;
+}
+
+Json ready_condition(const Sandbox& sandbox) {
+  return Json::object({{"condition_type", "ready"},
+                       {"status", sandbox.state == SandboxState::kRunning ? "true" : "false"},
+                       {"reason", name_of(sandbox.state)},
+                       {"message", sandbox.failure ? sandbox.failure->reason : ""}});
+}
+
+Json result_json(const Operation& operation) {
+  if (operation.state != OperationState::kSucceeded) return {};
+  const bool deleted = operation.kind == OperationKind::kDeleteSandbox;
+  return Json::object({{"type", "sandbox"},
+                       {"sandbox_id", operation.sandbox.text()},
+                       {"state", deleted ? "deleted" : "running"},
+                       {"action", deleted ? "delete" : Json{}},
+                       {"controller_response", {}}});
+}
+
+Json attach_json(const SessionGrant& grant) {
+  const std::string base = "/v1/sessions/" + grant.session.id.text();
+  const bool has_events = grant.session.id.kind != SessionKind::kTerminal;
+  return Json::object(
+      {{"url", base + "/attach"},
+       {"events_url", has_events ? base + "/events" : Json{}},
+       {"token", grant.token},
+       {"expires_at", format_time(grant.token_expires_at)},
+       {"token_transport", Json::array({"authorization_header", "sec_websocket_protocol", "first_frame"})}});
+}
+
+// SPACE counts the times that a session's route moved to another backend. Here it never moves.
+Json session_json_with(const Session& session, const Json& attach) {
+  return Json::object({{"id", session.id.text()},
+                       {"sandbox_id", session.sandbox.text()},
+                       {"kind", name_of(session.id.kind)},
+                       {"state", name_of(session.state)},
+                       {"reconnect_count", 0},
+                       {"last_reconnect_reason", {}},
+                       {"scopes", Json::array({fmt::format("{}:connect", name_of(session.id.kind))})},
+                       {"target_port", {}},
+                       {"target_protocol", {}},
+                       {"target_path", {}},
+                       {"attach", attach},
+                       {"created_at", format_time(session.created_at)},
+                       {"updated_at", format_time(session.updated_at)},
+                       {"expires_at", format_time(session.expires_at)}});
+}
+
+std::string_view type_name(agent::FileType type) {
+  switch (type) {
+    case agent::FileType::kFile:
+      return "file";
+    case agent::FileType::kDirectory:
+      return "directory";
+    case agent::FileType::kSymlink:
+      return "symlink";
+    case agent::FileType::kOther:
+      return "other";
+  }
+  std::unreachable();
+}
+
+}  // namespace
+
+Json ok_json() { return Json::object({{"ok", true}}); }
+
+Json sandbox_json(const Sandbox& sandbox) {
+  const auto& failure = sandbox.failure;
+  return Json::object({{"id", sandbox.id.text()},
+                       {"name", sandbox.name},
+                       {"state", name_of(sandbox.state)},
+                       {"isolation", name_of(sandbox.isolation)},
+                       {"failure_code", failure ? "runtime_failure" : Json{}},
+                       {"failure_reason", failure ? failure->reason : Json{}},
+                       {"console", failure ? failure->console : Json{}},
+                       {"conditions", Json::array({ready_condition(sandbox)})},
+                       {"template", sandbox.template_ref},
+                       {"template_digest", sandbox.template_digest},
+                       {"resources", resources_json(sandbox.requested)},
+                       {"effective_resources", resources_json(sandbox.resources)},
+                       {"metadata", metadata_json(sandbox.metadata)},
+                       {"expires_at", {}},
+                       {"idle_timeout", {}},
+                       {"idle_action", {}},
+                       {"created_at", format_time(sandbox.created_at)},
+                       {"updated_at", format_time(sandbox.updated_at)}});
+}
+
+Json operation_json(const Operation& operation) {
+  const bool went_wrong = operation.finished() && operation.state != OperationState::kSucceeded;
+  return Json::object(
+      {{"id", operation.id.text()},
+       {"kind", name_of(operation.kind)},
+       {"state", name_of(operation.state)},
+       {"target_type", "sandbox"},
+       {"target_id", operation.sandbox.text()},
+       {"progress_message", went_wrong ? operation.error : name_of(operation.state)},
+       {"terminal_error_code", went_wrong ? "operation_failed" : Json{}},
+       {"terminal_error", went_wrong ? Json::object({{"message", operation.error}}) : Json{}},
+       {"result", result_json(operation)},
+       {"created_at", format_time(operation.created_at)},
+       {"updated_at", format_time(operation.updated_at())},
+       {"started_at", format_time(operation.created_at)},
+       {"completed_at", operation.completed_at ? format_time(*operation.completed_at) : Json{}}});
+}
+
+Json template_json(const Template& source) {
+  const std::string built_at = format_time(source.built_at);
+  const Json variant = Json::object({{"reference", source.name + ":latest"},
+                                     {"content_hash", source.digest},
+                                     {"runtime", "fc"},
+                                     {"arch", "x86_64"},
+                                     {"built_at", built_at},
+                                     {"artifact_size_bytes", source.size_bytes},
+                                     {"has_base_snapshot", true},
+                                     {"base_snapshot_size_bytes", {}},
+                                     {"snapshots", Json::array()},
+                                     {"resources", resources_json(source.resources)}});
+  return Json::object({{"name", source.name},
+                       {"aliases", Json::array_of(source.aliases)},
+                       {"description", source.description},
+                       {"created_at", built_at},
+                       {"updated_at", built_at},
+                       {"variants", Json::array({variant})}});
+}
+
+Json command_json(const SessionGrant& grant) {
+  const Session& session = grant.session;
+  return Json::object({{"session_id", session.id.text()},
+                       {"process_id", session.id.text()},
+                       {"sandbox_id", session.sandbox.text()},
+                       {"state", name_of(session.state)},
+                       {"attach", attach_json(grant)},
+                       {"created_at", format_time(session.created_at)},
+                       {"updated_at", format_time(session.updated_at)},
+                       {"expires_at", format_time(session.expires_at)}});
+}
+
+Json session_json(const Session& session) { return session_json_with(session, {}); }
+
+Json granted_session_json(const SessionGrant& grant) {
+  return session_json_with(grant.session, attach_json(grant));
+}
+
+Json process_json(const agent::ProcessInfo& process) {
+  Json json = Json::object({{"process_id", process.spec.id},
+                            {"pid", process.pid},
+                            {"command", Json::array_of(process.spec.argv)},
+                            {"cwd", unless_empty(process.spec.cwd)},
+                            {"user", unless_empty(process.spec.user)},
+                            {"tag", unless_empty(process.spec.tag)}});
+  if (const auto& exit = process.exit) {
+    json.add("state", "exited").add("exit_code", exit->code).add("exit_status", status_name(exit->status));
+    json.add("ended_at", format_time(exit->ended_at));
+    if (exit->signal != 0) json.add("signal", exit->signal);
+  }
+  return json;
+}
+
+Json file_json(const agent::FileInfo& file) {
+  return Json::object({{"path", file.path},
+                       {"name", file.name},
+                       {"file_type", type_name(file.type)},
+                       {"size_bytes", file.size},
+                       {"mode", file.mode},
+                       {"modified_at", format_time(file.modified_at)},
+                       {"owner_uid", file.uid},
+                       {"owner_gid", file.gid},
+                       {"symlink_target", unless_empty(file.link_text)},
+                       {"link_count", file.link_count}});
+}
+
+std::string_view status_name(agent::Exit::Status status) {
+  switch (status) {
+    case agent::Exit::Status::kExited:
+      return "exited";
+    case agent::Exit::Status::kSignaled:
+      return "signaled";
+    case agent::Exit::Status::kTimedOut:
+      return "timed_out";
+  }
+  std::unreachable();
+}
+
+}  // namespace airlock::api::native

@@ -1,0 +1,98 @@
+#include "api/native/requests.h"
+
+#include "api/native/errors.h"
+#include "base/crypto.h"
+#include "model/time_text.h"
+
+namespace airlock::api::native {
+namespace {
+
+Environment read_environment(JsonView object) {
+  Environment env;
+  for (const auto& [key, value] : object.members()) env.emplace(key, value.text());
+  return env;
+}
+
+MetadataValue read_metadata_value(JsonView value) {
+  if (const auto flag = value.boolean()) return *flag;
+  if (const auto number = value.integer()) return *number;
+  return value.text();
+}
+
+Result<CommandSpec> read_process(JsonView body) {
+  CommandSpec spec{.cwd = body["cwd"].copy_of_string(),
+                   .env = read_environment(body["env"]),
+                   .user = body["user"].copy_of_string()};
+  for (const JsonView argument : body["command"].items()) spec.argv.push_back(argument.text());
+  if (const auto timeout = body["timeout"].string()) {
+    TRY(spec.timeout, parse_duration("timeout", *timeout));
+  }
+  return spec;
+}
+
+}  // namespace
+
+SandboxSpec read_sandbox_spec(JsonView body) {
+  const JsonView resources = body["resources"];
+  SandboxSpec spec{.template_ref = body["template"].text(),
+                   .name = body["name"].copy_of_string(),
+                   .env = read_environment(body["env"]),
+                   .resources = {.vcpu = resources["vcpu"].integer(),
+                                 .memory_mib = resources["memory_mib"].integer(),
+                                 .disk_mib = resources["disk_mib"].integer()}};
+  for (const auto& [key, value] : body["metadata"].members()) {
+    spec.metadata.emplace(key, read_metadata_value(value));
+  }
+  return spec;
+}
+
+Result<CommandSpec> read_command_spec(JsonView body) {
+  TRY(CommandSpec spec, read_process(body));
+  spec.open_stdin = body["stdin"].boolean().value_or(false);
+  spec.pty = read_terminal_size(body["pty"]);
+  return spec;
+}
+
+Result<CommandSpec> read_terminal_spec(JsonView body) {
+  TRY(CommandSpec spec, read_process(body));
+  spec.pty = read_terminal_size(body["size"]);
+  return spec;
+}
+
+WatchSpec read_watch_spec(JsonView body) {
+  return {.path = body["path"].text(),
+          .recursive = body["recursive"].boolean().value_or(false),
+          .user = body["user"].copy_of_string()};
+}
+
+std::optional<PtySize> read_terminal_size(JsonView size) {
+  if (!size) return std::nullopt;
+  return PtySize{.cols = *size["cols"].integer(), .rows = *size["rows"].integer()};
+}
+
+Result<std::string> read_data(JsonView object) {
+  auto data = from_base64(*object["data_base64"].string());
+  if (!data) return invalid_field("data_base64", "must be standard, padded base64 on one line");
+  return *std::move(data);
+}
+
+Result<std::vector<FileWrite>> read_file_writes(const std::vector<JsonView>& entries, size_t most_bytes) {
+  std::vector<FileWrite> writes;
+  size_t total = 0;
+  for (const JsonView entry : entries) {
+    TRY(std::string data, read_data(entry));
+    total += data.size();
+    if (total > most_bytes) {
+      return with_detail(
+          fail(Code::kTooLarge, "data_base64 must come to at most {} bytes; PUT files takes any size",
+               most_bytes),
+          "field", "data_base64");
+    }
+    writes.push_back({.path = entry["path"].text(),
+                      .data = std::move(data),
+                      .append = entry["append"].boolean().value_or(false)});
+  }
+  return writes;
+}
+
+}  // namespace airlock::api::native

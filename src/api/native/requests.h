@@ -1,0 +1,31 @@
+// From a request's body to the model's values. Each body has already been checked against its schema.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/json.h"
+#include "model/command.h"
+#include "model/sandbox.h"
+
+namespace airlock::api::native {
+
+struct FileWrite {
+  std::string path;
+  std::string data;
+  bool append = false;
+};
+
+SandboxSpec read_sandbox_spec(JsonView body);
+Result<CommandSpec> read_command_spec(JsonView body);
+Result<CommandSpec> read_terminal_spec(JsonView body);
+WatchSpec read_watch_spec(JsonView body);
+std::optional<PtySize> read_terminal_size(JsonView size);
+
+// The member `data_base64` of `object`, decoded.
+Result<std::string> read_data(JsonView object);
+
+// kTooLarge if they come to more than `most_bytes`.
+Result<std::vector<FileWrite>> read_file_writes(const std::vector<JsonView>& entries, size_t most_bytes);
+
+}  // namespace airlock::api::native

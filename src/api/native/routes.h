@@ -1,0 +1,61 @@
+// The one table of routes. The router, the checks on a request and the OpenAPI document all come from it.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "api/native/limits.h"
+#include "api/native/schema.h"
+#include "base/task.h"
+
+namespace airlock::api::native {
+
+struct Call;
+
+enum class Credential {
+  kApiKey,  // First, so that a row which forgets to say is closed.
+  kAttachToken,
+  kAttachTokenOrFirstFrame,  // A WebSocket may put it off; the handler must then ask for it.
+  kNone,
+};
+
+struct Parameter {
+  enum class In { kQuery, kHeader };
+
+  std::string_view name;
+  Schema schema;  // An array means that the parameter may be repeated.
+  In in = In::kQuery;
+  bool required = false;
+};
+
+struct JsonBody {
+  Schema schema;
+  size_t most_bytes = kMostBodyBytes;
+  Result<> (*screen)(JsonView) = nullptr;  // Comes before the schema, to refuse in better words.
+};
+
+inline constexpr std::string_view kIdempotencyKey = "Idempotency-Key";
+inline constexpr std::string_view kLastEventId = "Last-Event-ID";
+inline constexpr std::string_view kEventStream = "text/event-stream";
+inline constexpr std::string_view kOctetStream = "application/octet-stream";
+
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  Credential credential = Credential::kApiKey;
+  Task<Result<>> (*handler)(Call&) = nullptr;
+  std::string_view operation_id;
+  std::string_view summary;
+  bool frozen = false;                // One of the operations that SPACE promises not to change.
+  std::vector<Parameter> parameters;  // A query parameter that is not here is refused.
+  std::optional<JsonBody> body;
+  bool raw_body = false;
+  int status = 200;
+  std::optional<Schema> reply;
+  std::string_view stream;  // The media type of a reply that is not JSON.
+};
+
+std::vector<Route> make_routes();
+
+}  // namespace airlock::api::native

@@ -1,0 +1,50 @@
+// The shapes of the API's requests and replies.
+#pragma once
+
+#include "api/native/schema.h"
+
+namespace airlock::api::native::schemas {
+
+// Fields that appear in more than one place.
+Schema sandbox_id();
+Schema operation_id();
+Schema session_id();
+Schema path();
+Schema user();
+Schema base64();
+Schema signal_number();
+Schema terminal_size();
+
+// Requests.
+Schema create_sandbox();
+Schema create_command();
+Schema create_terminal();
+Schema create_watch();
+Schema send_signal();
+Schema stat_file();
+Schema list_files();
+Schema read_file();
+Schema write_file();
+Schema write_files();
+Schema make_directory();
+Schema remove_file();
+Schema rename_file();
+
+// Replies.
+Schema page_of(Schema item);
+Schema health();
+Schema info();
+Schema ok();
+Schema sandbox();
+Schema operation();
+Schema operation_handle();
+Schema sandbox_template();
+Schema command();
+Schema session();
+Schema process();
+Schema file_info();
+Schema bytes_written();
+Schema error();
+Schema data_plane_error();
+
+}  // namespace airlock::api::native::schemas

@@ -1,0 +1,118 @@
+// Commands, terminals and watches, their event streams, and their processes.
+#include <algorithm>
+
+#include "api/native/feed.h"
+#include "api/native/handlers.h"
+#include "api/native/replies.h"
+#include "api/native/requests.h"
+
+namespace airlock::api::native {
+namespace {
+
+session::Sessions& sessions(Call& call) { return call.services.sessions; }
+std::string process_id(const Call& call) { return std::string{call.match.parameter("process_id")}; }
+
+bool wants_events(const Call& call) {
+  return std::ranges::any_of(call.headers().list("Accept"),
+                             [](std::string_view entry) { return is_media_type(entry, kEventStream); });
+}
+
+Task<Result<>> send_frame(http::Exchange& exchange, Frame frame) {
+  http::Event event{.name = std::string{frame.type}, .data = std::move(frame.json).text()};
+  if (frame.id) event.id = std::to_string(*frame.id);
+  return exchange.send_event(std::move(event));
+}
+
+// Attaches before it replies, so that a refusal has a status.
+Task<Result<>> stream(Call& call, Session session, std::optional<Frame> lead) {
+  call.forget_body();
+  CO_TRY(Feed feed, co_await Feed::open(call, std::move(session), /*interactive=*/false));
+  const Feed::Send send = std::bind_front(send_frame, std::ref(call.exchange));
+  CO_TRY(co_await call.exchange.start_events(call.route.status, {}));
+  if (lead) CO_TRY(co_await send(*std::move(lead)));
+  CO_TRY(const std::string_view reason, co_await feed.run(send));
+  co_return co_await send(closed_frame(reason));
+}
+
+Task<Result<SessionGrant>> create(Call& call, SessionKind kind, SessionSpec spec) {
+  return sessions(call).create(call.tenant, call.sandbox, kind, std::move(spec), call.idempotency);
+}
+
+Task<Result<>> create_session(Call& call, SessionKind kind, Result<SessionSpec> spec) {
+  if (!spec) co_return Failure{spec.error()};
+  CO_TRY(const SessionGrant grant, co_await create(call, kind, *std::move(spec)));
+  co_return co_await call.reply(granted_session_json(grant));
+}
+
+}  // namespace
+
+Task<Result<>> create_command(Call& call) {
+  CO_TRY(CommandSpec spec, read_command_spec(call.body()));
+  const bool streamed = wants_events(call);
+  if (streamed && spec.pty) co_return invalid_field("pty", "needs a WebSocket, not an event stream");
+  CO_TRY(const SessionGrant grant, co_await create(call, SessionKind::kProcess, std::move(spec)));
+  if (!streamed) co_return co_await call.reply(command_json(grant));
+  co_return co_await stream(call, grant.session, Frame{"command", {{"command", command_json(grant)}}});
+}
+
+Task<Result<>> create_process_session(Call& call) {
+  return create_session(call, SessionKind::kProcess, read_command_spec(call.body()));
+}
+
+Task<Result<>> create_terminal_session(Call& call) {
+  return create_session(call, SessionKind::kTerminal, read_terminal_spec(call.body()));
+}
+
+Task<Result<>> create_watch_session(Call& call) {
+  return create_session(call, SessionKind::kFileWatch, read_watch_spec(call.body()));
+}
+
+Task<Result<>> list_sessions(Call& call) {
+  CO_TRY(const auto page, co_await sessions(call).list(call.tenant, call.sandbox, call.page()));
+  co_return co_await call.reply(page_json(page, session_json));
+}
+
+Task<Result<>> get_session(Call& call) {
+  CO_TRY(const SessionId id, call.session_id());
+  CO_TRY(const Session session, co_await sessions(call).get(call.tenant, call.sandbox, id));
+  co_return co_await call.reply(session_json(session));
+}
+
+Task<Result<>> revoke_session(Call& call) {
+  CO_TRY(const SessionId id, call.session_id());
+  CO_TRY(const Session session, co_await sessions(call).revoke(call.tenant, call.sandbox, id));
+  co_return co_await call.reply(session_json(session));
+}
+
+Task<Result<>> create_attach_token(Call& call) {
+  CO_TRY(const SessionId id, call.session_id());
+  CO_TRY(const SessionGrant grant, co_await sessions(call).renew(call.tenant, call.sandbox, id));
+  co_return co_await call.reply(granted_session_json(grant));
+}
+
+Task<Result<>> stream_events(Call& call) { return stream(call, *call.session, std::nullopt); }
+
+Task<Result<>> list_processes(Call& call) {
+  CO_TRY(const auto page,
+         co_await sessions(call).agents().list_processes(call.tenant, call.sandbox, call.page()));
+  co_return co_await call.reply(page_json(page, process_json));
+}
+
+Task<Result<>> get_process(Call& call) {
+  CO_TRY(const auto process,
+         co_await sessions(call).agents().get_process(call.tenant, call.sandbox, process_id(call)));
+  co_return co_await call.reply(process_json(process));
+}
+
+Task<Result<>> signal_process(Call& call) {
+  const int64_t number = *call.body()["signal"].integer();
+  CO_TRY(co_await sessions(call).agents().signal(call.tenant, call.sandbox, process_id(call), number));
+  co_return co_await call.reply(ok_json());
+}
+
+Task<Result<>> kill_process(Call& call) {
+  CO_TRY(co_await sessions(call).agents().kill(call.tenant, call.sandbox, process_id(call)));
+  co_return co_await call.reply(ok_json());
+}
+
+}  // namespace airlock::api::native

@@ -1,0 +1,207 @@
+// The WebSocket attach: a session's frames one way, and its input and controls the other.
+#include <deque>
+
+#include "api/native/errors.h"
+#include "api/native/feed.h"
+#include "api/native/handlers.h"
+
+namespace airlock::api::native {
+namespace {
+
+using Type = ClientFrame::Type;
+using Ending = Result<std::string_view>;  // The reason for the `closed` frame.
+
+constexpr std::string_view kClientClosed = "client_closed";
+
+Task<Result<>> send_frame(http::WebSocket& socket, Frame frame) {
+  return socket.send({.data = std::move(frame.json).text()});
+}
+
+Task<Result<>> turn_away(http::WebSocket& socket, std::string_view code, Error error) {
+  CO_TRY(co_await send_frame(socket, error_frame(code, error)));
+  CO_TRY(co_await send_frame(socket, closed_frame("error")));
+  co_await socket.close(is_retryable(error) ? http::kCloseInternalError : http::kClosePolicy,
+                        std::string{code});
+  co_return Result<>{};
+}
+
+std::string_view code_for_refusal(const Error& error) {
+  if (detail_of(error, "reason") == "sandbox_not_ready") return "session_not_ready";
+  switch (error.code) {
+    case Code::kUnauthenticated:
+      return "unauthenticated";
+    case Code::kForbidden:
+      return "forbidden";
+    case Code::kNotFound:
+      return "session_not_found";
+    case Code::kExhausted:
+      return "too_many_attached_streams";
+    case Code::kInternal:
+      return "internal";
+    default:
+      return "backend_stream_error";
+  }
+}
+
+struct Refusal {
+  std::string_view code;
+  Error why;
+};
+
+Task<std::expected<Session, Refusal>> authenticate_by_first_frame(Call& call, http::WebSocket& socket) {
+  const auto refuse = [](std::string_view code, const Error& why) {
+    return std::unexpected{Refusal{code, why}};
+  };
+  const Error no_token{.code = Code::kUnauthenticated,
+                       .message = R"(the first frame must be {"type":"attach","token":...})"};
+
+  const auto message =
+      co_await with_deadline(call.services.clock, kFirstFrameWait, "wait for a token", socket.receive());
+  if (!message && message.error().code == Code::kTimeout)
+    co_return refuse("attach_deadline_exceeded", no_token);
+  if (!message || !*message || (*message)->binary) co_return refuse("attach_required", no_token);
+  const auto frame = ClientFrame::parse((*message)->data);
+  if (!frame) co_return refuse("attach_frame_invalid", frame.error());
+  if (frame->type != Type::kAttach) co_return refuse("attach_required", no_token);
+
+  const auto session = co_await call.services.sessions.authenticate(*call.session_id(), frame->token);
+  if (session) co_return *session;
+  const Error& why = session.error();
+  co_return refuse(why.code == Code::kInvalid ? "invalid_token" : code_for_refusal(why), why);
+}
+
+// Three tasks share the socket, so that none holds up another: one sends output, one reads the client's
+// frames, and one hands queued input to the process.
+class Conversation {
+ public:
+  Conversation(Services& services, http::WebSocket& socket, Feed& feed)
+      : services_{services}, socket_{socket}, feed_{feed} {}
+
+  Task<Ending> run() {
+    return first_of(feed_.run(std::bind_front(send_frame, std::ref(socket_))),
+                    first_of(listen(), deliver_input()));
+  }
+
+ private:
+  Task<Ending> listen() {
+    while (true) {
+      while (queued_bytes_ >= kMostQueuedInputBytes || queue_.size() >= kMostQueuedInputFrames) {
+        co_await queue_changed_.wait();
+      }
+      CO_TRY(const auto message, co_await socket_.receive());
+      if (!message) co_return kClientClosed;
+      if (message->binary) {
+        CO_TRY(co_await complain("binary_client_frames_not_supported",
+                                 fail(Code::kInvalid, "frames must be JSON text")));
+        continue;
+      }
+      auto frame =
+          co_await services_.compute(message->data.size(), [&] { return ClientFrame::parse(message->data); });
+      CO_TRY(co_await (frame ? obey(*std::move(frame))
+                             : complain("attach_frame_invalid", Failure{frame.error()})));
+    }
+  }
+
+  // Fails only if the socket does.
+  Task<Result<>> obey(ClientFrame frame) {
+    switch (frame.type) {
+      case Type::kInput:
+      case Type::kCloseStdin:
+      case Type::kClose:
+        queued_bytes_ += frame.data.size();
+        queue_.push_back(std::move(frame));
+        queue_changed_.notify_all();
+        break;
+      case Type::kSignal:
+        co_return co_await answer(frame, co_await feed_.attachment().signal(frame.signal));
+      case Type::kHeartbeat:
+        co_return co_await answer(frame, {});
+      case Type::kResize:
+        if (const Result<> resized = co_await feed_.attachment().resize(frame.size); !resized) {
+          const bool bad_size = resized.error().code == Code::kInvalid;
+          co_return co_await complain(bad_size ? "invalid_resize" : "resize_not_supported",
+                                      Failure{resized.error()});
+        }
+        break;
+      case Type::kAttach:
+        co_return co_await complain("already_attached",
+                                    fail(Code::kInvalid, "this socket is attached already"));
+    }
+    co_return Result<>{};
+  }
+
+  Task<Ending> deliver_input() {
+    while (true) {
+      while (queue_.empty()) co_await queue_changed_.wait();
+      ClientFrame& frame = queue_.front();
+      if (frame.type == Type::kClose) co_return kClientClosed;
+      const size_t bytes = frame.data.size();
+      session::Attachment& attachment = feed_.attachment();
+      const Result<> outcome =
+          co_await (frame.type == Type::kInput ? attachment.write_input(std::move(frame.data))
+                                               : attachment.close_input());
+      CO_TRY(co_await answer(frame, outcome));
+      queued_bytes_ -= bytes;
+      queue_.pop_front();
+      queue_changed_.notify_all();
+    }
+  }
+
+  Task<Result<>> answer(const ClientFrame& frame, const Result<>& outcome) {
+    if (outcome) {
+      return send_frame(socket_, {frame.type == Type::kInput ? "input_accepted" : "control_accepted",
+                                  {{"seq", frame.seq}}});
+    }
+    const bool refused =
+        outcome.error().code == Code::kUnsupported || outcome.error().code == Code::kConflict;
+    return complain(refused ? "input_not_supported" : "backend_stream_error",
+                    with_detail(Failure{outcome.error()}, "seq", std::to_string(frame.seq)));
+  }
+
+  Task<Result<>> complain(std::string_view code, const Failure& failure) {
+    return send_frame(socket_, error_frame(code, failure.error()));
+  }
+
+  Services& services_;
+  http::WebSocket& socket_;
+  Feed& feed_;
+  std::deque<ClientFrame> queue_;  // Input, and what must not overtake it.
+  size_t queued_bytes_ = 0;
+  Notifier queue_changed_;
+};
+
+// Detaches before it returns, so that a client which is slow to close holds nothing in the guest.
+Task<Ending> converse(Services& services, http::WebSocket& socket, Feed feed) {
+  Feed attached = std::move(feed);
+  Conversation conversation{services, socket, attached};
+  co_return co_await conversation.run();
+}
+
+}  // namespace
+
+// Upgrades before it attaches, so that a broken handshake starts no process.
+Task<Result<>> attach_socket(Call& call) {
+  std::optional<Budget::Share> anonymous;
+  if (!call.session) {
+    anonymous = call.services.anonymous_sockets.try_take(1);
+    if (!anonymous)
+      co_return fail(Code::kExhausted, "too many sockets have yet to show a token; send it in a header");
+  }
+  // A browser that offered subprotocols needs one of them back.
+  CO_TRY(http::WebSocket* const socket,
+         co_await call.exchange.upgrade(std::string{token_among_protocols(call.headers())}, kMostFrameBytes));
+  if (anonymous) {
+    const auto session = co_await authenticate_by_first_frame(call, *socket);
+    if (!session) co_return co_await turn_away(*socket, session.error().code, session.error().why);
+    call.session = *session;
+    anonymous.reset();
+  }
+
+  auto feed = co_await Feed::open(call, *call.session, /*interactive=*/true);
+  if (!feed) co_return co_await turn_away(*socket, code_for_refusal(feed.error()), feed.error());
+  CO_TRY(const std::string_view reason, co_await converse(call.services, *socket, *std::move(feed)));
+  if (socket->close_code() != 0) co_return Result<>{};
+  co_return co_await send_frame(*socket, closed_frame(reason));
+}
+
+}  // namespace airlock::api::native

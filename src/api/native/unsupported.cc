@@ -1,0 +1,88 @@
+#include "api/native/unsupported.h"
+
+#include <algorithm>
+
+#include "api/native/errors.h"
+
+namespace airlock::api::native {
+namespace {
+
+constexpr UnsupportedRoute kRoutes[] = {
+    {"/v1/sandboxes/{id}", "changing a sandbox", "PATCH"},
+    {"/v1/sandboxes/{id}:{action}", "a lifecycle action such as pause, suspend, wake or stop", "POST"},
+    {"/v1/sandboxes/{id}/snapshots", "taking snapshots"},
+    {"/v1/sandboxes/{id}/network-policy", "a network policy"},
+    {"/v1/sandboxes/{id}/stats", "reading metrics"},
+    {"/v1/sandboxes/{id}/metrics-stream", "reading metrics"},
+    {"/v1/sandboxes/{id}/lifecycle-events", "following operations' events"},
+    {"/v1/operations/{id}/events", "following operations' events"},
+    {"/v1/sandboxes/{id}/files:changes_enable", "change tracking"},
+    {"/v1/sandboxes/{id}/files:changes_disable", "change tracking"},
+    {"/v1/sandboxes/{id}/files:modified", "change tracking"},
+    {"/v1/sandboxes/{id}/files:glob", "globbing"},
+    {"/v1/sandboxes/{id}/ports", "reaching a sandbox's ports"},
+    {"/v1/sandboxes/{id}/port-sessions", "reaching a sandbox's ports"},
+    {"/v1/sandboxes/{id}/protocol-sessions", "reaching a sandbox's ports"},
+    {"/v1/sessions/{id}/proxy", "reaching a sandbox's ports"},
+    {"/v1/sandboxes/{id}/process-execution", "the recovery command mode"},
+    {"/v1/sandboxes/{id}/recovery-commands", "the recovery command mode"},
+    {"/v1/volumes", "a volume"},
+    {"/v1/volumes/{id}", "a volume"},
+    {"/v1/credential-references", "a credential reference"},
+    {"/v1/credential-references/{id}", "a credential reference"},
+    {"/auth/v1/sessions", "logging in with a password"},
+};
+
+bool is_absent_or(JsonView value, std::string_view text) { return !value || value.string() == text; }
+
+bool is_absent_or_empty(JsonView list) {
+  return !list || (list.type() == JsonView::Type::kArray && list.items().empty());
+}
+
+bool is_off(JsonView lifecycle) { return !lifecycle || lifecycle.canonical() == "{}"; }
+
+// What every sandbox has. A key that is not known here might restrict something, so it does not pass.
+bool is_plain_deny_all(JsonView policy) {
+  const auto harmless_in_egress = [](const auto& member) {
+    return member.first == "default_action" ||
+           ((member.first == "allow" || member.first == "deny") && is_absent_or_empty(member.second));
+  };
+  const auto harmless = [&](const auto& member) {
+    const auto& [key, value] = member;
+    if (key == "egress") return std::ranges::all_of(value.members(), harmless_in_egress);
+    if (key == "version") return is_absent_or(value, "v1");
+    if (key == "tls_interception") return is_absent_or(value, "off");
+    return is_absent_or_empty(value);
+  };
+  return policy["egress"]["default_action"].string() == "deny" &&
+         std::ranges::all_of(policy.members(), harmless);
+}
+
+Failure unsupported_field(std::string_view field, std::string_view which = "") {
+  return with_detail(not_supported(fmt::format("{}{}", field, which)), "field", field);
+}
+
+}  // namespace
+
+std::span<const UnsupportedRoute> unsupported_routes() { return kRoutes; }
+
+Failure not_supported(std::string_view what) {
+  return with_detail(fail(Code::kUnsupported, "{} is not supported by this version of Airlock", what),
+                     "reason", "not_supported");
+}
+
+Result<> refuse_unsupported_fields(JsonView body) {
+  for (const std::string_view runtime : {"ch", "cloud-hypervisor", "gv", "gvisor"}) {
+    if (body["runtime"].string() == runtime) return unsupported_field("runtime", fmt::format(" {}", runtime));
+  }
+  for (const std::string_view field : {"idle_timeout", "idle_action", "volume_mounts"}) {
+    if (!is_absent_or_empty(body[field])) return unsupported_field(field);
+  }
+  if (!is_off(body["auto_lifecycle"])) return unsupported_field("auto_lifecycle", " other than {}");
+  if (const JsonView policy = body["network_policy"]; policy && !is_plain_deny_all(policy)) {
+    return unsupported_field("network_policy", " other than a plain deny-all");
+  }
+  return {};
+}
+
+}  // namespace airlock::api::native
