@@ -1,0 +1,84 @@
+#include "control/admission.h"
+
+#include <algorithm>
+
+#include "base/defer.h"
+
+namespace airlock::control {
+namespace {
+
+uint64_t scaled(uint64_t mib, double ratio) {
+  return static_cast<uint64_t>(std::clamp(static_cast<double>(mib) * ratio, 0.0, 1e18));
+}
+
+Failure never_fits(std::string_view field, uint64_t asked, uint64_t capacity) {
+  return invalid_field(field, fmt::format("is {}, and this machine admits at most {} MiB", asked, capacity));
+}
+
+}  // namespace
+
+Admission::Admission(Clock& clock, const NodeInfo& node, const AdmissionOptions& options)
+    : clock_{clock},
+      memory_{.capacity_mib = scaled(node.memory_mib, options.memory_overcommit)},
+      disk_{.capacity_mib = scaled(node.disk_mib, options.disk_overcommit)},
+      queue_limit_{options.queue_limit} {}
+
+Task<Result<Admission::Shares>> Admission::admit(Resources resources, Time deadline) {
+  if (resources.memory_mib > memory_.capacity_mib) {
+    co_return never_fits("resources.memory_mib", resources.memory_mib, memory_.capacity_mib);
+  }
+  if (resources.disk_mib > disk_.capacity_mib) {
+    co_return never_fits("resources.disk_mib", resources.disk_mib, disk_.capacity_mib);
+  }
+
+  const auto place = queue_.insert(queue_.end(), resources);
+  const Defer leave{[&] {
+    queue_.erase(place);
+    changed_.notify_all();
+  }};
+  if (!may_enter(place) && queue_.size() <= queue_limit_) {
+    co_await race(wait_for_turn(place), clock_.sleep(deadline - clock_.now()));
+  }
+  if (closed_) co_return shutting_down();
+  if (!may_enter(place)) co_return no_room(resources);
+  co_return Shares{.memory = take(memory_, resources.memory_mib), .disk = take(disk_, resources.disk_mib)};
+}
+
+void Admission::close() {
+  closed_ = true;
+  changed_.notify_all();
+}
+
+bool Admission::may_enter(Place place) const {
+  return place == queue_.begin() && memory_.has_room(place->memory_mib) && disk_.has_room(place->disk_mib);
+}
+
+Admission::Share Admission::take(Pool& pool, uint64_t mib) {
+  pool.used_mib += mib;
+  return {nullptr, [this, &pool, mib](void*) {
+            pool.used_mib -= mib;
+            changed_.notify_all();
+          }};
+}
+
+Task<> Admission::wait_for_turn(Place place) {
+  while (!closed_ && !may_enter(place)) co_await changed_.wait();
+}
+
+// Says which limit it was, but not how much other tenants use.
+Failure Admission::no_room(Resources resources) const {
+  if (!disk_.has_room(resources.disk_mib)) {
+    return fail(Code::kNoCapacity,
+                "no room for a disk of {} MiB; delete a sandbox (failed and stopped ones keep their disks)",
+                resources.disk_mib);
+  }
+  if (!memory_.has_room(resources.memory_mib)) {
+    return fail(Code::kNoCapacity, "no room for {} MiB of memory; try again, or delete a sandbox",
+                resources.memory_mib);
+  }
+  return fail(Code::kNoCapacity, "earlier requests are still waiting for room; try again");
+}
+
+Failure shutting_down() { return fail(Code::kUnavailable, "the server is shutting down"); }
+
+}  // namespace airlock::control

@@ -1,0 +1,68 @@
+// Decides whether the machine has room for another sandbox.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+
+#include "base/clock.h"
+#include "model/node.h"
+
+namespace airlock::control {
+
+struct AdmissionOptions {
+  double memory_overcommit = 2;  // Guests share their template's pages, and touch few of their own.
+  double disk_overcommit = 10;   // Disks are sparse.
+  Duration wait = 10s;           // How long a create may wait for room.
+  size_t queue_limit = 256;      // How many may wait at once.
+};
+
+// Must outlive its shares.
+class Admission {
+ public:
+  using Share = std::shared_ptr<void>;  // Given back when dropped.
+
+  struct Shares {
+    Share memory;
+    Share disk;
+  };
+
+  Admission(Clock& clock, const NodeInfo& node, const AdmissionOptions& options);
+
+  // Waits for room, in the order of arrival, and gives kNoCapacity at `deadline` or if the queue is full.
+  // What would not fit on an empty machine is kInvalid.
+  Task<Result<Shares>> admit(Resources resources, Time deadline);
+
+  // For a disk that exists already, and so counts whether it fits or not.
+  Share hold_disk(uint64_t mib) { return take(disk_, mib); }
+
+  // Refuses those that wait, and all that come later.
+  void close();
+
+ private:
+  struct Pool {
+    uint64_t capacity_mib = 0;
+    uint64_t used_mib = 0;
+
+    bool has_room(uint64_t mib) const { return used_mib + mib <= capacity_mib; }
+  };
+
+  using Place = std::list<Resources>::const_iterator;
+
+  bool may_enter(Place place) const;
+  Share take(Pool& pool, uint64_t mib);
+  Task<> wait_for_turn(Place place);
+  Failure no_room(Resources resources) const;
+
+  Clock& clock_;
+  Pool memory_;
+  Pool disk_;
+  size_t queue_limit_;
+  std::list<Resources> queue_;
+  bool closed_ = false;
+  Notifier changed_;
+};
+
+Failure shutting_down();
+
+}  // namespace airlock::control

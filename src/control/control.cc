@@ -1,0 +1,53 @@
+#include "control/control.h"
+
+#include <boost/asio/this_coro.hpp>
+
+#include "base/log.h"
+#include "store/housekeeping.h"
+#include "store/store.h"
+
+namespace airlock::control {
+namespace {
+
+constexpr Duration kSweepInterval = 1min;
+
+}  // namespace
+
+Control::Control(const Executor& executor, std::unique_ptr<store::Store> store, Node& node, Clock& clock,
+                 const NodeInfo& info, const Options& options)
+    : store_{std::move(store)},
+      node_{node},
+      clock_{clock},
+      tenants_{*store_, clock},
+      sandboxes_{executor, *store_, node, clock, info, options.admission},
+      session_records_{*store_, clock},
+      sweeper_{executor} {}
+
+Control::~Control() = default;
+
+Task<Result<std::unique_ptr<Control>>> Control::start(Node& node, Clock& clock, Options options) {
+  const Executor executor = co_await boost::asio::this_coro::executor;
+  CO_TRY(auto store, co_await store::Store::open(options.database));
+  CO_TRY(const NodeInfo info, co_await node.info());
+  std::unique_ptr<Control> control{new Control{executor, std::move(store), node, clock, info, options}};
+  CO_TRY(co_await control->sandboxes_.recover());
+  control->sweeper_.spawn(control->sweep_forever());
+  co_return control;
+}
+
+Task<Result<>> Control::shut_down() {
+  co_await sweeper_.cancel_and_join();
+  co_return co_await sandboxes_.shut_down();
+}
+
+// Requests get their turn between two batches.
+Task<> Control::sweep_forever() {
+  while (true) {
+    const auto erased = co_await store_->write(
+        store::Survives::kCrash, [now = clock_.now()](store::Database& db) { return store::sweep(db, now); });
+    if (!erased) log::warning("erase expired records: {}", erased.error().message);
+    if (!erased.value_or(false)) co_await clock_.sleep(kSweepInterval);
+  }
+}
+
+}  // namespace airlock::control

@@ -1,0 +1,69 @@
+// A session is the right to one stream in a sandbox: a command, a terminal or a file watch.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/id.h"
+#include "base/units.h"
+#include "model/command.h"
+#include "model/ids.h"
+#include "model/tenant.h"
+
+namespace airlock {
+
+enum class SessionKind { kProcess, kTerminal, kFileWatch };
+
+// Pending until the first attach. Closed once a reader has seen the exit; failed if it could not start.
+enum class SessionState { kPending, kOpen, kClosed, kRevoked, kFailed };
+
+// The spellings in the API and in stored data: "process", "terminal", "file_watch"; "pending" and so on.
+std::string_view name_of(SessionKind kind);
+std::string_view name_of(SessionState state);
+std::optional<SessionState> parse_session_state(std::string_view name);
+
+// "proc_", "term_" or "watch_", and a UUID. The text is also the id of the session's process.
+struct SessionId {
+  static SessionId random(SessionKind kind) { return {kind, Uuid::random()}; }
+  static Result<SessionId> parse(std::string_view text);
+
+  std::string text() const;
+  auto operator<=>(const SessionId&) const = default;
+
+  SessionKind kind = SessionKind::kProcess;
+  Uuid uuid;
+};
+
+using SessionSpec = std::variant<CommandSpec, WatchSpec>;
+
+struct Session {
+  SessionId id;
+  TenantId tenant;
+  SandboxId sandbox;
+  SessionState state = SessionState::kPending;
+  Time created_at;
+  Time updated_at;
+  Time expires_at;
+
+  bool operator==(const Session&) const = default;
+};
+
+// A session with a new attach token. Only the token's hash is kept, so it can be shown only now.
+struct SessionGrant {
+  Session session;
+  std::string token;
+  Time token_expires_at;
+};
+
+// "dpt_" and 64 hex digits.
+std::string make_attach_token();
+bool is_attach_token(std::string_view text);
+
+Failure no_such_session(SessionId id);
+
+// kConflict, with the detail `reason` (session_ended): the session was revoked or has expired.
+Failure session_ended(SessionId id);
+
+}  // namespace airlock

@@ -1,0 +1,108 @@
+#include "session/agents.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "control/supervisor.h"
+#include "model/command.h"
+
+namespace airlock::session {
+namespace {
+
+constexpr std::string_view kList = "processes";
+
+// Keeps its place in the count for as long as it is open, whoever comes to own it.
+class CountedStream final : public Stream {
+ public:
+  CountedStream(std::unique_ptr<Stream> stream, std::shared_ptr<void> place)
+      : stream_{std::move(stream)}, place_{std::move(place)} {}
+
+  Task<Result<size_t>> read_some(std::span<char> buffer) override { return stream_->read_some(buffer); }
+  Task<Result<>> write(std::string_view data) override { return stream_->write(data); }
+
+ private:
+  std::unique_ptr<Stream> stream_;
+  std::shared_ptr<void> place_;
+};
+
+Result<> check_running(const control::Supervisor& sandbox) {
+  const SandboxId id = sandbox.ref().id;
+  if (sandbox.state() == SandboxState::kRunning) return {};
+  if (sandbox.state() != SandboxState::kCreating) return not_running(id, sandbox.state());
+  Failure failure = fail(Code::kUnavailable, "sandbox {} is still being created", id.text());
+  failure.error().details = {{"reason", "sandbox_not_ready"}};
+  return failure;
+}
+
+}  // namespace
+
+Task<Result<agent::Client>> Agents::connect(TenantId tenant, SandboxId sandbox) {
+  CO_TRY(const auto supervisor, sandboxes_.find(tenant, sandbox));
+  CO_TRY(auto place, count_connection(sandbox));
+  if (supervisor->state() == SandboxState::kCreating) {
+    co_await race(supervisor->wait_while(SandboxState::kCreating), clock_.sleep(kReadyLimit));
+  }
+  CO_TRY(check_running(*supervisor));
+  auto stream = co_await supervisor->dial();
+  CO_TRY(check_running(*supervisor));
+  if (!stream) co_return Failure{std::move(stream).error()};
+  co_return agent::Client{std::make_unique<CountedStream>(*std::move(stream), std::move(place)), clock_};
+}
+
+Result<std::shared_ptr<void>> Agents::count_connection(SandboxId sandbox) {
+  if (open_in_all_ >= limits_.in_all) {
+    return fail(Code::kExhausted, "the server has {} streams and calls open already", limits_.in_all);
+  }
+  if (open_[sandbox] >= limits_.per_sandbox) {
+    return fail(Code::kExhausted, "sandbox {} has {} streams and calls open already", sandbox.text(),
+                limits_.per_sandbox);
+  }
+  ++open_in_all_;
+  ++open_[sandbox];
+  return std::shared_ptr<void>{nullptr, [this, sandbox](void*) {
+                                 --open_in_all_;
+                                 if (--open_[sandbox] == 0) open_.erase(sandbox);
+                               }};
+}
+
+Task<Result<Page<agent::ProcessInfo>>> Agents::list_processes(TenantId tenant, SandboxId sandbox,
+                                                              PageRequest page) {
+  CO_TRY(const size_t size, page_size(page));
+  CO_TRY(const std::string after, page.cursor ? parse_cursor(kList, *page.cursor) : "");
+  CO_TRY(auto client, co_await connect(std::move(tenant), sandbox));
+  CO_TRY(auto processes, co_await client.list_processes());
+
+  std::erase_if(processes, [&](const agent::ProcessInfo& process) { return process.spec.id <= after; });
+  std::ranges::sort(processes, {},
+                    [](const agent::ProcessInfo& process) -> auto& { return process.spec.id; });
+  Page<agent::ProcessInfo> found{.items = std::move(processes)};
+  if (found.items.size() > size) {
+    found.items.resize(size);
+    found.next_cursor = make_cursor(kList, found.items.back().spec.id);
+  }
+  for (agent::ProcessInfo& process : found.items) process.spec.env.clear();
+  co_return found;
+}
+
+Task<Result<agent::ProcessInfo>> Agents::get_process(TenantId tenant, SandboxId sandbox,
+                                                     std::string process) {
+  CO_TRY(validate_process_id(process));
+  CO_TRY(auto client, co_await connect(std::move(tenant), sandbox));
+  CO_TRY(auto info, co_await client.get_process(agent::ById{std::move(process)}));
+  info.spec.env.clear();
+  co_return info;
+}
+
+Task<Result<>> Agents::signal(TenantId tenant, SandboxId sandbox, std::string process, int64_t number) {
+  CO_TRY(validate_process_id(process));
+  CO_TRY(validate_signal(number));
+  CO_TRY(auto client, co_await connect(std::move(tenant), sandbox));
+  const auto scope = number == SIGKILL ? agent::SignalScope::kTree : agent::SignalScope::kProcess;
+  co_return co_await client.signal(agent::ById{std::move(process)}, static_cast<int>(number), scope);
+}
+
+Task<Result<>> Agents::kill(TenantId tenant, SandboxId sandbox, std::string process) {
+  return signal(std::move(tenant), sandbox, std::move(process), SIGKILL);
+}
+
+}  // namespace airlock::session

@@ -1,0 +1,53 @@
+// The way to a sandbox's agent, and the calls on its processes.
+//
+// Each call finds the tenant's sandbox (or kNotFound) and needs it running (or kConflict; see not_running).
+// While it is still creating the call waits, and after kReadyLimit gives kUnavailable with the detail
+// `reason` (sandbox_not_ready).
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "agent/client.h"
+#include "control/sandboxes.h"
+
+namespace airlock::session {
+
+inline constexpr Duration kReadyLimit = 150s;
+
+// Connections to agents that may be open at once; one more is kExhausted. A call or a stream takes one, and a
+// stream with input up to three.
+struct ConnectionLimits {
+  size_t per_sandbox = 512;
+  size_t in_all = 8192;
+};
+
+// Must outlive the clients that it gives, and their streams.
+class Agents {
+ public:
+  Agents(control::Sandboxes& sandboxes, Clock& clock, ConnectionLimits limits)
+      : sandboxes_{sandboxes}, clock_{clock}, limits_{limits} {}
+
+  // A new connection, for file calls.
+  Task<Result<agent::Client>> connect(TenantId tenant, SandboxId sandbox);
+
+  // Those that are running, in the order of their ids. No process comes with its environment.
+  Task<Result<Page<agent::ProcessInfo>>> list_processes(TenantId tenant, SandboxId sandbox, PageRequest page);
+  Task<Result<agent::ProcessInfo>> get_process(TenantId tenant, SandboxId sandbox, std::string process);
+
+  // SIGKILL takes the process's descendants too; any other signal goes to the process alone.
+  Task<Result<>> signal(TenantId tenant, SandboxId sandbox, std::string process, int64_t number);
+  Task<Result<>> kill(TenantId tenant, SandboxId sandbox, std::string process);
+
+ private:
+  Result<std::shared_ptr<void>> count_connection(SandboxId sandbox);
+
+  control::Sandboxes& sandboxes_;
+  Clock& clock_;
+  ConnectionLimits limits_;
+  std::map<SandboxId, size_t> open_;
+  size_t open_in_all_ = 0;
+};
+
+}  // namespace airlock::session

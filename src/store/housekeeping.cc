@@ -1,0 +1,54 @@
+#include "store/housekeeping.h"
+
+#include "store/columns.h"
+#include "store/idempotency.h"
+#include "store/sandboxes.h"
+
+namespace airlock::store {
+namespace {
+
+// Small enough that a request which waits behind a batch does not notice.
+constexpr int64_t kBatchRows = 200;
+
+struct Chore {
+  std::string_view table;
+  std::string_view key;
+  std::string_view is_due;  // Takes a time.
+  Duration kept_for{};
+};
+
+// A key replays its operation, which therefore stays at least as long.
+constexpr Chore kChores[] = {
+    {"attach_tokens", "hash", "expires_at <= ?"},
+    {"idempotency_keys", "tenant, scope, request_key", "expires_at <= ?"},
+    {"operations", "tenant, id", "completed_at <= ?", kReplayLifetime},
+    {"sessions", "tenant, id",
+     "expires_at <= ? AND NOT (state = 'open' AND EXISTS (SELECT 1 FROM sandboxes s "
+     "WHERE s.tenant = due.tenant AND s.id = due.sandbox_id AND s.state = 'running'))"},
+};
+
+}  // namespace
+
+Result<std::vector<Sandbox>> all_sandboxes(Database& db) {
+  TRY(const auto rows, db.query("SELECT tenant, id FROM sandboxes"));
+  std::vector<Sandbox> sandboxes;
+  for (const Row& row : rows) {
+    TRY(const SandboxId id, decode(row[1], SandboxId::parse));
+    TRY(sandboxes.emplace_back(), get_sandbox(db, {row[0].text()}, id));
+  }
+  return sandboxes;
+}
+
+Result<bool> sweep(Database& db, Time now) {
+  int64_t total = 0;
+  for (const Chore& chore : kChores) {
+    const std::string sql =
+        fmt::format("DELETE FROM {0} WHERE ({1}) IN (SELECT {1} FROM {0} due WHERE {2} LIMIT ?)", chore.table,
+                    chore.key, chore.is_due);
+    TRY(const int64_t erased, db.execute(sql, {now - chore.kept_for, kBatchRows}));
+    total += erased;
+  }
+  return total > 0;
+}
+
+}  // namespace airlock::store

@@ -1,0 +1,143 @@
+#include "store/migrations.h"
+
+#include <array>
+
+namespace airlock::store {
+namespace {
+
+// Times are nanoseconds since 1970. A blob is a list of strings, each ended by NUL. A hash is SHA-256 in hex,
+// of a secret with 256 random bits.
+constexpr const char* kFirstSchema = R"(
+CREATE TABLE tenants (
+  tenant     TEXT PRIMARY KEY,
+  created_at BIGINT NOT NULL
+);
+
+CREATE TABLE api_keys (
+  hash       TEXT PRIMARY KEY,
+  tenant     TEXT NOT NULL REFERENCES tenants,
+  origin     TEXT NOT NULL,  -- 'bootstrap' or 'issued'
+  created_at BIGINT NOT NULL
+);
+
+CREATE TABLE sandboxes (
+  tenant           TEXT NOT NULL REFERENCES tenants,
+  id               TEXT NOT NULL UNIQUE,
+  generation       BIGINT NOT NULL,
+  name             TEXT,
+  template_ref     TEXT NOT NULL,
+  template_digest  TEXT NOT NULL,
+  asked_vcpu       BIGINT,
+  asked_memory_mib BIGINT,
+  asked_disk_mib   BIGINT,
+  vcpu             BIGINT NOT NULL,
+  memory_mib       BIGINT NOT NULL,
+  disk_mib         BIGINT NOT NULL,
+  isolation        TEXT NOT NULL,
+  state            TEXT NOT NULL,
+  failure_reason   TEXT,
+  failure_console  TEXT,
+  created_at       BIGINT NOT NULL,
+  updated_at       BIGINT NOT NULL,
+  env              BLOB NOT NULL,
+  PRIMARY KEY (tenant, id)
+);
+CREATE INDEX sandboxes_by_age ON sandboxes (tenant, created_at, id);
+
+CREATE TABLE sandbox_metadata (
+  tenant     TEXT NOT NULL,
+  sandbox_id TEXT NOT NULL,
+  name       TEXT NOT NULL,
+  type       TEXT NOT NULL,  -- 'string', 'integer' or 'boolean'
+  value      TEXT NOT NULL,
+  PRIMARY KEY (tenant, sandbox_id, name),
+  FOREIGN KEY (tenant, sandbox_id) REFERENCES sandboxes (tenant, id) ON DELETE CASCADE
+);
+
+CREATE TABLE operations (
+  tenant       TEXT NOT NULL REFERENCES tenants,
+  id           TEXT NOT NULL,
+  sandbox_id   TEXT NOT NULL,  -- Outlives the sandbox.
+  kind         TEXT NOT NULL,
+  state        TEXT NOT NULL,
+  error        TEXT NOT NULL,
+  created_at   BIGINT NOT NULL,
+  completed_at BIGINT,
+  PRIMARY KEY (tenant, id)
+);
+CREATE UNIQUE INDEX one_operation_at_a_time ON operations (tenant, sandbox_id) WHERE completed_at IS NULL;
+CREATE INDEX operations_by_end ON operations (completed_at);
+
+CREATE TABLE idempotency_keys (
+  tenant      TEXT NOT NULL REFERENCES tenants,
+  scope       TEXT NOT NULL,
+  request_key TEXT NOT NULL,
+  fingerprint TEXT NOT NULL,
+  result_id   TEXT NOT NULL,  -- An operation or a session.
+  expires_at  BIGINT NOT NULL,
+  PRIMARY KEY (tenant, scope, request_key)
+);
+CREATE INDEX idempotency_keys_by_expiry ON idempotency_keys (expires_at);
+
+CREATE TABLE sessions (
+  tenant         TEXT NOT NULL,
+  id             TEXT NOT NULL,
+  sandbox_id     TEXT NOT NULL,
+  state          TEXT NOT NULL,
+  created_at     BIGINT NOT NULL,
+  updated_at     BIGINT NOT NULL,
+  expires_at     BIGINT NOT NULL,
+  path           TEXT,  -- A command's directory, or what a watch watches.
+  user_name      TEXT,
+  watch_subtree  BIGINT,
+  timeout        BIGINT,
+  open_stdin     BIGINT,
+  pty_cols       BIGINT,
+  pty_rows       BIGINT,
+  argv           BLOB,  -- These two last only while the session is pending.
+  env            BLOB,
+  failure        BLOB,  -- The message, and then the details' keys and values.
+  PRIMARY KEY (tenant, id),
+  FOREIGN KEY (tenant, sandbox_id) REFERENCES sandboxes (tenant, id) ON DELETE CASCADE
+);
+CREATE INDEX sessions_by_age ON sessions (tenant, sandbox_id, created_at, id);
+CREATE INDEX sessions_by_expiry ON sessions (expires_at);
+CREATE INDEX live_sessions ON sessions (tenant, sandbox_id, expires_at) WHERE state IN ('pending', 'open');
+
+CREATE TABLE attach_tokens (
+  hash       TEXT PRIMARY KEY,
+  tenant     TEXT NOT NULL,
+  session_id TEXT NOT NULL,
+  expires_at BIGINT NOT NULL,
+  FOREIGN KEY (tenant, session_id) REFERENCES sessions (tenant, id) ON DELETE CASCADE
+);
+CREATE INDEX attach_tokens_by_session ON attach_tokens (tenant, session_id);
+)";
+
+constexpr std::array kMigrations{kFirstSchema};
+
+Result<> apply_missing(Database& database, std::span<const char* const> steps) {
+  TRY(database.run_script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)"));
+  TRY(const auto latest, database.query("SELECT max(version) FROM migrations"));
+  auto version = static_cast<size_t>(latest[0][0].integer());
+  if (version > steps.size()) {
+    return fail(Code::kUnsupported,
+                "a newer Airlock wrote it (schema {}, and this program knows up to {}); upgrade Airlock",
+                version, steps.size());
+  }
+  for (const char* const step : steps.subspan(version)) {
+    TRY(database.run_script(step));
+    TRY(database.execute("INSERT INTO migrations VALUES (?)", {++version}));
+  }
+  return {};
+}
+
+}  // namespace
+
+std::span<const char* const> migrations() { return kMigrations; }
+
+Result<> migrate(Database& database, std::span<const char* const> steps) {
+  return database.transact(Survives::kPowerCut, [&](Database& db) { return apply_missing(db, steps); });
+}
+
+}  // namespace airlock::store

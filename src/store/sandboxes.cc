@@ -1,0 +1,159 @@
+#include "store/sandboxes.h"
+
+#include <array>
+
+#include "base/text.h"
+#include "store/columns.h"
+
+namespace airlock::store {
+namespace {
+
+constexpr std::string_view kList = "sandboxes";
+constexpr size_t kMostPageBytes = kMiB;
+
+constexpr std::string_view kColumns =
+    "tenant, id, generation, name, template_ref, template_digest, asked_vcpu, asked_memory_mib, "
+    "asked_disk_mib, vcpu, memory_mib, disk_mib, isolation, state, failure_reason, failure_console, "
+    "created_at, updated_at";
+
+// In the order of MetadataValue's alternatives.
+constexpr std::array<std::string_view, 3> kMetadataTypes{"string", "integer", "boolean"};
+
+Result<Metadata> get_metadata(Database& db, const TenantId& tenant, SandboxId id) {
+  TRY(const auto rows,
+      db.query("SELECT name, type, value FROM sandbox_metadata WHERE tenant = ? AND sandbox_id = ?",
+               {tenant.name, id.text()}));
+  Metadata metadata;
+  for (const Row& row : rows) {
+    MetadataValue& value = metadata[row[0].text()];
+    if (row[1].text() == "integer") {
+      TRY(value, decode(row[2], parse_number<int64_t>));
+    } else if (row[1].text() == "boolean") {
+      value = row[2].text() == "true";
+    } else {
+      value = row[2].text();
+    }
+  }
+  return metadata;
+}
+
+Result<Sandbox> read_sandbox(Database& db, const Row& row) {
+  const auto size = [&](size_t column) { return static_cast<uint32_t>(row[column].integer()); };
+  Sandbox sandbox{
+      .tenant = {row[0].text()},
+      .generation = static_cast<uint64_t>(row[2].integer()),
+      .name = row[3].optional_text(),
+      .template_ref = row[4].text(),
+      .template_digest = row[5].text(),
+      .requested = {row[6].optional_integer(), row[7].optional_integer(), row[8].optional_integer()},
+      .resources = {size(9), size(10), size(11)},
+      .created_at = row[16].time(),
+      .updated_at = row[17].time()};
+  TRY(sandbox.id, decode(row[1], SandboxId::parse));
+  TRY(sandbox.isolation, decode(row[12], parse_isolation));
+  TRY(sandbox.state, decode(row[13], parse_sandbox_state));
+  if (!row[14].is_null()) sandbox.failure = {.reason = row[14].text(), .console = row[15].text()};
+  TRY(sandbox.metadata, get_metadata(db, sandbox.tenant, sandbox.id));
+  return sandbox;
+}
+
+// The text whose length a tenant or a guest chooses.
+size_t text_bytes(const Sandbox& sandbox) {
+  size_t bytes = sandbox.name.value_or("").size();
+  if (sandbox.failure) bytes += sandbox.failure->reason.size() + sandbox.failure->console.size();
+  for (const auto& [key, value] : sandbox.metadata) bytes += key.size() + text_of(value).size();
+  return bytes;
+}
+
+Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const SandboxFilter& filter,
+                                     const Position& after, size_t count) {
+  std::string sql =
+      fmt::format("SELECT {} FROM sandboxes s WHERE tenant = ? AND (created_at, id) < (?, ?)", kColumns);
+  Parameters parameters{tenant.name, after.created_at, after.id};
+  if (filter.name) {
+    sql += " AND name = ?";
+    parameters.emplace_back(*filter.name);
+  }
+  for (const auto& [key, value] : filter.metadata) {
+    sql +=
+        " AND EXISTS (SELECT 1 FROM sandbox_metadata m "
+        "WHERE m.tenant = s.tenant AND m.sandbox_id = s.id AND m.name = ? AND m.value = ?)";
+    parameters.insert(parameters.end(), {key, value});
+  }
+  parameters.emplace_back(count);
+  return db.query(sql + " ORDER BY created_at DESC, id DESC LIMIT ?", parameters);
+}
+
+}  // namespace
+
+Result<> insert_sandbox(Database& db, const Sandbox& sandbox, const Environment& env) {
+  const std::string sql = fmt::format(
+      "INSERT INTO sandboxes ({}, env) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, "
+      "?)",
+      kColumns);
+  const RequestedResources& asked = sandbox.requested;
+  const Resources& given = sandbox.resources;
+  TRY(db.execute(
+      sql, {sandbox.tenant.name, sandbox.id.text(), sandbox.generation, sandbox.name, sandbox.template_ref,
+            sandbox.template_digest, asked.vcpu, asked.memory_mib, asked.disk_mib, given.vcpu,
+            given.memory_mib, given.disk_mib, name_of(sandbox.isolation), name_of(sandbox.state),
+            sandbox.created_at, sandbox.updated_at, pack(env)}));
+  for (const auto& [key, value] : sandbox.metadata) {
+    TRY(db.execute(
+        "INSERT INTO sandbox_metadata (tenant, sandbox_id, name, type, value) VALUES (?, ?, ?, ?, ?)",
+        {sandbox.tenant.name, sandbox.id.text(), key, kMetadataTypes.at(value.index()), text_of(value)}));
+  }
+  return {};
+}
+
+Result<Sandbox> get_sandbox(Database& db, const TenantId& tenant, SandboxId id) {
+  TRY(const auto rows, db.query(fmt::format("SELECT {} FROM sandboxes WHERE tenant = ? AND id = ?", kColumns),
+                                {tenant.name, id.text()}));
+  if (rows.empty()) return no_such_sandbox(id);
+  return read_sandbox(db, rows[0]);
+}
+
+Result<SandboxState> get_sandbox_state(Database& db, const TenantId& tenant, SandboxId id) {
+  TRY(const auto rows,
+      db.query("SELECT state FROM sandboxes WHERE tenant = ? AND id = ?", {tenant.name, id.text()}));
+  if (rows.empty()) return no_such_sandbox(id);
+  return decode(rows[0][0], parse_sandbox_state);
+}
+
+Result<Page<Sandbox>> list_sandboxes(Database& db, const TenantId& tenant, const SandboxFilter& filter,
+                                     const PageRequest& page) {
+  TRY(const size_t size, page_size(page));
+  TRY(const auto after, Position::from(kList, page));
+  TRY(const auto rows, select_page(db, tenant, filter, after, size + 1));
+  Page<Sandbox> found;
+  size_t bytes = 0;
+  for (const Row& row : rows) {
+    if (found.items.size() == size || bytes >= kMostPageBytes) {
+      found.next_cursor =
+          Position{found.items.back().created_at, found.items.back().id.text()}.to_cursor(kList);
+      break;
+    }
+    TRY(found.items.emplace_back(), read_sandbox(db, row));
+    bytes += text_bytes(found.items.back());
+  }
+  return found;
+}
+
+Result<bool> move_sandbox(Database& db, const TenantId& tenant, SandboxId id, const Transition& transition,
+                          Time now) {
+  const auto& failure = transition.failure;
+  TRY(const int64_t changed,
+      db.execute(
+          "UPDATE sandboxes SET state = ?, failure_reason = ?, failure_console = ?, updated_at = ? "
+          "WHERE tenant = ? AND id = ? AND state = ?",
+          {name_of(transition.to), failure ? failure->reason : Value{}, failure ? failure->console : Value{},
+           now, tenant.name, id.text(), name_of(transition.from)}));
+  return changed == 1;
+}
+
+Result<> erase_sandbox(Database& db, const TenantId& tenant, SandboxId id) {
+  TRY(db.execute("DELETE FROM sandboxes WHERE tenant = ? AND id = ?", {tenant.name, id.text()}));
+  return {};
+}
+
+}  // namespace airlock::store

@@ -1,0 +1,175 @@
+#include "store/sessions.h"
+
+#include "store/columns.h"
+
+namespace airlock::store {
+namespace {
+
+constexpr std::string_view kList = "sessions";
+constexpr std::string_view kColumns = "tenant, id, sandbox_id, state, created_at, updated_at, expires_at";
+
+Result<Session> read_session(const Row& row) {
+  Session session{.tenant = {row[0].text()},
+                  .created_at = row[4].time(),
+                  .updated_at = row[5].time(),
+                  .expires_at = row[6].time()};
+  TRY(session.id, decode(row[1], SessionId::parse));
+  TRY(session.sandbox, decode(row[2], SandboxId::parse));
+  TRY(session.state, decode(row[3], parse_session_state));
+  return session;
+}
+
+Result<Row> select_from(Database& db, const Session& session, std::string_view columns) {
+  TRY(auto rows, db.query(fmt::format("SELECT {} FROM sessions WHERE tenant = ? AND id = ?", columns),
+                          {session.tenant.name, session.id.text()}));
+  if (rows.empty()) return no_such_session(session.id);
+  return std::move(rows[0]);
+}
+
+constexpr std::string_view kCommandColumns =
+    "argv, path, env, user_name, timeout, open_stdin, pty_cols, pty_rows";
+
+Row write_command(const CommandSpec& spec) {
+  return {pack(spec.argv),
+          spec.cwd,
+          pack(spec.env),
+          spec.user,
+          spec.timeout,
+          spec.open_stdin,
+          spec.pty ? spec.pty->cols : Value{},
+          spec.pty ? spec.pty->rows : Value{}};
+}
+
+CommandSpec read_command(const Row& row) {
+  CommandSpec spec{.argv = unpack(row[0]),
+                   .cwd = row[1].optional_text(),
+                   .env = unpack_environment(row[2]),
+                   .user = row[3].optional_text(),
+                   .open_stdin = row[5].integer() != 0};
+  if (!row[4].is_null()) spec.timeout = Duration{row[4].integer()};
+  if (!row[6].is_null()) spec.pty = {.cols = row[6].integer(), .rows = row[7].integer()};
+  return spec;
+}
+
+constexpr std::string_view kWatchColumns = "path, watch_subtree, user_name";
+
+Row write_watch(const WatchSpec& spec) { return {spec.path, spec.recursive, spec.user}; }
+
+WatchSpec read_watch(const Row& row) {
+  return {.path = row[0].text(), .recursive = row[1].integer() != 0, .user = row[2].optional_text()};
+}
+
+}  // namespace
+
+Result<> insert_session(Database& db, const Session& session, const SessionSpec& spec) {
+  Parameters values{session.tenant.name, session.id.text(),  session.sandbox.text(), name_of(session.state),
+                    session.created_at,  session.updated_at, session.expires_at};
+  const auto* command = std::get_if<CommandSpec>(&spec);
+  for (Value& value : command ? write_command(*command) : write_watch(std::get<WatchSpec>(spec))) {
+    values.push_back(std::move(value));
+  }
+  std::string marks = "?";
+  for (size_t i = 1; i < values.size(); ++i) marks += ", ?";
+  TRY(db.execute(fmt::format("INSERT INTO sessions ({}, {}) VALUES ({})", kColumns,
+                             command ? kCommandColumns : kWatchColumns, marks),
+                 values));
+  return {};
+}
+
+Result<Session> get_session(Database& db, const TenantId& tenant, SandboxId sandbox, SessionId id) {
+  TRY(const auto rows,
+      db.query(
+          fmt::format("SELECT {} FROM sessions WHERE tenant = ? AND id = ? AND sandbox_id = ?", kColumns),
+          {tenant.name, id.text(), sandbox.text()}));
+  if (rows.empty()) return no_such_session(id);
+  return read_session(rows[0]);
+}
+
+Result<Page<Session>> list_sessions(Database& db, const TenantId& tenant, SandboxId sandbox,
+                                    const PageRequest& page) {
+  TRY(const size_t size, page_size(page));
+  TRY(const auto after, Position::from(kList, page));
+  const std::string sql = fmt::format(
+      "SELECT {} FROM sessions WHERE tenant = ? AND sandbox_id = ? AND (created_at, id) < (?, ?) "
+      "ORDER BY created_at DESC, id DESC LIMIT ?",
+      kColumns);
+  TRY(const auto rows, db.query(sql, {tenant.name, sandbox.text(), after.created_at, after.id, size + 1}));
+  Page<Session> found;
+  for (const Row& row : rows) {
+    if (found.items.size() == size) {
+      found.next_cursor =
+          Position{found.items.back().created_at, found.items.back().id.text()}.to_cursor(kList);
+      break;
+    }
+    TRY(found.items.emplace_back(), read_session(row));
+  }
+  return found;
+}
+
+Result<int64_t> count_live_sessions(Database& db, const TenantId& tenant, SandboxId sandbox, Time now) {
+  TRY(const auto rows, db.query("SELECT count(*) FROM sessions WHERE tenant = ? AND sandbox_id = ? "
+                                "AND expires_at > ? AND state IN ('pending', 'open')",
+                                {tenant.name, sandbox.text(), now}));
+  return rows[0][0].integer();
+}
+
+Result<SessionSpec> get_session_spec(Database& db, const Session& session) {
+  if (session.id.kind == SessionKind::kFileWatch) {
+    TRY(const Row row, select_from(db, session, kWatchColumns));
+    return read_watch(row);
+  }
+  TRY(const Row row, select_from(db, session, kCommandColumns));
+  return read_command(row);
+}
+
+Result<> update_session(Database& db, const Session& session) {
+  const std::string sql = fmt::format(
+      "UPDATE sessions SET state = ?, updated_at = ?, expires_at = ?{} WHERE tenant = ? AND id = ?",
+      session.state == SessionState::kPending ? "" : ", argv = NULL, env = NULL");
+  TRY(db.execute(sql, {name_of(session.state), session.updated_at, session.expires_at, session.tenant.name,
+                       session.id.text()}));
+  return {};
+}
+
+Result<> set_session_failure(Database& db, const Session& session, const Error& error) {
+  std::vector<std::string> strings{error.message};
+  for (const auto& [key, value] : error.details) strings.insert(strings.end(), {key, value});
+  TRY(db.execute("UPDATE sessions SET failure = ? WHERE tenant = ? AND id = ?",
+                 {pack(strings), session.tenant.name, session.id.text()}));
+  return {};
+}
+
+Result<Error> get_session_failure(Database& db, const Session& session) {
+  TRY(const Row row, select_from(db, session, "failure"));
+  const auto strings = unpack(row[0]);
+  Error error{.code = Code::kInvalid, .message = strings.at(0)};
+  for (size_t i = 1; i + 1 < strings.size(); i += 2) error.details.push_back({strings[i], strings[i + 1]});
+  return error;
+}
+
+Result<> insert_token(Database& db, const Session& session, const std::string& hash, Time expires_at) {
+  TRY(db.execute("INSERT INTO attach_tokens (hash, tenant, session_id, expires_at) VALUES (?, ?, ?, ?)",
+                 {hash, session.tenant.name, session.id.text(), expires_at}));
+  return {};
+}
+
+Result<> keep_newest_tokens(Database& db, const Session& session, int64_t count) {
+  TRY(
+      db.execute("DELETE FROM attach_tokens WHERE tenant = ? AND session_id = ? AND hash NOT IN "
+                 "(SELECT hash FROM attach_tokens WHERE tenant = ? AND session_id = ? "
+                 "ORDER BY expires_at DESC LIMIT ?)",
+                 {session.tenant.name, session.id.text(), session.tenant.name, session.id.text(), count}));
+  return {};
+}
+
+Result<std::optional<Session>> find_token_session(Database& db, const std::string& hash, Time now) {
+  const std::string sql = fmt::format(
+      "SELECT {} FROM sessions WHERE (tenant, id) = "
+      "(SELECT t.tenant, t.session_id FROM attach_tokens t WHERE t.hash = ? AND t.expires_at > ?)",
+      kColumns);
+  TRY(const auto rows, db.query(sql, {hash, now}));
+  if (rows.empty()) return std::nullopt;
+  return read_session(rows[0]);
+}
+
+}  // namespace airlock::store

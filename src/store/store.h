@@ -1,0 +1,41 @@
+// The database, on a thread of its own.
+//
+// A job is a function of a Database, built from the queries in this folder. Every query names its tenant,
+// but for the look-ups of a credential's hash, which find the tenant, and those in housekeeping.h.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/loop.h"
+#include "store/database.h"
+
+namespace airlock::store {
+
+// Jobs run one at a time, and their callers resume in the same order. A caller resumes with its job's result
+// even if it was cancelled meanwhile. So what a caller does before its next co_await keeps memory in step
+// with the database.
+class Store {
+ public:
+  // Opens the database and brings its schema up to date.
+  static Task<Result<std::unique_ptr<Store>>> open(Path path);
+
+  template <typename Job>
+  auto read(Job job) {
+    return worker_.run([this, job = std::move(job)] { return job(*database_); });
+  }
+
+  // In one transaction.
+  template <typename Job>
+  auto write(Survives survives, Job job) {
+    return worker_.run([this, survives, job = std::move(job)] { return database_->transact(survives, job); });
+  }
+
+ private:
+  Result<> connect(const Path& path);
+
+  std::optional<Database> database_;
+  Workers worker_{1};
+};
+
+}  // namespace airlock::store
