@@ -41,7 +41,11 @@ def inputs_by_source(jobs: int) -> dict[Path, list[str]]:
             inputs[source] += [digest_of(file) for file in settings if file.exists()]
 
     scan = output_of(
-        "clang-scan-deps-19", f"-compilation-database={DATABASE}", "-format=experimental-full", f"-j={jobs}"
+        "clang-scan-deps-19",
+        f"-compilation-database={DATABASE}",
+        "-format=experimental-full",
+        "-j",
+        str(jobs),
     )
     for unit in json.loads(scan)["translation-units"]:
         for command in unit["commands"]:
@@ -52,11 +56,11 @@ def inputs_by_source(jobs: int) -> dict[Path, list[str]]:
 
 def passes(source: Path, stamp: Path) -> bool:
     run = subprocess.run([*TIDY, str(source)], check=False, capture_output=True, text=True)
+    name = source.relative_to(ROOT)
     if run.returncode == 0:
         stamp.touch()
-        print(f"ok      {source.relative_to(ROOT)}", flush=True)
-    else:
-        print(f"FAILED  {source.relative_to(ROOT)}\n{run.stdout}{run.stderr}", flush=True)
+    # One write, so that the threads' reports do not mix.
+    sys.stderr.write(f"FAILED  {name}\n{run.stdout}{run.stderr}" if run.returncode else f"ok      {name}\n")
     return run.returncode == 0
 
 
