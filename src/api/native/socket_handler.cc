@@ -189,12 +189,14 @@ Task<Result<>> attach_socket(Call& call) {
   }
   // A browser that offered subprotocols needs one of them back.
   CO_TRY(http::WebSocket* const socket,
-         co_await call.exchange.upgrade(std::string{token_among_protocols(call.headers())}, kMostFrameBytes));
+         co_await call.exchange.upgrade(std::string{token_among_protocols(call.headers())},
+                                        anonymous ? kMostFirstFrameBytes : kMostFrameBytes));
   if (anonymous) {
     const auto session = co_await authenticate_by_first_frame(call, *socket);
     if (!session) co_return co_await turn_away(*socket, session.error().code, session.error().why);
     call.session = *session;
     anonymous.reset();
+    socket->set_message_limit(kMostFrameBytes);
   }
 
   auto feed = co_await Feed::open(call, *call.session, /*interactive=*/true);

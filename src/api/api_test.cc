@@ -1,0 +1,281 @@
+// The API on a real HTTP server and a real control plane, above a node without VMs.
+#include "api/api.h"
+
+#include <deque>
+#include <set>
+
+#include "api/json.h"
+#include "api/native/routes.h"
+#include "api/native/unsupported.h"
+#include "base/text.h"
+#include "control/test_node.h"
+#include "http/test_rig.h"
+
+namespace airlock::api {
+namespace {
+
+using native::Credential;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+struct Reply {
+  JsonView operator[](std::string_view key) const { return document.root()[key]; }
+
+  int status = 0;
+  http::Headers headers;
+  JsonDocument document;
+};
+
+class ApiTest : public testing::Test {
+ protected:
+  ApiTest() {
+    control = must(web.run(
+        control::Control::start(node, web.clock, {.database = folder / "db", .admission = {.wait = 0s}})));
+    key = key_for("default");
+    sessions.emplace(web.loop.executor(), *control, web.clock);
+    api.emplace(*control, *sessions, web.clock, workers);
+  }
+
+  ~ApiTest() override {
+    web.loop.run(web.server->stop());
+    web.loop.run(sessions->shut_down());
+    EXPECT_TRUE(web.run(control->shut_down()));
+  }
+
+  std::string key_for(std::string tenant) {
+    return must(web.run(control->tenants().create_key({std::move(tenant)})));
+  }
+
+  Reply call(std::string method, std::string target, std::string body = "") {
+    const http::Headers headers{{"Authorization", "Bearer " + key}, {"Content-Type", "application/json"}};
+    http::Client client = web.client();
+    const http::Response response =
+        must(web.run(client.fetch({std::move(method), std::move(target), headers, std::move(body)}, kMiB)));
+    return {response.status, response.headers, must(JsonDocument::parse(response.body))};
+  }
+
+  Reply create(std::string_view query = "") {
+    return call("POST", fmt::format("/v1/sandboxes{}", query), R"({"template":"base"})");
+  }
+
+  // Makes a sandbox and a command in it, for path_of and `token`.
+  void make_session() {
+    sandbox = create()["sandbox_id"].text();
+    const Reply command = call("POST", "/v1/sandboxes/" + sandbox + "/commands", R"({"command":["true"]})");
+    session = command["session_id"].text();
+    token = command["attach"]["token"].text();
+  }
+
+  std::string path_of(std::string_view pattern) const {
+    std::string path{pattern};
+    for (size_t open = path.find('{'); open != std::string::npos; open = path.find('{')) {
+      const size_t length = path.find('}') - open + 1;
+      path.replace(open, length, path.substr(open, length) == "{sandbox_id}" ? sandbox : session);
+    }
+    return path;
+  }
+
+  static std::string head(std::string_view method, std::string_view path, std::string_view bearer,
+                          size_t length) {
+    return fmt::format(
+        "{} {} HTTP/1.1\r\nHost: a\r\n{}Content-Type: application/json\r\nContent-Length: {}\r\n", method,
+        path, bearer.empty() ? "" : fmt::format("Authorization: Bearer {}\r\n", bearer), length);
+  }
+
+  // Promises a body and holds it back. A server that began to read it would say "100 Continue".
+  std::string first_answer(std::string_view method, std::string_view path, std::string_view bearer) {
+    return http::Peer{web, head(method, path, bearer, 2) + "Expect: 100-continue\r\n\r\n"}
+        .read_until("\r\n")
+        .substr(9, 3);
+  }
+
+  http::Client::Upgrade open_anonymous_socket() {
+    http::Client client = web.client();
+    return must(web.run(client.upgrade("/v1/sessions/" + session + "/attach", {}, kMiB)));
+  }
+
+  std::string next_frame(http::WebSocket& socket) { return must(web.run(socket.receive())).value().data; }
+
+  http::Rig web{
+      {.handle = [this](http::Exchange& exchange) { return api->handle(exchange); }, .refuse = Api::refuse}};
+  TempDir folder;
+  control::FakeNode node;
+  Workers workers{1};
+  std::unique_ptr<control::Control> control;
+  std::optional<session::Sessions> sessions;
+  std::optional<Api> api;
+  std::string key, sandbox, session, token;
+};
+
+TEST_F(ApiTest, OnlyHealthAndTheOpenApiDocumentNeedNoCredential) {
+  std::set<std::string_view> open;
+  for (const native::Route& route : native::make_routes()) {
+    if (route.credential == Credential::kNone) open.insert(route.path);
+  }
+  EXPECT_THAT(open, testing::ElementsAre("/health", "/openapi-m1.json", "/openapi.json"));
+}
+
+TEST_F(ApiTest, EveryOtherRouteRefusesAWrongCredentialBeforeItReadsTheBody) {
+  make_session();
+  for (const native::Route& route : native::make_routes()) {
+    if (route.credential == Credential::kNone) continue;
+    SCOPED_TRACE(route.operation_id);
+    const std::string path = path_of(route.path);
+    const bool wants_key = route.credential == Credential::kApiKey;
+    EXPECT_EQ(first_answer(route.method, path, ""), "401");
+    EXPECT_EQ(first_answer(route.method, path, (wants_key ? "alk_" : "dpt_") + std::string(64, '0')), "401");
+    EXPECT_EQ(first_answer(route.method, path, wants_key ? token : key), wants_key ? "401" : "400");
+    if (route.body) EXPECT_EQ(first_answer(route.method, path, key), "100");
+  }
+  EXPECT_EQ(node.launches.size(), 1);
+  EXPECT_EQ(call("GET", path_of("/v1/sandboxes/{sandbox_id}/sessions/{id}"))["state"].text(), "pending");
+}
+
+TEST_F(ApiTest, ToAnotherTenantASandboxIsMissingOnEveryRoute) {
+  make_session();
+  key = key_for("other");
+  const std::string body = R"({"command":["true"],"signal":9,"path":"a","old_path":"a","new_path":"b",
+                               "length":1,"data_base64":"","entries":[]})";
+  for (const native::Route& route : native::make_routes()) {
+    if (!route.path.contains("{sandbox_id}")) continue;
+    const std::string target = path_of(route.path) + (route.path.ends_with("/files") ? "?path=a" : "");
+    EXPECT_EQ(call(std::string{route.method}, target, route.body ? body : "").status, 404)
+        << route.operation_id;
+  }
+  EXPECT_TRUE(call("GET", "/v1/sandboxes")["data"].items().empty());
+  EXPECT_EQ(node.running.size(), 1);
+}
+
+TEST_F(ApiTest, EveryUnsupportedRouteSaysSo) {
+  make_session();
+  for (const native::UnsupportedRoute& route : native::unsupported_routes()) {
+    const Reply reply = call(std::string{route.method.empty() ? "POST" : route.method}, path_of(route.path));
+    EXPECT_EQ(reply.status, route.method == "PATCH" ? 405 : 400) << route.path;
+    EXPECT_THAT(reply.document.root().canonical(), HasSubstr("is not supported")) << route.path;
+  }
+}
+
+TEST_F(ApiTest, ASlowCreateIsAnsweredWhenTheWaitEndsAndGoesOn) {
+  node.create_gate.shut();
+  const std::string body = R"({"template":"base"})";
+  http::Peer peer{web, head("POST", "/v1/sandboxes", key, body.size()) + "Connection: close\r\n\r\n" + body};
+  web.run_until([&] { return node.create_gate.waiting() == 1; });
+  web.advance(native::kDefaultOperationWait - 1s);
+  EXPECT_TRUE(peer.hears_nothing());
+  web.run_until([&] {
+    web.clock.advance(1s);
+    return !peer.hears_nothing();
+  });
+  EXPECT_THAT(peer.read_to_end(), AllOf(StartsWith("HTTP/1.1 202"), HasSubstr(R"("state":"creating")"),
+                                        Not(HasSubstr(R"("operation":)"))));
+  node.create_gate.open();
+  web.run_until([&] { return node.running.size() == 1; });
+}
+
+TEST_F(ApiTest, AFailedSandboxShowsItsReasonAndItsConsoleAsText) {
+  node.create_error = Error{
+      .code = Code::kUnavailable, .message = "it never booted", .details = {{"console", "panic\"\xff\n"}}};
+  const Reply reply = create();
+  EXPECT_EQ(reply.status, 202);
+  EXPECT_EQ(reply["operation"]["state"].text(), "failed");
+  EXPECT_THAT(reply["operation"]["terminal_error"]["message"].text(), HasSubstr("it never booted"));
+  EXPECT_EQ(reply["sandbox"]["state"].text(), "failed");
+  EXPECT_THAT(reply["sandbox"]["failure_reason"].text(), HasSubstr("it never booted"));
+  EXPECT_EQ(reply["sandbox"]["console"].text(), "panic\"\uFFFD\n");
+}
+
+TEST_F(ApiTest, AFullMachineAndASilentAgentAreWorthRetrying) {
+  make_session();
+  const Reply silent = call("GET", path_of("/v1/sandboxes/{sandbox_id}/processes"));
+  Reply full;
+  for (int tries = 0; tries < 20 && full.status != 503; ++tries) {
+    full = call("POST", "/v1/sandboxes", R"({"template":"base","resources":{"memory_mib":8192}})");
+  }
+  EXPECT_EQ(silent["code"].text(), "service_unavailable");
+  EXPECT_EQ(full["code"].text(), "capacity_unavailable");
+  for (const Reply& reply : {silent, full}) {
+    EXPECT_EQ(reply.status, 503);
+    EXPECT_EQ(reply["retryable"].boolean(), true);
+    EXPECT_EQ(reply.headers.get("Retry-After"), "2");
+  }
+}
+
+TEST_F(ApiTest, LargeBodiesShareABudgetThatSmallOnesDoNotNeed) {
+  make_session();
+  const std::string large =
+      head("POST", path_of("/v1/sandboxes/{sandbox_id}/files:write"), key, native::kMostWriteBodyBytes) +
+      "Expect: 100-continue\r\n\r\n";
+  std::deque<http::Peer> peers;
+  const auto begin_large_body = [&]() -> http::Peer& {
+    http::Peer& peer = peers.emplace_back(web, large);
+    peer.read_until("100 Continue\r\n\r\n");
+    peer.send(std::string(native::kSmallJsonBytes + 1, ' '));
+    EXPECT_EQ(create().status, 202);  // Also gives the server time to read.
+    return peer;
+  };
+  while (peers.size() < native::kLargeBodyBudget / native::kMostWriteBodyBytes) begin_large_body();
+
+  http::Peer& refused = begin_large_body();
+  web.advance(native::kLargeBodyWait);
+  EXPECT_THAT(refused.read_until("rate_limited"), HasSubstr("Retry-After: 1"));
+
+  http::Peer& admitted = begin_large_body();
+  peers.front().hang_up();
+  EXPECT_EQ(create().status, 202);
+  web.advance(native::kLargeBodyWait);
+  EXPECT_TRUE(admitted.hears_nothing());
+}
+
+TEST_F(ApiTest, ABodyThatStallsIsTheClientsFault) {
+  http::Peer peer{web, head("POST", "/v1/sandboxes", key, 2) + "Expect: 100-continue\r\n\r\n"};
+  peer.read_until("100 Continue\r\n\r\n");
+  web.advance(http::Limits{}.stall_time);
+  EXPECT_THAT(peer.read_until("invalid_request"), HasSubstr("HTTP/1.1 408"));
+}
+
+TEST_F(ApiTest, SocketsThatHaveShownNoTokenAreLimitedInNumber) {
+  make_session();
+  std::vector<http::Client::Upgrade> sockets;
+  while (sockets.size() < native::kMostAnonymousSockets) {
+    ASSERT_TRUE(sockets.emplace_back(open_anonymous_socket()).socket);
+  }
+  EXPECT_EQ(open_anonymous_socket().response.status, 429);
+  sockets.pop_back();
+  EXPECT_EQ(create().status, 202);  // Gives the server time to notice.
+  EXPECT_TRUE(open_anonymous_socket().socket);
+}
+
+TEST_F(ApiTest, ASocketHasUntilItsDeadlineToShowAToken) {
+  make_session();
+  const auto punctual = open_anonymous_socket();
+  const auto late = open_anonymous_socket();
+  web.advance(native::kFirstFrameWait - 1s);
+  must(web.run(punctual.socket->send({.data = Json::object({{"type", "attach"}, {"token", token}}).text()})));
+  EXPECT_THAT(next_frame(*punctual.socket), HasSubstr("no agent answers"));
+  web.advance(1s);
+  EXPECT_THAT(next_frame(*late.socket), HasSubstr("attach_deadline_exceeded"));
+}
+
+TEST_F(ApiTest, AFirstFrameIsLimitedInSize) {
+  make_session();
+  const auto largest = open_anonymous_socket();
+  must(web.run(largest.socket->send({.data = std::string(native::kMostFirstFrameBytes, ' ')})));
+  EXPECT_THAT(next_frame(*largest.socket), HasSubstr("attach_frame_invalid"));
+
+  const auto too_large = open_anonymous_socket();
+  must(web.run(too_large.socket->send({.data = std::string(native::kMostFirstFrameBytes + 1, ' ')})));
+  EXPECT_EQ(must(web.run(too_large.socket->receive())), std::nullopt);
+  EXPECT_EQ(too_large.socket->close_code(), 1009);
+}
+
+TEST_F(ApiTest, AnExpiredTokenIsRefusedAndAFreshOneCanBeHad) {
+  make_session();
+  const std::string events = "/v1/sessions/" + session + "/events";
+  web.advance(control::kTokenLifetime);
+  EXPECT_EQ(first_answer("GET", events, token), "401");
+  token = call("POST", path_of("/v1/sandboxes/{sandbox_id}/sessions/{id}:token"))["attach"]["token"].text();
+  EXPECT_EQ(first_answer("GET", events, token), "503");  // Past the credential, as far as the missing agent.
+}
+
+}  // namespace
+}  // namespace airlock::api

@@ -1,0 +1,37 @@
+// Any body is refused, or fits a route's schema and can then be read without fault.
+#include <cstdint>
+#include <cstdlib>
+
+#include "api/native/requests.h"
+#include "api/native/schemas.h"
+#include "api/native/unsupported.h"
+#include "model/page.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  namespace api = airlock::api;
+  namespace native = api::native;
+  namespace schemas = native::schemas;
+  static const native::Schema sandbox = schemas::create_sandbox();
+  static const native::Schema command = schemas::create_command();
+  static const native::Schema terminal = schemas::create_terminal();
+  static const native::Schema watch = schemas::create_watch();
+  static const native::Schema batch = schemas::write_files();
+
+  const std::string_view text{reinterpret_cast<const char*>(data), size};
+  if (!api::JsonDocument::parse(api::Json{text}.text())) std::abort();
+  std::ignore = native::check_parameter(schemas::signal_number(), "signal", text);
+  const auto position = airlock::parse_cursor("list", text);
+  if (position && airlock::make_cursor("list", *position) != text) std::abort();
+
+  const auto document = api::JsonDocument::parse(text);
+  if (!document) return 0;
+  const api::JsonView body = document->root();
+  std::ignore = body.canonical();
+  std::ignore = native::refuse_unsupported_fields(body);
+  if (check(sandbox, body)) std::ignore = validate(native::read_sandbox_spec(body));
+  if (check(command, body)) std::ignore = native::read_command_spec(body);
+  if (check(terminal, body)) std::ignore = native::read_terminal_spec(body);
+  if (check(watch, body)) std::ignore = validate(native::read_watch_spec(body));
+  if (check(batch, body)) std::ignore = native::read_file_writes(body["entries"].items(), 64);
+  return 0;
+}
