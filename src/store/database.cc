@@ -8,7 +8,8 @@
 namespace airlock::store {
 namespace {
 
-// secure_delete wipes the environment of a command or a sandbox when its row lets go of it.
+// secure_delete keeps an erased environment from lingering in free pages. The log has a copy until it is
+// written over.
 constexpr const char* kSettings = R"(
   PRAGMA busy_timeout = 5000;
   PRAGMA journal_mode = WAL;

@@ -1,0 +1,201 @@
+#include "store/store.h"
+
+#include <rapidcheck.h>
+
+#include <set>
+#include <thread>
+
+#include "base/test_support.h"
+#include "store/migrations.h"
+#include "store/sandboxes.h"
+#include "store/sessions.h"
+#include "store/tenants.h"
+
+namespace airlock::store {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+struct Stored : ::testing::Test {
+  Stored() {
+    must(migrate(db, migrations()));
+    must(db.run_script("PRAGMA synchronous = OFF"));
+    for (const TenantId& tenant : {ours, theirs}) must(ensure_tenant(db, tenant, {}));
+  }
+
+  Sandbox add(Sandbox sandbox) {
+    sandbox.id = SandboxId::random();
+    if (sandbox.tenant.name.empty()) sandbox.tenant = ours;
+    must(insert_sandbox(db, sandbox, {}));
+    return sandbox;
+  }
+
+  std::vector<Sandbox> list(const SandboxFilter& filter) {
+    return must(list_sandboxes(db, ours, filter, {})).items;
+  }
+  int64_t number(std::string_view sql) { return must(db.query(sql)).at(0).at(0).integer(); }
+
+  TempDir dir;
+  Database db = must(Database::open(dir / "db"));
+  TenantId ours{"ours"};
+  TenantId theirs{"theirs"};
+};
+
+TEST_F(Stored, TheFilesAreForTheirOwnerAlone) {
+  using std::filesystem::perms;
+  for (const char* name : {"db", "db-wal", "db-shm"}) {
+    EXPECT_EQ(std::filesystem::status(dir / name).permissions(), perms::owner_read | perms::owner_write)
+        << name;
+  }
+}
+
+TEST_F(Stored, OnlyATransactionThatMustSurviveAPowerCutIsSynced) {
+  const auto level = [&](Database&) -> Result<int64_t> { return number("SELECT * FROM pragma_synchronous"); };
+  EXPECT_EQ(must(db.transact(Survives::kCrash, level)), 1);     // NORMAL
+  EXPECT_EQ(must(db.transact(Survives::kPowerCut, level)), 2);  // FULL
+  EXPECT_EQ(must(db.transact(Survives::kCrash, level)), 1);
+}
+
+TEST_F(Stored, ATransactionThatFailsLeavesNothing) {
+  const auto outcome = db.transact(Survives::kCrash, [](Database& inside) -> Result<> {
+    TRY(ensure_tenant(inside, {"third"}, {}));
+    return fail(Code::kConflict, "no");
+  });
+  EXPECT_THAT(outcome, FailsWith(Code::kConflict, "no"));
+  EXPECT_EQ(number("SELECT count(*) FROM tenants"), 2);
+}
+
+TEST_F(Stored, AFullDatabaseRefusesAChangeAndGoesOnWorking) {
+  must(db.run_script("PRAGMA max_page_count = 1"));  // Which means: no more than now.
+  const auto outcome = db.transact(
+      Survives::kCrash, [](Database& inside) { return ensure_tenant(inside, {std::string(kMiB, 'a')}, {}); });
+  EXPECT_THAT(outcome, FailsWith(Code::kUnavailable, "full"));
+  must(db.transact(Survives::kCrash, [](Database& inside) { return ensure_tenant(inside, {"small"}, {}); }));
+}
+
+TEST_F(Stored, MigrationsApplyOnceAndAllOrNone) {
+  std::vector<const char*> steps{migrations().begin(), migrations().end()};
+  steps.insert(steps.end(), {"CREATE TABLE next (a BIGINT)", "nonsense"});
+  EXPECT_THAT(migrate(db, steps), FailsWith(Code::kInternal, "syntax error"));
+  steps.pop_back();
+  must(migrate(db, steps));
+  must(migrate(db, steps));
+  EXPECT_EQ(number("SELECT max(version) FROM migrations"), std::ssize(steps));
+}
+
+TEST_F(Stored, ADatabaseFromANewerProgramIsRefused) {
+  must(db.run_script("INSERT INTO migrations VALUES (999)"));
+  EXPECT_THAT(Loop{}.run(Store::open(dir / "db")), FailsWith(Code::kUnsupported, "a newer Airlock wrote it"));
+}
+
+TEST_F(Stored, AFileThatIsNoDatabaseIsRefusedAndKept) {
+  const std::string content(4096, 'x');
+  must(replace_file(dir / "other", content, 0600));
+  EXPECT_THAT(Loop{}.run(Store::open(dir / "other")), FailsWith(Code::kInternal, "not a database"));
+  EXPECT_EQ(must(read_file(dir / "other")), content);
+}
+
+TEST_F(Stored, JobsRunOffTheLoop) {
+  Loop loop;
+  const auto store = must(loop.run(Store::open(dir / "db")));
+  EXPECT_NE(loop.run(store->read([](Database&) { return std::this_thread::get_id(); })),
+            std::this_thread::get_id());
+}
+
+TEST_F(Stored, EveryTableOfDataHasATenant) {
+  EXPECT_EQ(number("SELECT count(*) FROM sqlite_master t WHERE type = 'table' AND name <> 'migrations' AND "
+                   "NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) c WHERE c.name = 'tenant')"),
+            0);
+}
+
+TEST_F(Stored, ASandboxComesBackAsItWentIn) {
+  const Sandbox sandbox =
+      add({.generation = 7,
+           .name = "'); DROP TABLE sandboxes; --",
+           .template_ref = "seed:latest",
+           .template_digest = "sha256:abc",
+           .requested = {.memory_mib = 512},
+           .resources = {2, 512, 100},
+           .metadata = {{"a", "1"}, {"b", INT64_MIN}, {"c", true}, {"d", false}, {"", ""}},
+           .isolation = Isolation::kFirecracker,
+           .created_at = Time{1ns},
+           .updated_at = Time{2ns}});
+  EXPECT_EQ(must(get_sandbox(db, ours, sandbox.id)), sandbox);
+}
+
+TEST_F(Stored, AnotherTenantCanNeitherSeeNorChangeASandbox) {
+  const Sandbox sandbox = add({.tenant = theirs});
+  EXPECT_THAT(get_sandbox(db, ours, sandbox.id), FailsWith(Code::kNotFound, "no sandbox"));
+  EXPECT_THAT(list({}), IsEmpty());
+  EXPECT_FALSE(must(move_sandbox(db, ours, sandbox.id,
+                                 {.from = SandboxState::kCreating, .to = SandboxState::kFailed}, {})));
+  must(erase_sandbox(db, ours, sandbox.id));
+  EXPECT_EQ(must(get_sandbox(db, theirs, sandbox.id)), sandbox);
+}
+
+TEST_F(Stored, FiltersMustAllMatchAndCompareAsText) {
+  const Sandbox first = add({.name = "a", .metadata = {{"n", 3}, {"on", true}}, .created_at = Time{1s}});
+  const Sandbox second = add({.name = "b", .metadata = {{"n", "3"}}, .created_at = Time{2s}});
+  EXPECT_THAT(list({.metadata = {{"n", "3"}}}), ElementsAre(second, first));
+  EXPECT_THAT(list({.metadata = {{"n", "3"}, {"on", "true"}}}), ElementsAre(first));
+  EXPECT_THAT(list({.name = "b", .metadata = {{"n", "3"}}}), ElementsAre(second));
+  EXPECT_THAT(list({.name = "%"}), IsEmpty());
+  EXPECT_THAT(list({.metadata = {{"n", "' OR ''='"}}}), IsEmpty());
+}
+
+TEST_F(Stored, PagingVisitsEachSandboxOnceNewestFirstWhileTheyAreDeleted) {
+  EXPECT_TRUE(rc::check([&](const std::vector<uint8_t>& ages) {
+    std::set<std::pair<Time, std::string>, std::greater<>> expected;
+    for (const uint8_t age : ages) {
+      const Sandbox sandbox = add({.created_at = Time{1s * (age % 4)}});
+      expected.emplace(sandbox.created_at, sandbox.id.text());
+    }
+    std::vector<std::pair<Time, std::string>> seen;
+    PageRequest request{.limit = *rc::gen::inRange<uint64_t>(1, 8)};
+    do {
+      const auto page = must(list_sandboxes(db, ours, {}, request));
+      for (const Sandbox& sandbox : page.items) {
+        seen.emplace_back(sandbox.created_at, sandbox.id.text());
+        must(erase_sandbox(db, ours, sandbox.id));
+      }
+      request.cursor = page.next_cursor;
+    } while (request.cursor);
+    RC_ASSERT(std::ranges::equal(seen, expected));
+  }));
+}
+
+TEST_F(Stored, APageOfLargeSandboxesEndsEarlyAndTheNextGoesOn) {
+  Metadata large;
+  for (char key = 'a'; key < 'q'; ++key) large.emplace(std::string{key}, std::string(1023, 'x'));
+  for (int i = 0; i < 70; ++i) add({.metadata = large});
+  const auto first = must(list_sandboxes(db, ours, {}, {}));
+  EXPECT_EQ(first.items.size(), 64U);
+  EXPECT_EQ(must(list_sandboxes(db, ours, {}, {.cursor = first.next_cursor})).items.size(), 6U);
+}
+
+TEST_F(Stored, ACursorThatWeDidNotMakeIsRefused) {
+  for (const auto& cursor :
+       {std::string{}, make_cursor("sandboxes", "x y"), make_cursor("sessions", "1 a")}) {
+    EXPECT_THAT(list_sandboxes(db, ours, {}, {.cursor = cursor}), FailsWith(Code::kInvalid, "cursor"));
+  }
+}
+
+TEST_F(Stored, ACommandComesBackAsItWentInUntilItStarts) {
+  const CommandSpec command{.argv = {"sh", "", "a b", ""},
+                            .cwd = "/tmp",
+                            .env = {{"EMPTY", ""}, {"SECRET", "a=b"}},
+                            .user = "root",
+                            .timeout = 1500ms,
+                            .open_stdin = true,
+                            .pty = {{100, 40}}};
+  Session session{.id = SessionId::random(SessionKind::kProcess), .tenant = ours, .sandbox = add({}).id};
+  must(insert_session(db, session, command));
+  EXPECT_EQ(must(get_session_spec(db, session)), SessionSpec{command});
+  session.state = SessionState::kOpen;
+  must(update_session(db, session));
+  EXPECT_EQ(number("SELECT count(*) FROM sessions WHERE argv IS NULL AND env IS NULL"), 1);
+}
+
+}  // namespace
+}  // namespace airlock::store

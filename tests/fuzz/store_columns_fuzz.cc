@@ -1,0 +1,18 @@
+// Packed lists, and the positions inside cursors, which come from clients.
+#include <cstdlib>
+
+#include "store/columns.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  namespace store = airlock::store;
+  const std::string_view bytes{data, size};
+
+  const auto strings = store::unpack(bytes);
+  if (store::unpack(store::pack(strings).bytes) != strings) std::abort();
+
+  if (const auto position = store::Position::from("list", {.cursor = airlock::make_cursor("list", bytes)})) {
+    const auto again = store::Position::from("list", {.cursor = position->to_cursor("list")}).value();
+    if (again.created_at != position->created_at || again.id != position->id) std::abort();
+  }
+  return 0;
+}
