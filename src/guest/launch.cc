@@ -91,8 +91,8 @@ bool set_up(const Child& child) {
          ::sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
 }
 
-// Returns only with an error number.
-int become_program(Child& child) {
+// Returns only with an error number. A sanitizer would leave its marks on the stack when it does not.
+[[clang::no_sanitize("address")]] int become_program(Child& child) {
   if (!set_up(child)) return errno;
   child.step = Child::Step::kEnterDirectory;
   if (::chdir(child.launch.command.cwd().c_str()) < 0) return errno;
@@ -108,7 +108,7 @@ int become_program(Child& child) {
   return error;
 }
 
-[[noreturn]] void run_child(Child* child) {
+[[noreturn, clang::no_sanitize("address")]] void run_child(Child* child) {
   child->error = become_program(*child);
   ::_exit(127);
 }
@@ -173,7 +173,7 @@ Result<> Launch::spawn(const std::array<SharedFd, 3>& standard, const Fd& cgroup
               .argv = pointers_to(command.argv()),
               .envp = pointers_to(variables)};
 
-  alignas(16) std::array<char, 16 * kKiB> stack;
+  alignas(16) std::array<char, 32 * kKiB> stack;
   clone_args arguments{.flags = CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID | CLONE_INTO_CGROUP,
                        .parent_tid = reinterpret_cast<uintptr_t>(&pid),
                        .exit_signal = SIGCHLD,

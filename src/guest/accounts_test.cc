@@ -1,0 +1,58 @@
+#include "guest/accounts.h"
+
+#include "base/test_support.h"
+
+namespace airlock::guest {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsSupersetOf;
+using testing::Pair;
+
+Accounts sample() {
+  return {"broken\nuser:x:1000:1000::/home/user:/bin/bash\nnoid:x:4294967295:1::/:\nbare:x:7:8:::\n",
+          "user:x:1000:user\nsudo:x:27:other,user\nusers:x:100:username\nbroken:x:\n"};
+}
+
+TEST(Accounts, FindsTheDefaultUserWithItsGroups) {
+  const Account account = must(sample().find(""));
+  EXPECT_EQ(account.home, "/home/user");
+  EXPECT_THAT(account.groups, ElementsAre(1000, 27));
+  EXPECT_EQ(must(sample().find("7")).shell, "/bin/sh");
+}
+
+TEST(Accounts, AnIdThatTheKernelWouldIgnoreIsNoAccount) {
+  EXPECT_THAT(sample().find("noid"), FailsWith(Code::kInvalid, "no user noid"));
+}
+
+TEST(Accounts, RootOutlivesItsFile) { EXPECT_EQ(must(Accounts{"", ""}.find("root")).uid, 0); }
+
+TEST(Accounts, AnIdWithoutANameIsSpelledAsANumber) {
+  EXPECT_EQ(sample().user_name(1000), "user");
+  EXPECT_EQ(sample().group_name(28), "28");
+}
+
+TEST(Account, ResolvesPathsFromItsHome) {
+  const Account account{.home = "/home/user"};
+  for (const auto& [given, resolved] : {std::pair{"a/./b/", "/home/user/a/b"},
+                                        {"~", "/home/user"},
+                                        {"~//a", "/home/user/a"},
+                                        {"~a", "/home/user/~a"},
+                                        {"../../..", "/"},
+                                        {"//tmp/", "/tmp"}}) {
+    EXPECT_EQ(must(account.resolve(given)).native(), resolved);
+  }
+  EXPECT_THAT(account.resolve(""), FailsWith(Code::kInvalid, "path"));
+  EXPECT_THAT(account.resolve({"/etc\0/x", 7}), FailsWith(Code::kInvalid, "NUL"));
+}
+
+TEST(Environment, TheImagesSettingsGoOverTheDefaults) {
+  const Environment environment =
+      default_environment({.name = "user"}, "# A=no\nPATH=\"/opt/bin\"\n export B='x=y'\n=no\nC=\nD\n");
+  EXPECT_THAT(environment, IsSupersetOf({Pair("PATH", "/opt/bin"), Pair("B", "x=y"), Pair("C", ""),
+                                         Pair("USER", "user")}));
+  EXPECT_EQ(environment.size(), 8);
+}
+
+}  // namespace
+}  // namespace airlock::guest
