@@ -8,6 +8,7 @@ namespace airlock::http {
 namespace {
 
 constexpr size_t kHeadLimit = 64 * kKiB;
+constexpr Duration kSocketSendPatience = 24h;
 constexpr std::string_view kWaiting = "wait for the server's reply";
 
 Result<> check_request(const ClientRequest& request) {
@@ -104,6 +105,7 @@ Task<Result<std::string_view>> Client::read_piece() { return connection_->read_p
 Task<Result<Client::Upgrade>> Client::upgrade(std::string target, Headers headers, size_t message_limit) {
   ClientRequest request{.target = std::move(target), .headers = std::move(headers)};
   CO_TRY(begin(request, 0));  // For its checks: Beast writes this head.
+  connection_->set_stall_times(patience_, kSocketSendPatience);
   auto upgrading = request_websocket(connection_, host_, std::move(request), message_limit);
   co_return co_await with_deadline(connection_->clock(), patience_, std::string{kWaiting},
                                    std::move(upgrading));

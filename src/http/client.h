@@ -54,7 +54,8 @@ class Client {
   // Whether another request may follow: the last was sent and answered in full, and the server agreed.
   bool reusable() const;
 
-  // The socket takes over the connection. Offer subprotocols in the header Sec-WebSocket-Protocol.
+  // The socket takes over the connection. Offer subprotocols in the header Sec-WebSocket-Protocol. A send
+  // may be held back for a day; it is a receive that notices a server whose heartbeats have stopped.
   Task<Result<Upgrade>> upgrade(std::string target, Headers headers, size_t message_limit);
 
  private:

@@ -17,7 +17,16 @@ constexpr size_t kCheaperToJoin = 64 * kKiB;
 }  // namespace
 
 Connection::Connection(Clock& clock, std::unique_ptr<Stream> stream, Duration stall_time, int socket)
-    : clock_{clock}, stream_{std::move(stream)}, stall_time_{stall_time}, socket_{socket} {}
+    : clock_{clock},
+      stream_{std::move(stream)},
+      read_stall_time_{stall_time},
+      write_stall_time_{stall_time},
+      socket_{socket} {}
+
+void Connection::set_stall_times(Duration reading, Duration writing) {
+  read_stall_time_ = reading;
+  write_stall_time_ = writing;
+}
 
 // The kernel wakes a writer only once much of its buffer is free, which takes a slow reader a long time.
 bool Connection::peer_took_more() {
@@ -28,11 +37,11 @@ bool Connection::peer_took_more() {
 }
 
 template <typename T>
-Task<Result<T>> Connection::fail_on_stall(std::string_view doing) {
+Task<Result<T>> Connection::fail_on_stall(std::string_view doing, Duration limit) {
   for (;;) {
     const uint64_t before = moved_;
-    co_await clock_.sleep(stall_time_);
-    if (moved_ == before && !(torn_ && peer_took_more())) co_return timed_out(doing, stall_time_);
+    co_await clock_.sleep(limit);
+    if (moved_ == before && !(torn_ && peer_took_more())) co_return timed_out(doing, limit);
   }
 }
 
@@ -82,7 +91,8 @@ Task<Result<std::string_view>> Connection::read_piece() {
     start_ += step.used;
     if (!step.body.empty()) co_return step.body;
     if (step.used > 0) continue;
-    CO_TRY(const size_t count, co_await first_of(fill(), fail_on_stall<size_t>("receive a body")));
+    CO_TRY(const size_t count,
+           co_await first_of(fill(), fail_on_stall<size_t>("receive a body", read_stall_time_)));
     if (count == 0) CO_TRY(parser_->feed_end());
   }
   co_return std::string_view{};
@@ -100,7 +110,9 @@ Task<Result<std::string>> Connection::read_body(size_t limit) {
 }
 
 Task<Result<size_t>> Connection::read_raw(std::span<char> into) {
-  if (buffered().empty()) co_return co_await first_of(receive(into), fail_on_stall<size_t>("receive"));
+  if (buffered().empty()) {
+    co_return co_await first_of(receive(into), fail_on_stall<size_t>("receive", read_stall_time_));
+  }
   const size_t count = buffered().copy(into.data(), into.size());
   start_ += count;
   co_return count;
@@ -141,7 +153,7 @@ Task<Result<>> Connection::write(std::string_view first, std::string_view second
   if (!second.empty() && first.size() + second.size() + third.size() <= kCheaperToJoin) {
     parts = {joined.append(first).append(second).append(third)};
   }
-  co_return co_await first_of(send(parts), fail_on_stall<void>("send"));
+  co_return co_await first_of(send(parts), fail_on_stall<void>("send", write_stall_time_));
 }
 
 Task<Result<>> Connection::write_chunk(std::string_view piece) {

@@ -15,8 +15,8 @@ class Connection {
   Connection(Clock& clock, std::unique_ptr<Stream> stream, Duration stall_time, int socket = -1);
 
   Clock& clock() const { return clock_; }
-  Duration stall_time() const { return stall_time_; }
-  void set_stall_time(Duration time) { stall_time_ = time; }
+  Duration read_stall_time() const { return read_stall_time_; }
+  void set_stall_times(Duration reading, Duration writing);
 
   // Neither has a deadline. The first gives false if the peer hangs up instead.
   Task<Result<bool>> wait_for_input();
@@ -53,11 +53,12 @@ class Connection {
   bool peer_took_more();
 
   template <typename T>
-  Task<Result<T>> fail_on_stall(std::string_view doing);
+  Task<Result<T>> fail_on_stall(std::string_view doing, Duration limit);
 
   Clock& clock_;
   std::unique_ptr<Stream> stream_;
-  Duration stall_time_;
+  Duration read_stall_time_;
+  Duration write_stall_time_;
   int socket_;
   std::optional<Parser> parser_;
   std::optional<uint64_t> body_length_;

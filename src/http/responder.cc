@@ -41,7 +41,7 @@ Result<std::string> websocket_key(const Request& request) {
 
 Responder::Responder(std::shared_ptr<Connection> connection, const Service& service, const Limits& limits)
     : connection_{std::move(connection)}, service_{service}, limits_{limits} {
-  connection_->set_stall_time(limits.stall_time);
+  connection_->set_stall_times(limits.stall_time, limits.stall_time);
 }
 
 Task<bool> Responder::run() {
@@ -209,7 +209,7 @@ Task<Result<>> Responder::start_events(int status, Headers headers) {
   headers.set("Cache-Control", "no-cache");
   sends_events_ = true;
   CO_TRY(co_await start_body(status, std::move(headers), std::nullopt));
-  connection_->set_stall_time(limits_.stream_stall_time);
+  connection_->set_stall_times(limits_.stream_stall_time, limits_.stream_stall_time);
   co_return Result<>{};
 }
 
@@ -230,7 +230,7 @@ Task<Result<WebSocket*>> Responder::upgrade(std::string subprotocol, size_t mess
 
   enter(State::kReplying);
   CO_TRY(socket_, co_await accept_websocket(connection_, std::move(key), std::move(headers), message_limit));
-  connection_->set_stall_time(limits_.stream_stall_time);
+  connection_->set_stall_times(limits_.stream_stall_time, limits_.stream_stall_time);
   enter(State::kUpgraded);
   co_return socket_.get();
 }

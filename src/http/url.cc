@@ -40,15 +40,15 @@ Result<Url> parse_url(std::string_view text) {
   if (url && url->scheme_id() == urls::scheme::https) {
     return fail(Code::kUnsupported, "https is not supported in this version: use an http:// URL");
   }
+  // Boost 1.81's port_number() lets a number that is too large wrap round.
+  const auto port = parse_number<uint16_t>(url && url->has_port() ? std::string_view{url->port()} : "80");
   if (!url || url->scheme_id() != urls::scheme::http || url->encoded_host().empty() || url->has_userinfo() ||
-      url->has_query() || url->has_fragment() || (url->has_port() && url->port_number() == 0)) {
+      url->has_query() || url->has_fragment() || !port) {
     return fail(Code::kInvalid, "must be a URL of the form http://HOST:PORT");
   }
   std::string prefix{std::string_view{url->encoded_path()}};
   while (prefix.ends_with('/')) prefix.pop_back();
-  return Url{
-      .endpoint = {.host = url->host_address(), .port = url->has_port() ? url->port_number() : uint16_t{80}},
-      .prefix = std::move(prefix)};
+  return Url{.endpoint = {.host = url->host_address(), .port = *port}, .prefix = std::move(prefix)};
 }
 
 std::string escape(std::string_view bytes) { return urls::encode(bytes, urls::unreserved_chars); }

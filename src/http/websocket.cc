@@ -166,6 +166,8 @@ class BeastWebSocket final : public WebSocket {
     co_return message;
   }
 
+  void set_message_limit(size_t limit) override { stream_.read_message_max(limit); }
+
   Task<Result<>> send(Message message) override {
     CO_TRY(const auto turn, co_await turn_to_write());
     shared_->outgoing = std::move(message.data);
@@ -188,7 +190,7 @@ class BeastWebSocket final : public WebSocket {
     const std::string fitted = to_valid_utf8(to_valid_utf8(reason).substr(0, 117));
     stream_.async_close({static_cast<websocket::close_code>(code), fitted}, start(shared_->closing));
     const Connection& connection = *stream_.next_layer().connection;
-    const Duration limit = code == kCloseNormal ? connection.stall_time() : 5s;
+    const Duration limit = code == kCloseNormal ? connection.read_stall_time() : 5s;
     co_await race(wait_for(shared_->closing), connection.clock().sleep(limit));
   }
 

@@ -29,6 +29,9 @@ class WebSocket {
   // a lost connection or a broken frame gives kUnavailable. Pings are answered only during a receive.
   virtual Task<Result<std::optional<Message>>> receive() = 0;
 
+  // For the messages that follow: a peer can be held to small ones until it has shown a credential.
+  virtual void set_message_limit(size_t limit) = 0;
+
   virtual Task<Result<>> send(Message message) = 0;
 
   // Sends a pong, which needs no answer. A ping's answer would wait behind what the peer is sending, and hold
