@@ -1,0 +1,134 @@
+#include "cli/console.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <future>
+#include <thread>
+
+#include "base/stream.h"
+#include "base/text.h"
+
+namespace airlock::cli {
+namespace {
+
+Error::Detail closed_pipe_detail() { return {.key = "reason", .value = "closed_pipe"}; }
+
+template <typename T>
+Task<Result<T>> on_own_thread(std::packaged_task<Result<T>()> job) {
+  CO_TRY(Pipe done, make_pipe());
+  auto outcome = job.get_future();
+  std::thread{[job = std::move(job), closed_at_end = std::move(done.write)]() mutable { job(); }}.detach();
+  CO_TRY(co_await wait_readable(done.read));
+  co_return outcome.get();
+}
+
+// Whoever started this program may have left the descriptor non-blocking.
+bool worth_retrying(int fd, short event) {
+  pollfd wanted{.fd = fd, .events = event};
+  return errno == EINTR || (errno == EAGAIN && (::poll(&wanted, 1, -1) >= 0 || errno == EINTR));
+}
+
+Result<std::string> read_blocking(size_t most) {
+  std::string bytes(most, '\0');
+  for (;;) {
+    const ssize_t count = ::read(STDIN_FILENO, bytes.data(), bytes.size());
+    if (count >= 0) return std::move(bytes.erase(static_cast<size_t>(count)));
+    if (!worth_retrying(STDIN_FILENO, POLLIN)) return errno_error("read standard input");
+  }
+}
+
+Result<> write_blocking(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(fd, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(static_cast<size_t>(count));
+    } else if (errno == EPIPE) {
+      return Failure{Error{.message = "the output was closed", .details = {closed_pipe_detail()}}};
+    } else if (!worth_retrying(fd, POLLOUT)) {
+      return errno_error("write standard {}", fd == STDOUT_FILENO ? "output" : "error");
+    }
+  }
+  return {};
+}
+
+Task<Result<>> write_to(int fd, std::string bytes) {
+  return on_own_thread(
+      std::packaged_task{[fd, bytes = std::move(bytes)] { return write_blocking(fd, bytes); }});
+}
+
+// As under nohup.
+bool is_ignored(int signal) {
+  struct sigaction action{};
+  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+}  // namespace
+
+Task<Result<std::string>> read_input(size_t most) {
+  return on_own_thread(std::packaged_task{[most] { return read_blocking(most); }});
+}
+
+Task<Result<>> write_output(std::string bytes) { return write_to(STDOUT_FILENO, std::move(bytes)); }
+Task<Result<>> write_errors(std::string bytes) { return write_to(STDERR_FILENO, std::move(bytes)); }
+
+bool is_closed_pipe(const Error& error) {
+  return std::ranges::count(error.details, closed_pipe_detail()) > 0;
+}
+
+void complain(std::string_view message) {
+  std::ignore = write_blocking(STDERR_FILENO, fmt::format("airlock: {}\n", printable(message)));
+}
+
+TerminalSize terminal_size() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    winsize size{};
+    if (::ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 && size.ws_row > 0) {
+      return {.cols = size.ws_col, .rows = size.ws_row};
+    }
+  }
+  return {};
+}
+
+RawTerminal::RawTerminal() {
+  termios mode{};
+  if (::tcgetattr(STDIN_FILENO, &mode) < 0) return;
+  usual_ = mode;
+  ::cfmakeraw(&mode);
+  ::tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+}
+
+RawTerminal::~RawTerminal() {
+  if (usual_) ::tcsetattr(STDIN_FILENO, TCSANOW, &*usual_);
+}
+
+Interrupts::Interrupts(const Executor& executor, Clock& clock)
+    : clock_{clock}, signals_{executor, {SIGINT, SIGTERM, SIGQUIT}}, listeners_{executor} {
+  listeners_.spawn(note(signals_));
+  if (!is_ignored(SIGHUP)) listeners_.spawn(note(hang_up_.emplace(executor, std::initializer_list{SIGHUP})));
+}
+
+Task<> Interrupts::note(Signals& signals) {
+  for (;;) {
+    const int number = co_await signals.next();
+    co_await unwind_if_cancelled();  // This object may be gone.
+    if (first_ == 0) first_ = number;
+    arrived_.notify_all();
+  }
+}
+
+Task<Result<int>> Interrupts::wait() {
+  while (first_ == 0) co_await arrived_.wait();
+  co_return 128 + first_;
+}
+
+Task<Result<int>> Interrupts::wait_and_allow_a_moment() {
+  const auto status = co_await wait();
+  co_await race(arrived_.wait(), clock_.sleep(5s));
+  co_return status;
+}
+
+}  // namespace airlock::cli

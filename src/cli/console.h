@@ -1,0 +1,68 @@
+// This process's standard streams, terminal and signals.
+#pragma once
+
+#include <termios.h>
+
+#include <cstdint>
+#include <string>
+
+#include "base/clock.h"
+#include "base/loop.h"
+
+namespace airlock::cli {
+
+// The standard descriptors are shared with the shell, so they must stay blocking. These calls wait on a
+// thread of their own, which cancellation leaves behind: a full pipe never keeps a sandbox from being
+// deleted.
+Task<Result<std::string>> read_input(size_t most);  // Empty at the end.
+Task<Result<>> write_output(std::string bytes);
+Task<Result<>> write_errors(std::string bytes);
+
+// Whether a write failed because its reader has gone, as in `airlock ls | head -1`. That deserves no message.
+bool is_closed_pipe(const Error& error);
+
+// Prints "airlock: MESSAGE" on standard error, always as one line.
+void complain(std::string_view message);
+
+struct TerminalSize {
+  uint16_t cols = 80;
+  uint16_t rows = 24;
+};
+TerminalSize terminal_size();
+
+// Keeps standard input's terminal raw for as long as it lives.
+class RawTerminal {
+ public:
+  RawTerminal();
+  RawTerminal(const RawTerminal&) = delete;
+  RawTerminal& operator=(const RawTerminal&) = delete;
+  ~RawTerminal();
+
+ private:
+  std::optional<termios> usual_;
+};
+
+// While it lives, the signals that would end this process are only noted, so that it can clean up first.
+class Interrupts {
+ public:
+  Interrupts(const Executor& executor, Clock& clock);
+
+  // Waits until one has come, and gives the status that a shell reports for it: 128 plus its number.
+  Task<Result<int>> wait();
+  int first() const { return first_; }  // Or 0.
+
+  // Likewise, but then allows five seconds more, or until another comes.
+  Task<Result<int>> wait_and_allow_a_moment();
+
+ private:
+  Task<> note(Signals& signals);
+
+  Clock& clock_;
+  Signals signals_;
+  std::optional<Signals> hang_up_;
+  int first_ = 0;
+  Notifier arrived_;
+  TaskGroup listeners_;
+};
+
+}  // namespace airlock::cli
