@@ -1,5 +1,7 @@
 #include "session/sessions.h"
 
+#include <boost/asio/post.hpp>
+#include <boost/asio/use_awaitable.hpp>
 #include <csignal>
 
 #include "control/test_rig.h"
@@ -55,6 +57,11 @@ struct Access : control::Rig {
   template <typename Kind>
   Kind next(Attachment& reader) {
     return std::get<Kind>(must(begin(reader.next())->value()));
+  }
+
+  Task<> cancel_calls_after(int turns_of_the_loop) {
+    while (turns_of_the_loop-- > 0) co_await boost::asio::post(loop.executor(), boost::asio::use_awaitable);
+    co_await calls.cancel_and_join();
   }
 
   SessionState state_of(const Session& session) {
@@ -119,11 +126,10 @@ TEST_F(Access, AReaderComesBackJustAfterItsPosition) {
 TEST_F(Access, AReadThatIsCancelledAtAnyMomentLosesNothing) {
   const Session session = command();
   Attachment& reader = follow(session);
-  for (int steps = 0; steps < 8; ++steps) {
+  for (int steps = 0; steps < 16; ++steps) {
     const auto read = begin(reader.next());
     guest.print(session.id.text(), "x");
-    for (int i = 0; i < steps; ++i) loop.run(unwind_if_cancelled());
-    loop.run(calls.cancel_and_join());
+    loop.run(cancel_calls_after(steps));
     const auto output = *read ? std::get<agent::Output>(must(read->value())) : next<agent::Output>(reader);
     EXPECT_EQ(output.position, steps + 1U);
   }
