@@ -32,6 +32,9 @@ std::vector<std::string> command_line(const StartRequest& request) {
   add("-display", "none");
   add("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
   add("-machine", "microvm,memory-backend=ram,mem-merge=off,dump-guest-core=off,suppress-vmdesc=on");
+  // With the default interrupt controllers, a guest that is stopped on KVM in the middle of an interrupt
+  // never gets another from that device after its restore.
+  if (!emulated) add("-machine", "kernel-irqchip=on,ioapic2=off,rtc=on");
   add("-global", "migration.send-configuration=off");
   add("-accel", emulated ? "tcg,tb-size=64" : "kvm");
   // Westmere is the quickest model to emulate that still runs programs built for x86-64-v2.

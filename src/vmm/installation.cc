@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "base/crypto.h"
-#include "base/text.h"
 
 namespace airlock::vmm {
 
@@ -34,18 +33,6 @@ Result<Path> install_files(const Path& parent, std::string_view name,
   TRY(sync_path(draft));
   TRY(rename_durably(draft, directory));
   return directory;
-}
-
-Result<std::string> describe_host_cpu() {
-  TRY(const std::string text, read_file("/proc/cpuinfo"));
-  std::string description;
-  for (const std::string_view line : split(text, '\n')) {
-    if (line.empty()) break;  // The first processor speaks for all.
-    for (const std::string_view key : {"vendor_id", "cpu family", "model", "stepping", "flags"}) {
-      if (line.starts_with(key)) description += line;
-    }
-  }
-  return description;
 }
 
 }  // namespace airlock::vmm

@@ -20,7 +20,4 @@ struct Installation {
 Result<Path> install_files(const Path& parent, std::string_view name,
                            const std::map<std::string, Path>& files);
 
-// The CPU's model and features, on which a snapshot made on KVM depends.
-Result<std::string> describe_host_cpu();
-
 }  // namespace airlock::vmm

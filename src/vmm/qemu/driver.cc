@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "vmm/kvm.h"
 #include "vmm/qemu/qemu.h"
 #include "vmm/qemu/qmp.h"
 

@@ -1,0 +1,36 @@
+// The part of a data directory that tells clients on this machine where its server is.
+#pragma once
+
+#include <string>
+
+#include "base/files.h"
+
+namespace airlock::cli {
+
+inline constexpr std::string_view kDefaultUrl = "http://127.0.0.1:8080";
+
+// $AIRLOCK_DATA_DIR, or else /var/lib/airlock.
+Path default_data_dir();
+
+// The command that a person types to start a server on `data_dir`.
+std::string serve_command(const Path& data_dir);
+
+// As root: makes the directory. Root runs programs from it, so one that other users can write is refused.
+Result<> make_data_dir(const Path& data_dir);
+
+// The first API key. The error says what to do if there is none yet, or if it is another user's.
+Result<std::string> read_api_key(const Path& data_dir);
+
+// As root: the key, made if there is none, in a file that only the invoking user (under sudo too) can read.
+Result<std::string> ensure_api_key(const Path& data_dir);
+
+struct ServerAddress {
+  std::string url;       // Where a server last listened, or else kDefaultUrl.
+  bool running = false;  // If not, anybody may own that port now: do not send it the key.
+};
+ServerAddress find_server(const Path& data_dir);
+
+// As root: records the URL. The server counts as running while the descriptor is open.
+Result<Fd> announce_server(const Path& data_dir, std::string_view url);
+
+}  // namespace airlock::cli

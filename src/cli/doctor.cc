@@ -1,0 +1,96 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+
+#include "base/text.h"
+#include "cli/data_dir.h"
+#include "cli/doctor_checks.h"
+#include "cli/host.h"
+#include "cli/host_commands.h"
+#include "http/client.h"
+#include "http/url.h"
+
+namespace airlock::cli {
+namespace {
+
+using enum Finding::Verdict;
+
+std::string_view name_of(Finding::Verdict verdict) {
+  return verdict == kOk ? "ok" : verdict == kWarning ? "warning" : "error";
+}
+
+Finding judge(Isolation level, const std::vector<std::string>& passed_over) {
+  std::string found = fmt::format("{}: {}", name_of(level), describe(level));
+  for (const std::string& reason : passed_over) found += "; " + reason;
+  if (level != Isolation::kQemuEmulated) return {"isolation", kOk, found};
+  return {"isolation", kWarning, found, "for untrusted code in production, use a machine on which KVM works"};
+}
+
+Task<Result<Isolation>> ask_server(std::string url, std::string key) {
+  SystemClock clock;
+  CO_TRY(const http::Url origin, http::parse_url(url));
+  CO_TRY(http::Client client, co_await http::Client::connect(clock, origin.endpoint, 60s));
+  http::ClientRequest request{.target = "/v1/info", .headers = {{"Authorization", "Bearer " + key}}};
+  CO_TRY(const http::Response reply, co_await client.fetch(std::move(request), 64 * kKiB));
+  std::error_code error;
+  const auto info = boost::json::parse(reply.body, error);
+  const auto* const name = info.find_pointer("/isolation", error);
+  const auto level =
+      name != nullptr && name->is_string() ? parse_isolation(name->get_string()) : std::nullopt;
+  if (!level)
+    co_return fail(Code::kUnavailable, "the server at {} answered with status {}", url, reply.status);
+  co_return *level;
+}
+
+// From the server if there is one, and otherwise by running a guest.
+Finding check_isolation(const HostOptions& options) {
+  if (const ServerAddress server = find_server(options.data_dir); server.running) {
+    const auto key = read_api_key(options.data_dir);
+    if (!key) return {"isolation", kWarning, key.error().message, "sudo airlock doctor"};
+    const auto level = Loop{}.run(ask_server(server.url, *key));
+    if (level) return judge(*level, {});
+    return {"isolation", kError, level.error().message, "read the server's log, and start it again"};
+  }
+  if (!image::load(options.data_dir / "images")) {
+    return {"isolation", kWarning, "not known before the first set-up", "sudo airlock setup"};
+  }
+  if (::geteuid() != 0)
+    return {"isolation", kWarning, "finding out needs root, or a server", "sudo airlock doctor"};
+  const auto host = Host::prepare(options, print_progress);
+  const auto info = host ? (*host)->probe() : Failure{host.error()};
+  if (info) return judge(info->isolation, (*host)->passed_over());
+  return {"isolation", kError, info.error().message, "mend the above, then: sudo airlock setup"};
+}
+
+void print_json(const std::vector<Finding>& findings) {
+  boost::json::array items;
+  for (const Finding& finding : findings) {
+    items.push_back({{"check", finding.check},
+                     {"verdict", name_of(finding.verdict)},
+                     {"found", to_valid_utf8(finding.found)},
+                     {"fix", finding.fix}});
+  }
+  fmt::print("{}\n", boost::json::serialize(items));
+}
+
+void print_table(const std::vector<Finding>& findings) {
+  for (const Finding& finding : findings) {
+    fmt::print("{:8} {:19} {}\n", name_of(finding.verdict), finding.check, printable(finding.found));
+    if (!finding.fix.empty()) fmt::print("{:28} fix: {}\n", "", finding.fix);
+  }
+}
+
+}  // namespace
+
+Result<> doctor(const HostOptions& options, bool as_json) {
+  std::vector<Finding> findings = check_requirements("/", options.data_dir);
+  findings.push_back(check_isolation(options));
+  as_json ? print_json(findings) : print_table(findings);
+  const auto errors = std::ranges::count(findings, kError, &Finding::verdict);
+  if (errors > 0) return fail(Code::kUnsupported, "{} of the checks failed", errors);
+  return {};
+}
+
+}  // namespace airlock::cli

@@ -1,0 +1,144 @@
+#include "cli/host.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "cli/data_dir.h"
+#include "cli/guest_agent.h"
+#include "launcher/mounts.h"
+#include "launcher/privileges.h"
+#include "vmm/jailed_vmm.h"
+#include "vmm/kvm.h"
+#include "vmm/qemu/qemu.h"
+
+namespace airlock::cli {
+namespace {
+
+// Polls, because the holder may either let go or begin to serve.
+Result<Fd> lock_data_dir(const Path& data_dir, const Host::Progress& progress) {
+  constexpr Duration kInterval = 50ms;
+  constexpr Duration kLimit = 1h;
+  TRY(Fd lock, open_file(data_dir / "lock", O_RDWR | O_CREAT | O_NOFOLLOW));
+  for (Duration waited{}; ::flock(lock.get(), LOCK_EX | LOCK_NB) < 0; waited += kInterval) {
+    if (errno != EWOULDBLOCK) return errno_error("lock {}", data_dir.native());
+    if (const ServerAddress server = find_server(data_dir); server.running) {
+      return fail(Code::kAlreadyExists, "a server at {} is already using {}", server.url, data_dir.native());
+    }
+    if (waited == 3s)
+      progress(fmt::format("Waiting for another airlock to finish with {}", data_dir.native()));
+    if (waited >= kLimit) return timed_out("lock " + data_dir.native(), kLimit);
+    std::this_thread::sleep_for(kInterval);
+  }
+  return lock;
+}
+
+// Each sandbox takes a few descriptors, and each of its streams one more.
+void allow_many_files() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+Result<> make_state_directory(const Path& directory) {
+  TRY(make_directory(directory, 0700));
+  if (::chown(directory.c_str(), launcher::kServerUid, launcher::kServerUid) < 0 ||
+      ::chmod(directory.c_str(), 0700) < 0) {
+    return errno_error("give {} to the server", directory.native());
+  }
+  return {};
+}
+
+// A boot's error, in one line.
+std::string summary(const Error& error) {
+  for (const Error::Detail& detail : error.details) {
+    if (detail.key != "console" || detail.value.empty()) continue;
+    const auto lines = split(detail.value, '\n');
+    const auto telling = std::ranges::find_if(lines, [](std::string_view line) {
+      return line.contains("error") || line.contains("airlock") || line.contains("panic") ||
+             line.contains("ailed");
+    });
+    return fmt::format("{} ({})", error.message, telling == lines.end() ? lines.back() : *telling);
+  }
+  return error.message;
+}
+
+}  // namespace
+
+void print_progress(std::string_view line) { fmt::print(stderr, "{}\n", printable(line)); }
+
+Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, const Progress& progress) {
+  if (::geteuid() != 0) return fail(Code::kForbidden, "making jails needs root; run this with sudo");
+  TRY(make_data_dir(options.data_dir));
+  const Path data_dir = std::filesystem::canonical(options.data_dir);
+  auto host = std::make_unique<Host>();
+  TRY(host->lock_, lock_data_dir(data_dir, progress));
+  host->patience_ = from_seconds(options.watchdog_seconds);
+
+  launcher::Settings settings{.holder = sha256(data_dir.native())};
+  TRY(host->find_vmms(options, settings));
+  TRY(host->node_.images, image::prepare({.directory = data_dir / "images",
+                                          .guest_agent = guest_agent(),
+                                          .kernel = options.kernel,
+                                          .mirror = options.mirror,
+                                          .progress = progress}));
+  TRY(host->api_key_, ensure_api_key(data_dir));
+  TRY(make_state_directory(data_dir / "state"));
+
+  TRY(launcher::keep_mounts_private());
+  TRY(host->node_.directory, launcher::mount_within_reach(data_dir / "state"));
+  TRY(host->node_.images_directory, launcher::mount_within_reach(data_dir / "images"));
+  allow_many_files();
+  TRY(launcher::Connection connection, launcher::fork_launcher(settings, host->lock_));
+  host->launcher_.emplace(std::move(connection));
+  return host;
+}
+
+Result<> Host::find_vmms(const HostOptions& options, launcher::Settings& settings) {
+  TRY(const vmm::Installation qemu, vmm::install_qemu(std::filesystem::canonical(options.data_dir) / "vmm"));
+  settings.qemu = qemu.directory;
+  if (const auto kvm = vmm::check_kvm()) {
+    TRY(drivers_.emplace_back(), vmm::qemu_driver(qemu, Isolation::kQemuKvm));
+  } else {
+    passed_over_.push_back("KVM is not available: " + kvm.error().message);
+  }
+  TRY(drivers_.emplace_back(), vmm::qemu_driver(qemu, Isolation::kQemuEmulated));
+  return {};
+}
+
+Result<> Host::drop_privileges() {
+  ::umask(077);
+  if (::chdir("/") < 0) return errno_error("leave the working directory");
+  return launcher::drop_privileges(launcher::kServerUid);
+}
+
+Task<Result<std::unique_ptr<node::LocalNode>>> Host::open_node(Clock& clock, Workers& workers) {
+  const vmm::Context context{
+      .launcher = *launcher_, .clock = clock, .workers = workers, .patience = patience_};
+  for (const vmm::Driver& driver : drivers_) {
+    auto node = co_await node::LocalNode::open(node_, vmm::make_jailed_vmm(context, driver), clock, workers);
+    if (node) co_return node;
+    passed_over_.push_back(
+        fmt::format("{} does not run here: {}", describe(driver.identity.isolation), summary(node.error())));
+  }
+  co_return fail(Code::kUnavailable, "{}", passed_over_.back());
+}
+
+Result<NodeInfo> Host::probe() {
+  TRY(drop_privileges());
+  Loop loop;
+  SystemClock clock;
+  Workers workers{1};
+  TRY(const auto node, loop.run(open_node(clock, workers)));
+  return loop.run(node->info());
+}
+
+}  // namespace airlock::cli

@@ -1,0 +1,65 @@
+// This machine, made ready to run sandboxes: the steps that `setup`, `serve` and `doctor` share.
+//
+// The data directory holds
+//   api-key, url   see data_dir.h
+//   lock           held by the one Airlock that is using the directory, and by its launcher
+//   images/        see image/images.h; root's
+//   vmm/           see vmm/installation.h; root's
+//   state/         the database and the node's files; the server's, and closed to everybody else
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "cli/host_commands.h"
+#include "launcher/client.h"
+#include "node/local_node.h"
+#include "vmm/driver.h"
+
+namespace airlock::cli {
+
+class Host {
+ public:
+  using Progress = std::function<void(std::string_view)>;
+
+  // As root, with one thread: makes what is missing, and forks the launcher. Waits for another Airlock that
+  // is setting up or cleaning up here; kAlreadyExists if one is serving.
+  static Result<std::unique_ptr<Host>> prepare(const HostOptions& options, const Progress& progress);
+
+  // Call it before any thread exists.
+  Result<> drop_privileges();
+
+  // Tries each permitted isolation level, strongest first, and gives the first on which a guest really runs.
+  // The node must not outlive this.
+  Task<Result<std::unique_ptr<node::LocalNode>>> open_node(Clock& clock, Workers& workers);
+
+  // Both of the above, on a loop of its own, for a caller that only wants to know the outcome.
+  Result<NodeInfo> probe();
+
+  // Why each stronger level was passed over.
+  const std::vector<std::string>& passed_over() const { return passed_over_; }
+
+  const std::string& api_key() const { return api_key_; }
+  const Path& state_directory() const { return node_.directory; }
+  launcher::Launcher& launcher() { return *launcher_; }
+
+ private:
+  Result<> find_vmms(const HostOptions& options, launcher::Settings& settings);
+
+  Fd lock_;
+  std::string api_key_;
+  node::LocalNode::Settings node_;
+  Duration patience_{};
+  std::vector<vmm::Driver> drivers_;
+  std::vector<std::string> passed_over_;
+  std::optional<launcher::Launcher> launcher_;
+};
+
+void print_progress(std::string_view line);
+
+inline Duration from_seconds(double seconds) {
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>{seconds});
+}
+
+}  // namespace airlock::cli

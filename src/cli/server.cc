@@ -1,0 +1,126 @@
+#include "cli/server.h"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "api/api.h"
+#include "base/log.h"
+#include "cli/data_dir.h"
+#include "control/control.h"
+#include "http/server.h"
+#include "http/socket.h"
+#include "session/sessions.h"
+
+namespace airlock::cli {
+namespace {
+
+constexpr size_t kWorkerThreads = 4;
+
+class Server {
+ public:
+  Server(const Executor& executor, const ServeOptions& options, Host& host)
+      : executor_{executor}, options_{options}, host_{host}, signals_{executor, {SIGINT, SIGTERM, SIGHUP}} {}
+
+  Task<Result<>> run(http::Listener listener, std::function<void()> on_ready) {
+    http::Server http{executor_,
+                      clock_,
+                      std::move(listener.socket),
+                      {.handle = std::bind_front(&Server::handle, this), .refuse = &api::Api::refuse}};
+    auto outcome = co_await first_of(start_and_serve(listener, std::move(on_ready)), until_signalled());
+
+    co_await http.stop();
+    if (sessions_) co_await sessions_->shut_down();
+    if (control_) CO_TRY(co_await control_->shut_down());
+    co_return outcome;
+  }
+
+ private:
+  Task<Result<>> start_and_serve(const http::Listener& listener, std::function<void()> on_ready) {
+    CO_TRY(node_, co_await host_.open_node(clock_, workers_));
+    CO_TRY(const NodeInfo info, co_await node_->info());
+    if (info.isolation == Isolation::kQemuEmulated && !listener.loopback && !options_.allow_emulation) {
+      co_return fail(
+          Code::kForbidden,
+          "guests can only be emulated here, which is for development; listen on loopback, or pass "
+          "--allow-emulation to serve on {} anyway",
+          listener.address.text());
+    }
+    log::info("serving on {} with isolation {}: {}, {}", listener.url(), name_of(info.isolation),
+              describe(info.isolation), info.vmm_version);
+    for (const std::string& reason : host_.passed_over()) log::info("{}", reason);
+
+    const control::Options settings{.database = host_.state_directory() / "airlock.db",
+                                    .admission = {.memory_overcommit = options_.memory_overcommit,
+                                                  .disk_overcommit = options_.disk_overcommit,
+                                                  .wait = from_seconds(options_.admission_wait_seconds)}};
+    CO_TRY(control_, co_await control::Control::start(*node_, clock_, settings));
+    CO_TRY(co_await control_->tenants().set_bootstrap_key(host_.api_key()));
+    sessions_.emplace(executor_, *control_, clock_);
+    api_.emplace(*control_, *sessions_, clock_, workers_);
+    started_.notify_all();
+    on_ready();
+
+    if (options_.transient) co_return co_await first_of(until_unwanted(), until_launcher_lost());
+    co_return co_await until_launcher_lost();
+  }
+
+  // While a first guest boots, a health check hears "not yet", and other requests wait.
+  Task<Result<>> handle(http::Exchange& exchange) {
+    if (!api_ && exchange.request().path == "/health") {
+      co_return co_await exchange.reply(
+          api::Api::refuse(503, {.code = Code::kUnavailable, .message = "starting"}));
+    }
+    while (!api_) co_await started_.wait();
+    co_return co_await api_->handle(exchange);
+  }
+
+  Task<Result<>> until_signalled() {
+    log::info("stopping on signal {}", co_await signals_.next());
+    co_return Result<>{};
+  }
+
+  Task<Result<>> until_launcher_lost() {
+    co_await host_.launcher().wait_until_lost();
+    co_return fail(Code::kUnavailable, "the launcher has ended; start the server again to remove its jails");
+  }
+
+  // See TransientServer.
+  Task<Result<>> until_unwanted() {
+    CO_TRY(const Fd lifeline, duplicate(STDIN_FILENO));
+    CO_TRY(co_await wait_readable(lifeline));
+    co_await control_->sandboxes().wait_until_idle();
+    co_return Result<>{};
+  }
+
+  Executor executor_;
+  const ServeOptions& options_;
+  Host& host_;
+  Signals signals_;
+  SystemClock clock_;
+  Workers workers_{kWorkerThreads};
+  Notifier started_;
+  std::unique_ptr<node::LocalNode> node_;
+  std::unique_ptr<control::Control> control_;
+  std::optional<session::Sessions> sessions_;
+  std::optional<api::Api> api_;
+};
+
+}  // namespace
+
+Result<> run_server(const ServeOptions& options, const Host::Progress& progress,
+                    std::function<void()> on_ready) {
+  if (options.verbose) log::set_level(log::Level::kDebug);
+  // A bad address should not have to wait for a set-up that takes minutes.
+  if (!find_server(options.host.data_dir).running) TRY(http::listen(options.listen));
+  TRY(const auto host, Host::prepare(options.host, progress));
+  TRY(http::Listener listener, http::listen(options.listen));
+  TRY(const Fd announcement, announce_server(options.host.data_dir, listener.url()));
+  TRY(host->drop_privileges());
+
+  Loop loop;
+  Server server{loop.executor(), options, *host};
+  return loop.run(server.run(std::move(listener), std::move(on_ready)));
+}
+
+}  // namespace airlock::cli

@@ -1,0 +1,64 @@
+#include "cli/transient_server.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "cli/data_dir.h"
+
+namespace airlock::cli {
+namespace {
+
+// Long enough for a first set-up through a slow mirror, which shows its progress meanwhile.
+constexpr std::chrono::milliseconds kStartLimit = 1h;
+constexpr std::chrono::milliseconds kEndLimit = 3s;
+
+bool readable_within(const Fd& fd, std::chrono::milliseconds limit) {
+  pollfd watched{.fd = fd.get(), .events = POLLIN};
+  return TEMP_FAILURE_RETRY(::poll(&watched, 1, static_cast<int>(limit.count()))) > 0;
+}
+
+// sudo asks for a password on the terminal, and without one must not wait for an answer.
+Result<std::vector<std::string>> way_to_root() {
+  if (::geteuid() == 0) return {};
+  if (::isatty(STDERR_FILENO) == 1 && find_program("sudo")) return std::vector<std::string>{"sudo", "--"};
+  const auto allowed = run_and_capture({.argv = {"sudo", "-n", "true"}});
+  if (allowed && allowed->status.ok()) return std::vector<std::string>{"sudo", "-n", "--"};
+  return fail(Code::kForbidden, "no server is running");
+}
+
+}  // namespace
+
+Result<TransientServer> TransientServer::start(const Path& data_dir) {
+  const auto by_hand = [&](std::string_view problem) {
+    return fail(Code::kUnavailable, "{}; start one with: {}", problem, serve_command(data_dir));
+  };
+  auto argv = way_to_root();
+  if (!argv) return by_hand(argv.error().message);
+  std::error_code error;
+  const Path self = std::filesystem::read_symlink("/proc/self/exe", error);
+  argv->insert(argv->end(),
+               {self, "serve", "--transient", "--listen", "127.0.0.1:0", "--data-dir", data_dir});
+
+  TRY(Pipe lifeline, make_pipe());
+  TRY(Pipe output, make_pipe());
+  TRY(Child child, Child::start({.argv = *std::move(argv),
+                                 .input = lifeline.read.get(),
+                                 .output = output.write.get(),
+                                 .errors = STDERR_FILENO,
+                                 .parent_death_signal = 0}));
+  output.write.reset();
+  // The command ends once the server is ready, and leaves it in the background.
+  const auto status = child.wait(kStartLimit);
+  if (!status || !status->ok() || !find_server(data_dir).running)
+    return by_hand("no server could be started");
+  return TransientServer{std::move(lifeline.write), std::move(output.read)};
+}
+
+TransientServer::~TransientServer() {
+  if (!lifeline_) return;
+  lifeline_.reset();
+  readable_within(output_, kEndLimit);
+}
+
+}  // namespace airlock::cli
