@@ -1,0 +1,88 @@
+"""A create is a restore, and each guest is nonetheless its own."""
+
+import os
+import time
+
+from harness import Sandbox
+
+
+def bases_of(server):
+    return set(os.listdir(server.data_dir / "state/bases"))
+
+
+def boot_of(sandbox):
+    """The same for all guests that come from one boot."""
+    return sandbox.check("dmesg | head -n 200 | sha256sum", user="root")
+
+
+def test_the_first_command_sees_the_hosts_time(server):
+    with server.create() as sandbox:
+        # The guest read its clock between these two readings of ours, however slow the machine is.
+        for _ in range(10):
+            before = time.time()
+            guest = float(sandbox.check(["date", "+%s.%N"]))
+            assert before - 0.1 <= guest <= time.time() + 0.1
+
+
+def test_clones_share_a_boot_but_not_their_random_bytes_names_or_files(server):
+    with server.create() as one, server.create() as other:
+        first_bytes = ["od", "-N16", "-tx1", "/dev/urandom"]
+        assert one.check(first_bytes) != other.check(first_bytes)
+        assert boot_of(one) == boot_of(other)
+        assert one.check(["hostname"]) != other.check(["hostname"])
+        one.check("touch ~/mine /data/mine /dev/shm/mine")
+        assert other.check("find ~ /data /dev/shm -name mine") == ""
+
+
+def test_the_guest_runs_debians_cloud_kernel(sandbox):
+    assert sandbox.check(["uname", "-r"]).endswith("-cloud-amd64")
+
+
+def test_a_new_size_boots_once_and_old_bases_make_way(new_server):
+    server = new_server()
+    for age in range(10):
+        stale = server.data_dir / f"state/bases/stale{age}"
+        stale.mkdir()
+        os.chown(stale, stale.parent.stat().st_uid, -1)
+        os.utime(stale, (age, age))
+    before = bases_of(server)
+
+    body = {"template": "base", "resources": {"vcpu": 1, "memory_mib": 640, "disk_mib": 100}}
+    replies = [server.api.post("/v1/sandboxes?wait=0", json=body) for _ in range(2)]
+    assert [server.finish(reply)["state"] for reply in replies] == ["succeeded"] * 2
+    one, other = (Sandbox(server, reply.json()["sandbox_id"]) for reply in replies)
+    assert boot_of(one) == boot_of(other)
+    assert one.check(["nproc"]) == "1"
+    assert 512 < int(one.check("awk '/MemTotal/ {print int($2 / 1024)}' /proc/meminfo")) <= 640
+    assert 80 < int(one.check("df -m --output=size /data | tail -n 1")) <= 100
+
+    after = bases_of(server)
+    assert len(after - before) == 1
+    assert len(after) == 8
+    assert "stale0" not in after
+
+
+def test_a_damaged_base_is_booted_again(new_server):
+    server = new_server(start=False)
+    for state in server.data_dir.glob("state/bases/*/state"):
+        state.unlink()  # It is a hard link to the prepared one.
+        state.write_bytes(b"rubbish")
+    server.start()
+    assert "booted again" in server.log.read_text()
+    assert server.create().check("echo fine") == "fine"
+
+
+def test_a_guest_that_never_boots_fails_with_its_console(new_server):
+    server = new_server()
+    # An initramfs that is not one, put in the place of the real one behind the server's back.
+    for blob in (server.data_dir / "images/blobs").iterdir():
+        with blob.open("rb") as content:
+            if content.read(6) == b"070701":
+                blob.unlink()
+                blob.write_bytes(b"\0" * 4096)
+    reply = server.api.post("/v1/sandboxes", json={"template": "base", "resources": {"memory_mib": 576}})
+    assert server.finish(reply)["state"] == "failed"
+    record = Sandbox(server, reply.json()["sandbox_id"]).wait_for_state("failed")
+    assert "boot" in record["failure_reason"]
+    assert "Kernel panic" in str(record["console"])
+    assert "draft" not in bases_of(server)
