@@ -126,7 +126,9 @@ def test_a_create_waits_for_room_and_is_refused_if_none_comes(new_server):
 
 def test_a_sandbox_whose_vmm_is_killed_fails_with_its_last_console_lines(server):
     with server.create() as sandbox:
-        sandbox.check("echo last words >/dev/console && stty -F /dev/console sane", user="root")  # stty drains.
+        sandbox.check(
+            "echo last words >/dev/console && stty -F /dev/console sane", user="root"
+        )  # stty drains.
         with sleeping_in(sandbox) as frames:
             os.kill(sandbox.vmm_pid(), signal.SIGKILL)
             assert [frame["type"] for frame in frames] == ["error", "closed"]
