@@ -103,6 +103,12 @@ void add_filters(CLI::App& app, Words& filters) {
                "Only sandboxes with this metadata; all must match");
 }
 
+void add_rate(CLI::App& app, const std::string& name, uint32_t& rate, uint32_t most, std::string_view what) {
+  app.add_option(name, rate, fmt::format("{}; 0 for no limit [{}]", what, rate))
+      ->check(CLI::Range(0U, most).description(""))
+      ->type_name("N");
+}
+
 void add_host(CLI::App& app, Options& options) {
   HostOptions& host = options.serve.host;
   add_value(app, "--vmm", host.vmm, "NAME", "Which VMM to use [auto]")
@@ -110,6 +116,13 @@ void add_host(CLI::App& app, Options& options) {
   add_value(app, "--firecracker", host.firecracker, "DIR", "Where firecracker and jailer are");
   app.add_flag("--allow-unfiltered-firecracker", host.allow_unfiltered_vmm,
                "Accept a Firecracker that has no seccomp filters");
+  add_value(app, "--firecracker-releases", host.firecracker_releases, "URL",
+            "Where setup fetches Firecracker from, instead of its makers");
+  add_rate(app, "--disk-rate", host.rates.disk_mib, kMostRates.disk_mib, "MiB a second for each disk");
+  add_rate(app, "--disk-iops", host.rates.disk_operations, kMostRates.disk_operations,
+           "Operations a second for each disk");
+  add_rate(app, "--network-rate", host.rates.network_mib, kMostRates.network_mib,
+           "MiB a second for each link, each way");
   add_value(app, "--kernel", host.kernel, "FILE", "A guest kernel of your own");
   add_value(app, "--mirror", host.mirror, "URL", "A Debian mirror, instead of this machine's");
   add_number(app, "--watchdog", host.watchdog_seconds, "SECONDS",
@@ -274,6 +287,9 @@ Words take_operands(const CLI::App& app, Words& words, std::optional<size_t> com
       operands.push_back(std::move(word));
     } else if (word == "--") {
       options_ended = true;
+    } else if (word.starts_with("--") && word.find('=') == word.size() - 1) {
+      words.insert(words.end(),
+                   {word.substr(0, word.size() - 1), ""});  // Or the next word would be its value.
     } else {
       is_value = takes_next_word(app, word);
       words.push_back(std::move(word));
@@ -287,8 +303,11 @@ std::optional<int> parse(CLI::App& app, const Words& words, int status_of_misuse
   try {
     app.parse(Words{words.rbegin(), words.rend()});
     return std::nullopt;
-  } catch (const CLI::Success& help_or_version) {
-    return app.exit(help_or_version);
+  } catch (const CLI::CallForVersion& version) {
+    fmt::print("{}\n", version.what());
+    return 0;
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
   } catch (const CLI::ParseError& error) {
     complain(fmt::format("{}; see {} --help", error.what(), app.get_name()));
     return status_of_misuse;
