@@ -77,6 +77,7 @@ void Process::attach(Reader& reader) {
 void Process::detach(const Reader& reader) {
   std::erase(readers_, &reader);
   choose_who_pumps();
+  if (forgotten_) forget();
 }
 
 // After the exit the poller goes on, and discards: a descendant that writes is neither blocked nor killed.
@@ -209,6 +210,13 @@ void Process::finish() {
   channels_.input.reset();
   channels_.standard = {};
   choose_who_pumps();
+}
+
+void Process::forget() {
+  forgotten_ = true;
+  if (!readers_.empty()) return;
+  log_.shrink(0, log_.end());
+  command_ = {};
 }
 
 void Process::abandon() {

@@ -53,6 +53,9 @@ class Process : public std::enable_shared_from_this<Process> {
 
   void on_reaped(int wait_status);
 
+  // Nobody can find it any more, though descendants may keep it here. Frees all that no reader needs.
+  void forget();
+
   // For a process that never came to be.
   void abandon();
 
@@ -90,6 +93,7 @@ class Process : public std::enable_shared_from_this<Process> {
   bool killed_ = false;
   bool timed_out_ = false;
   bool tree_gone_ = false;
+  bool forgotten_ = false;
 };
 
 }  // namespace airlock::guest

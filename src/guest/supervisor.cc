@@ -100,10 +100,13 @@ void Supervisor::retire_finished() {
     finished_weight_ += (*process)->weight();
     finished_.splice(finished_.end(), running_, process);
   }
-  while (finished_.size() > kMaxFinished || finished_weight_ > kMaxFinishedWeight) {
-    finished_weight_ -= finished_.front()->weight();
-    finished_.pop_front();
-  }
+  while (finished_.size() > kMaxFinished || finished_weight_ > kMaxFinishedWeight) forget_oldest();
+}
+
+void Supervisor::forget_oldest() {
+  finished_weight_ -= finished_.front()->weight();
+  finished_.front()->forget();
+  finished_.pop_front();
 }
 
 // The largest logs pay, so that a flood does not cost a quiet process its few lines.
@@ -245,8 +248,7 @@ Result<> Supervisor::resize(const wire::ResizeTerminal& request) {
 
 void Supervisor::forget_finished() {
   const Lock lock{mutex_};
-  finished_.clear();
-  finished_weight_ = 0;
+  while (!finished_.empty()) forget_oldest();
 }
 
 }  // namespace airlock::guest

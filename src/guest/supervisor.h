@@ -71,6 +71,7 @@ class Supervisor {
   Result<> check_room_for(const Process& process) const;
   void reap(const Fd& signals);
   void retire_finished();
+  void forget_oldest();
   void shrink_logs();
 
   std::mutex mutex_;

@@ -151,6 +151,19 @@ TEST_F(Processes, AllLogsTogetherAreBoundedAndTheLargestPay) {
   EXPECT_EQ(finish(attach(ById{"quiet"}, 0)).output, "kept\n");
 }
 
+TEST_F(Processes, AForgottenProcessWithLiveChildrenKeepsNoLog) {
+  const auto loud = [&](const std::string& id) {
+    ProcessSpec spec = shell(id, "sleep 300 & head -c 3000000 /dev/zero");
+    spec.argv.resize(wire::kMaxArguments, std::string(128, 'x'));  // So heavy that only five are remembered.
+    finish(start(spec));
+  };
+  for (int i = 0; i < 20; ++i) loud(std::to_string(i));
+  EXPECT_THAT(guest->run(guest->connect().get_process(ById{"14"})), FailsWith(Code::kNotFound, "no such"));
+  size_t kept = 0;
+  for (int i = 15; i < 20; ++i) kept += finish(attach(ById{std::to_string(i)}, 0)).output.size();
+  EXPECT_GT(kept, 8 * kMiB);
+}
+
 TEST_F(Processes, EveryByteComesBeforeTheExitAndOnlyTheLast1024AreKept) {
   for (int i = 0; i <= 1024; ++i) {
     const std::string id = std::to_string(i);
