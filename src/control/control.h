@@ -21,7 +21,7 @@ class Control {
  public:
   // Opens the database and settles what the last server left. No VM outlives its server, so sandboxes that
   // were creating or running become `failed`, with their disks kept. Unfinished deletes are taken up again,
-  // other unfinished operations fail, and disks that no sandbox owns are removed.
+  // and other unfinished operations fail. A disk that no sandbox owns is reported, and kept.
   static Task<Result<std::unique_ptr<Control>>> start(Node& node, Clock& clock, Options options);
   ~Control();
 

@@ -215,11 +215,9 @@ Task<Result<>> Sandboxes::recover() {
 
   std::set<SandboxId> orphans{disks.begin(), disks.end()};
   for (const Leftover& leftover : leftovers) orphans.erase(leftover.sandbox.id);
-  for (const SandboxId id : orphans) {
-    log::info("removing the disk of {}, which no sandbox owns", id.text());
-    const auto destroyed = co_await node_.destroy({.id = id});
-    if (!destroyed) log::warning("remove the disk of {}: {}", id.text(), destroyed.error().message);
-  }
+  // A row is written before its disk and erased after it, so these come from a database that was replaced.
+  for (const SandboxId id : orphans)
+    log::warning("keeping the disk of {}, which the database does not know", id.text());
 
   for (const auto& [sandbox, operation] : leftovers) {
     adopt(sandbox, operation, {}, {.disk = admission_.hold_disk(sandbox.resources.disk_mib)});

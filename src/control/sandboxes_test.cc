@@ -350,20 +350,21 @@ TEST_F(Restarts, AShutdownSaysWhenASandboxCouldNotBeStopped) {
   control.reset();
 }
 
-TEST_F(Restarts, AfterACrashEachSandboxIsFailedOrGoneAndNoDiskIsAnOrphan) {
+TEST_F(Restarts, AfterACrashEachSandboxIsFailedOrGoneAndAnUnknownDiskIsKept) {
   const SandboxId running = create().sandbox;
   node.destroy_gate.shut();
   const Operation deleting = remove(create().sandbox);
   node.create_gate.shut();
   const Operation unborn = create();
-  node.disks.insert(SandboxId::random());
+  const SandboxId unknown = SandboxId::random();
+  node.disks.insert(unknown);
   crash_and_start();
 
   EXPECT_EQ(settled(deleting).state, OperationState::kSucceeded);
   EXPECT_EQ(settled(unborn).state, OperationState::kFailed);
   EXPECT_EQ(get(unborn.sandbox).state, kFailed);
   EXPECT_EQ(get(running).failure.value().reason, "the server ended abruptly while the sandbox was running");
-  EXPECT_THAT(node.disks, ElementsAre(running));
+  EXPECT_THAT(node.disks, ::testing::UnorderedElementsAre(running, unknown));
 }
 
 }  // namespace

@@ -60,9 +60,10 @@ Task<Result<std::unique_ptr<LocalNode>>> LocalNode::open(Settings settings, std:
 }
 
 Task<Result<>> LocalNode::prove() {
-  const SandboxLaunch trial{.sandbox = {.id = SandboxId::random()},
-                            .template_digest = base_template().digest,
-                            .resources = kDefaultResources};
+  // Always the id of all zeros, so that one trial clears up after another that was cut short.
+  const SandboxLaunch trial{
+      .sandbox = {}, .template_digest = base_template().digest, .resources = kDefaultResources};
+  CO_TRY(co_await destroy(trial.sandbox));
   CO_TRY(co_await create(trial));
   co_return co_await destroy(trial.sandbox);
 }
