@@ -10,6 +10,7 @@ find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(nftables REQUIRED IMPORTED_TARGET libnftables)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 
 if(BUILD_TESTING)

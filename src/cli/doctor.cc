@@ -9,8 +9,10 @@
 #include "cli/doctor_checks.h"
 #include "cli/host.h"
 #include "cli/host_commands.h"
+#include "cli/vmm_choice.h"
 #include "http/client.h"
 #include "http/url.h"
+#include "vmm/kvm.h"
 
 namespace airlock::cli {
 namespace {
@@ -26,6 +28,18 @@ Finding judge(Isolation level, const std::vector<std::string>& passed_over) {
   for (const std::string& reason : passed_over) found += "; " + reason;
   if (level != Isolation::kQemuEmulated) return {"isolation", kOk, found};
   return {"isolation", kWarning, found, "for untrusted code in production, use a machine on which KVM works"};
+}
+
+Finding check_firecracker(const HostOptions& options) {
+  const auto programs = find_firecracker(options);
+  const auto version = programs ? programs->check(options.allow_unfiltered_vmm) : Failure{programs.error()};
+  if (version) return {"firecracker", kOk, fmt::format("{} at {}", *version, programs->firecracker.native())};
+  const bool asked_for = options.vmm == "firecracker" || options.firecracker;
+  if (!asked_for && options.vmm == "qemu") return {"firecracker", kOk, "not wanted"};
+  if (!asked_for && !vmm::check_kvm()) return {"firecracker", kOk, "of no use without KVM"};
+  const auto parts = split(version.error().message, ';');
+  return {"firecracker", asked_for ? kError : kWarning, std::string{parts.front()},
+          std::string{parts.size() > 1 ? trim(parts.back()) : "pass the directory of an official release"}};
 }
 
 Task<Result<Isolation>> ask_server(std::string url, std::string key) {
@@ -86,6 +100,8 @@ void print_table(const std::vector<Finding>& findings) {
 
 Result<> doctor(const HostOptions& options, bool as_json) {
   std::vector<Finding> findings = check_requirements("/", options.data_dir);
+  findings.push_back(check_firecracker(options));
+  std::ranges::move(check_guidance("/"), std::back_inserter(findings));
   findings.push_back(check_isolation(options));
   as_json ? print_json(findings) : print_table(findings);
   const auto errors = std::ranges::count(findings, kError, &Finding::verdict);

@@ -26,4 +26,7 @@ struct Finding {
 // What any sandbox needs.
 std::vector<Finding> check_requirements(const Path& root, const Path& data_dir);
 
+// What makes a host safer for guests that do not trust each other.
+std::vector<Finding> check_guidance(const Path& root);
+
 }  // namespace airlock::cli

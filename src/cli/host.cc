@@ -13,11 +13,10 @@
 #include "base/text.h"
 #include "cli/data_dir.h"
 #include "cli/guest_agent.h"
+#include "cli/vmm_choice.h"
 #include "launcher/mounts.h"
 #include "launcher/privileges.h"
 #include "vmm/jailed_vmm.h"
-#include "vmm/kvm.h"
-#include "vmm/qemu/qemu.h"
 
 namespace airlock::cli {
 namespace {
@@ -83,8 +82,10 @@ Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, const Pr
   TRY(host->lock_, lock_data_dir(data_dir, progress));
   host->patience_ = from_seconds(options.watchdog_seconds);
 
-  launcher::Settings settings{.holder = sha256(data_dir.native())};
-  TRY(host->find_vmms(options, settings));
+  TRY(VmmChoice choice, choose_vmms(options));
+  host->drivers_ = std::move(choice.drivers);
+  host->passed_over_ = std::move(choice.passed_over);
+  choice.programs.holder = sha256(data_dir.native());
   TRY(host->node_.images, image::prepare({.directory = data_dir / "images",
                                           .guest_agent = guest_agent(),
                                           .kernel = options.kernel,
@@ -97,21 +98,9 @@ Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, const Pr
   TRY(host->node_.directory, launcher::mount_within_reach(data_dir / "state"));
   TRY(host->node_.images_directory, launcher::mount_within_reach(data_dir / "images"));
   allow_many_files();
-  TRY(launcher::Connection connection, launcher::fork_launcher(settings, host->lock_));
+  TRY(launcher::Connection connection, launcher::fork_launcher(choice.programs, host->lock_));
   host->launcher_.emplace(std::move(connection));
   return host;
-}
-
-Result<> Host::find_vmms(const HostOptions& options, launcher::Settings& settings) {
-  TRY(const vmm::Installation qemu, vmm::install_qemu(std::filesystem::canonical(options.data_dir) / "vmm"));
-  settings.qemu = qemu.directory;
-  if (const auto kvm = vmm::check_kvm()) {
-    TRY(drivers_.emplace_back(), vmm::qemu_driver(qemu, Isolation::kQemuKvm));
-  } else {
-    passed_over_.push_back("KVM is not available: " + kvm.error().message);
-  }
-  TRY(drivers_.emplace_back(), vmm::qemu_driver(qemu, Isolation::kQemuEmulated));
-  return {};
 }
 
 Result<> Host::drop_privileges() {

@@ -3,6 +3,7 @@
 // The data directory holds
 //   api-key, url   see data_dir.h
 //   lock           held by the one Airlock that is using the directory, and by its launcher
+//   firecracker/   the release that setup fetched, if it had to; root's
 //   images/        see image/images.h; root's
 //   vmm/           see vmm/installation.h; root's
 //   state/         the database and the node's files; the server's, and closed to everybody else
@@ -45,8 +46,6 @@ class Host {
   launcher::Launcher& launcher() { return *launcher_; }
 
  private:
-  Result<> find_vmms(const HostOptions& options, launcher::Settings& settings);
-
   Fd lock_;
   std::string api_key_;
   node::LocalNode::Settings node_;

@@ -5,29 +5,32 @@
 #include <string>
 
 #include "base/files.h"
+#include "model/rates.h"
 
 namespace airlock::cli {
 
 // What `setup`, `serve` and `doctor` share.
 struct HostOptions {
   Path data_dir;
-  std::string vmm = "auto";           // --vmm auto|firecracker|qemu
-  std::optional<Path> firecracker;    // --firecracker DIR
-  bool allow_unfiltered_vmm = false;  // --allow-unfiltered-firecracker
-  std::optional<Path> kernel;         // --kernel FILE
-  std::optional<std::string> mirror;  // --mirror URL
-  double watchdog_seconds = 60;       // --watchdog SECONDS
+  std::string vmm = "auto";  // Or "firecracker", or "qemu".
+  std::optional<Path> firecracker;
+  std::optional<std::string> firecracker_releases;
+  bool allow_unfiltered_vmm = false;
+  std::optional<Path> kernel;
+  std::optional<std::string> mirror;
+  double watchdog_seconds = 60;
+  RateLimits rates;
 };
 
 struct ServeOptions {
   HostOptions host;
-  std::string listen = "127.0.0.1:8080";  // --listen HOST:PORT
-  bool allow_emulation = false;           // --allow-emulation
-  double memory_overcommit = 2;           // --memory-overcommit RATIO
-  double disk_overcommit = 10;            // --disk-overcommit RATIO
-  double admission_wait_seconds = 10;     // --admission-wait SECONDS
-  bool verbose = false;                   // --verbose
-  bool transient = false;                 // --transient (hidden): see TransientServer.
+  std::string listen = "127.0.0.1:8080";
+  bool allow_emulation = false;
+  double memory_overcommit = 2;
+  double disk_overcommit = 10;
+  double admission_wait_seconds = 10;
+  bool verbose = false;
+  bool transient = false;  // See TransientServer.
 };
 
 // Both fork, so call them before any thread or event loop exists.

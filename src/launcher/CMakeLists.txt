@@ -1,1 +1,1 @@
-airlock_component(launcher LINKS PkgConfig::seccomp)
+airlock_component(launcher LINKS PkgConfig::nftables PkgConfig::seccomp)

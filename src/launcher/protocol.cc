@@ -12,6 +12,9 @@ Result<> validate(const StartRequest& request) {
       return invalid_field("resources", "are out of range");
     }
   }
+  for (const auto rate : {&RateLimits::disk_mib, &RateLimits::disk_operations, &RateLimits::network_mib}) {
+    if (request.rates.*rate > kMostRates.*rate) return invalid_field("rates", "are out of range");
+  }
   return {};
 }
 

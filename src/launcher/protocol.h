@@ -9,6 +9,7 @@
 
 #include "model/ids.h"
 #include "model/isolation.h"
+#include "model/rates.h"
 #include "model/resources.h"
 
 namespace airlock::launcher {
@@ -20,6 +21,7 @@ struct StartRequest {
   Isolation isolation = Isolation::kQemuEmulated;
   Start start = Start::kBoot;
   Resources resources;
+  RateLimits rates;
   uint32_t tsc_khz = 0;  // An emulated guest cannot measure its own clock rate.
 };
 

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "launcher/link_rate.h"
 #include "launcher/mounts.h"
 #include "launcher/privileges.h"
 #include "launcher/qemu_filter.h"
@@ -53,10 +54,12 @@ std::vector<std::string> command_line(const StartRequest& request) {
   add("-serial", "chardev:serial");
 
   add("-global", "virtio-mmio.force-legacy=off");
-  add("-drive", "id=layer,if=none,format=raw,file=/vm/layer,file.locking=off,readonly=on");
-  add("-device", "virtio-blk-device,drive=layer");
-  add("-drive", "id=disk,if=none,format=raw,file=/vm/disk,file.locking=off,werror=report");
-  add("-device", "virtio-blk-device,drive=disk");
+  for (const auto& [name, access] : {std::pair{"layer", "readonly=on"}, std::pair{"disk", "werror=report"}}) {
+    add("-drive", fmt::format("id={0},if=none,format=raw,file=/vm/{0},file.locking=off,{1},"
+                              "throttling.bps-total={2},throttling.iops-total={3}",
+                              name, access, request.rates.disk_mib * kMiB, request.rates.disk_operations));
+    add("-device", fmt::format("virtio-blk-device,drive={}", name));
+  }
   for (const auto& [link, fd] :
        {std::pair{kWorkloadLink, kWorkloadTapFd}, std::pair{kAgentLink, kAgentTapFd}}) {
     add("-netdev", fmt::format("tap,id={},fd={}", link.tap, +fd));
@@ -83,6 +86,7 @@ class Qemu final : public Program {
   Qemu(Path directory, std::string filter) : directory_{std::move(directory)}, filter_{std::move(filter)} {}
 
   Result<> exec(const Cell& cell, const Path& root) const override {
+    TRY(limit_link_rate(cell.request.rates.network_mib));
     TRY(attach_vm_files(cell, root));
     TRY(bind_read_only(directory_, root / "qemu"));
     if (::symlink("qemu", (root / "lib64").c_str()) < 0) return errno_error("link the program loader");

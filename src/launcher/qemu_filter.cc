@@ -28,7 +28,8 @@ constexpr std::string_view kAllowed =
     // Descriptors that it was given, and the files in its root.
     "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek fdatasync fsync "
     "fallocate "
-    "fadvise64 ftruncate ioctl fcntl dup dup2 dup3 close access faccessat2 fstat newfstatat statx fstatfs statfs "
+    "fadvise64 ftruncate ioctl fcntl dup dup2 dup3 close access faccessat2 fstat newfstatat statx fstatfs "
+    "statfs "
     "readlink getcwd getdents64 sendmsg recvmsg getsockname getpeername getsockopt setsockopt shutdown "
     // Its event loop.
     "poll ppoll eventfd2 pipe2 epoll_create1 epoll_ctl epoll_wait epoll_pwait "

@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "base/log.h"
+#include "launcher/firecracker.h"
 #include "launcher/jail.h"
 #include "launcher/mounts.h"
 #include "launcher/packet.h"
@@ -17,10 +18,14 @@
 namespace airlock::launcher {
 namespace {
 
+struct Programs {
+  std::unique_ptr<Program> firecracker;
+  std::unique_ptr<Program> qemu;
+};
+
 class Service {
  public:
-  Service(Leases leases, std::unique_ptr<Program> qemu)
-      : leases_{std::move(leases)}, qemu_{std::move(qemu)} {}
+  Service(Leases leases, Programs programs) : leases_{std::move(leases)}, programs_{std::move(programs)} {}
 
   void run(const Fd& server) {
     while (step(server)) {
@@ -66,7 +71,8 @@ class Service {
     TRY(const auto request, decode<StartRequest>(packet.bytes));
     TRY(validate(request));
     if (packet.fds.size() != kVmFileCount) return fail(Code::kInvalid, "a VM needs {} files", +kVmFileCount);
-    const Program* const program = request.isolation == Isolation::kFirecracker ? nullptr : qemu_.get();
+    const auto& program =
+        request.isolation == Isolation::kFirecracker ? programs_.firecracker : programs_.qemu;
     if (program == nullptr) return fail(Code::kUnsupported, "that VMM is not installed");
     std::vector<Fd> ends;
     TRY(auto jail, Jail::start(request, std::move(packet.fds), *program, leases_, ends));
@@ -75,7 +81,7 @@ class Service {
   }
 
   Leases leases_;
-  std::unique_ptr<Program> qemu_;
+  Programs programs_;
   std::vector<std::unique_ptr<Jail>> jails_;
 };
 
@@ -86,9 +92,10 @@ Result<Connection> fork_launcher(const Settings& settings, const Fd& lock) {
   TRY(make_directory(kRuntimeDirectory, 0755));
   Leases leases{Path{kRuntimeDirectory} / "leases", settings.holder, std::move(parents)};
   TRY(leases.release_all());
-  std::unique_ptr<Program> qemu;
+  Programs programs;
+  if (settings.firecracker) programs.firecracker = make_firecracker(*settings.firecracker);
   if (settings.qemu) {
-    TRY(qemu, make_qemu(*settings.qemu));
+    TRY(programs.qemu, make_qemu(*settings.qemu));
   }
 
   TRY(auto ends, make_socket_pair(SOCK_SEQPACKET));
@@ -105,7 +112,7 @@ Result<Connection> fork_launcher(const Settings& settings, const Fd& lock) {
   ::prctl(PR_SET_NAME, "airlock-launch");
   if (!keep_only(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, ends.second.get(), lock.get()}))
     ::_exit(1);
-  Service{std::move(leases), std::move(qemu)}.run(Fd{STDERR_FILENO + 1});
+  Service{std::move(leases), std::move(programs)}.run(Fd{STDERR_FILENO + 1});
   ::_exit(0);
 }
 

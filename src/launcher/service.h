@@ -12,8 +12,9 @@
 namespace airlock::launcher {
 
 struct Settings {
-  std::string holder;        // Tells this server's jails from those of the machine's others.
-  std::optional<Path> qemu;  // As for make_qemu.
+  std::string holder;               // Tells this server's jails from those of the machine's others.
+  std::optional<Path> qemu;         // As for make_qemu.
+  std::optional<Path> firecracker;  // As for make_firecracker.
 };
 
 struct Connection {

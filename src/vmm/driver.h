@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "base/clock.h"
 #include "launcher/protocol.h"
 #include "vmm/vmm.h"
 
@@ -27,9 +28,10 @@ class Control {
 
 struct Driver {
   Identity identity;
+  RateLimits rates;
   uint32_t tsc_khz = 0;    // As in StartRequest.
   std::string ready_text;  // Printed once the control connection can be made. Empty if it can be at once.
-  std::function<std::unique_ptr<Control>(std::unique_ptr<Stream>)> control;
+  std::function<std::unique_ptr<Control>(std::unique_ptr<Stream>, Clock&)> control;
 };
 
 }  // namespace airlock::vmm

@@ -105,8 +105,8 @@ Task<Result<>> JailedVm::start(const Driver& driver, launcher::StartRequest requ
 Task<Result<>> JailedVm::connect(const Driver& driver) {
   co_await life_->console.wait_for(driver.ready_text);
   CO_TRY(Fd connection, co_await life_->jail.control());
-  life_->control =
-      driver.control(make_stream(co_await boost::asio::this_coro::executor, std::move(connection)));
+  life_->control = driver.control(
+      make_stream(co_await boost::asio::this_coro::executor, std::move(connection)), life_->clock);
   co_return Result<>{};
 }
 

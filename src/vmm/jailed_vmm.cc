@@ -48,6 +48,7 @@ class JailedVmm final : public Vmm {
                                          .isolation = driver_.identity.isolation,
                                          .start = start,
                                          .resources = machine.resources,
+                                         .rates = driver_.rates,
                                          .tsc_khz = driver_.tsc_khz};
     const auto open_all = [&] { return open_files(machine, snapshot, start); };
     CO_TRY(auto files, co_await context_.workers.run(open_all));

@@ -89,9 +89,10 @@ uint32_t measure_tsc_khz() {
 
 }  // namespace
 
-Result<Driver> qemu_driver(const Installation& qemu, Isolation level) {
+Result<Driver> qemu_driver(const Installation& qemu, Isolation level, RateLimits rates) {
   Driver driver{.identity = {.isolation = level, .version = qemu.version},
-                .control = [](std::unique_ptr<Stream> stream) {
+                .rates = rates,
+                .control = [](std::unique_ptr<Stream> stream, Clock&) {
                   return std::make_unique<QemuControl>(std::move(stream));
                 }};
   std::string host;

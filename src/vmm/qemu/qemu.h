@@ -12,6 +12,6 @@ inline constexpr std::string_view kQemuProgram = "qemu-system-x86_64";
 Result<Installation> install_qemu(const Path& parent);
 
 // Blocks for a moment, to measure the clock rate that an emulated guest will see.
-Result<Driver> qemu_driver(const Installation& qemu, Isolation level);
+Result<Driver> qemu_driver(const Installation& qemu, Isolation level, RateLimits rates);
 
 }  // namespace airlock::vmm
