@@ -59,7 +59,7 @@ build_jobs() {
 # Runs setup on the data directory whose images the tests and benchmarks copy. Only this needs the network.
 prepare_test_data() {
   mkdir -p "$CACHE"
-  as_root flock "$CACHE/data.lock" "$AIRLOCK_BIN" setup --data-dir "$CACHE/data" >&2
+  as_root flock "$CACHE/data.lock" "$AIRLOCK_BIN" setup --vmm qemu --data-dir "$CACHE/data" >&2
 }
 
 # Runs a command as root, in network and mount namespaces of its own, with only loopback.

@@ -1,14 +1,35 @@
 """Fixtures. Each server is checked, when its test or the run ends, for what it left behind."""
 
+import dataclasses
 import fcntl
 import hashlib
+import os
 import shutil
 import socket
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import Server, copy_prepared_data, wait_until
+from harness import AIRLOCK, FIRECRACKER, PREPARED, Server, copy_prepared_data, wait_until
+
+
+@dataclasses.dataclass
+class Level:
+    """The isolation level that the servers of a test get."""
+
+    name: str | None  # None is QEMU, as this machine can run it.
+    prepared: Path
+    flags: tuple
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kvm", action="store_true", help="run on KVM, with QEMU and with Firecracker")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.config.getoption("kvm") and "level" in metafunc.fixturenames:
+        metafunc.parametrize("level", ["qemu-kvm", "firecracker"], indirect=True, scope="session")
 
 
 def pytest_sessionstart():
@@ -37,14 +58,19 @@ def leases_of(data_dir):
 
 
 class Servers:
-    def __init__(self):
+    def __init__(self, level):
+        self.level = level
         self.folder = Path(tempfile.mkdtemp(prefix="airlock-e2e-", dir="/var/tmp"))
         self.made = []
 
     def make(self, *flags, start=True):
-        server = Server(copy_prepared_data(self.folder / f"data{len(self.made)}"), *flags)
+        data_dir = copy_prepared_data(self.folder / f"data{len(self.made)}", self.level.prepared)
+        server = Server(data_dir, *self.level.flags, *flags)
         self.made.append(server)
-        return server.start() if start else server
+        if start:
+            server.start()
+            assert self.level.name in (None, server.isolation)
+        return server
 
     def close(self):
         try:
@@ -60,9 +86,27 @@ class Servers:
 
 
 @pytest.fixture(scope="session")
-def server():
+def level(request):
+    name = getattr(request, "param", None)
+    if name is None:
+        yield Level(name, PREPARED, ("--vmm", "qemu"))
+        return
+    if name == "firecracker" and not FIRECRACKER:
+        pytest.skip("AIRLOCK_FIRECRACKER does not name a directory with firecracker and jailer")
+    # Firecracker is on PATH and not named, so that it is `auto` that has to choose it.
+    flags = ("--vmm", "qemu") if name == "qemu-kvm" else ()
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, pytest.MonkeyPatch.context() as patch:
+        if name == "firecracker":
+            patch.setenv("PATH", os.path.abspath(FIRECRACKER), prepend=":")
+        prepared = copy_prepared_data(Path(folder) / "data", parts=["images"])
+        subprocess.run([AIRLOCK, "setup", "--data-dir", prepared, *flags], check=True, timeout=600)
+        yield Level(name, prepared, flags)
+
+
+@pytest.fixture(scope="session")
+def server(level):
     """Shared by all tests, which must leave it running, and expect others' sandboxes on it."""
-    servers = Servers()
+    servers = Servers(level)
     try:
         yield servers.make()
     finally:
@@ -77,8 +121,8 @@ def sandbox(server):
 
 
 @pytest.fixture
-def new_server():
+def new_server(level):
     """new_server(*flags, start=True) gives a server of the test's own, on a fresh data directory."""
-    servers = Servers()
+    servers = Servers(level)
     yield servers.make
     servers.close()

@@ -16,6 +16,7 @@ import httpx
 
 AIRLOCK = os.environ["AIRLOCK_BIN"]
 PREPARED = Path(os.environ["AIRLOCK_TEST_DATA"])
+FIRECRACKER = os.environ.get("AIRLOCK_FIRECRACKER")
 SERVER_UID = 1_900_000_000
 DEADLINE = 240  # For anything at all. Guests may be emulated, on a busy machine.
 
@@ -29,14 +30,14 @@ def wait_until(condition, what, deadline=DEADLINE):
     return value
 
 
-def copy_prepared_data(data_dir):
-    """Gives a new data directory the images and bases of the prepared one, which never change."""
+def copy_prepared_data(data_dir, prepared=PREPARED, parts=("images", "vmm", "state/bases")):
+    """Gives a new data directory the images and bases of a prepared one, which never change."""
     (data_dir / "state").mkdir(parents=True)
-    for part in ("images", "vmm", "state/bases"):
-        linked = subprocess.run(["cp", "-al", PREPARED / part, data_dir / part], capture_output=True)
+    for part in parts:
+        linked = subprocess.run(["cp", "-al", prepared / part, data_dir / part], capture_output=True)
         if linked.returncode != 0:  # Another file system.
             shutil.rmtree(data_dir / part, ignore_errors=True)
-            subprocess.run(["cp", "-a", PREPARED / part, data_dir / part], check=True)
+            subprocess.run(["cp", "-a", prepared / part, data_dir / part], check=True)
     return data_dir
 
 
@@ -131,6 +132,7 @@ class Server:
     def __init__(self, data_dir, *flags):
         self.data_dir = data_dir
         self.flags = flags
+        self.listen = "127.0.0.1:0"
         self.log = data_dir.with_suffix(".log")
         self.process = None
 
@@ -139,7 +141,7 @@ class Server:
         return self.process is not None and self.process.poll() is None
 
     def start(self):
-        command = [AIRLOCK, "serve", "--data-dir", self.data_dir, "--listen", "127.0.0.1:0", *self.flags]
+        command = [AIRLOCK, "serve", "--data-dir", self.data_dir, "--listen", self.listen, *self.flags]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 

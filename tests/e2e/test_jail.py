@@ -67,6 +67,7 @@ def test_the_launcher_holds_no_network_socket(server, sandbox):
     assert sockets == {b"UNIX"}
 
 
+@pytest.mark.short
 def test_every_thread_of_the_vmm_is_unprivileged_and_filtered(vmm):
     uid = int(status_of(vmm)["Uid"][0])
     assert uid > SERVER_UID
@@ -83,6 +84,7 @@ def test_qemu_has_the_launchers_filter_as_well_as_its_own(server, vmm):
     assert int(status_of(vmm)["CapBnd"][0], 16) == 0
 
 
+@pytest.mark.short
 def test_each_vmm_has_a_uid_and_namespaces_of_its_own(server, vmm):
     with server.create() as other:
         processes = [vmm, other.vmm_pid(), server.process.pid]
@@ -91,6 +93,7 @@ def test_each_vmm_has_a_uid_and_namespaces_of_its_own(server, vmm):
             assert len({os.readlink(f"/proc/{pid}/ns/{kind}") for pid in processes}) == 3, kind
 
 
+@pytest.mark.short
 def test_the_root_holds_only_the_vmm_and_its_files(server, vmm):
     firecracker = server.isolation == "firecracker"
     own = {"firecracker", "firecracker.pid", "dev", "run"} if firecracker else {"qemu", "lib64", "dev"}
@@ -102,6 +105,7 @@ def test_the_root_holds_only_the_vmm_and_its_files(server, vmm):
     assert b"AIRLOCK" not in Path(f"/proc/{vmm}/environ").read_bytes()
 
 
+@pytest.mark.short
 def test_the_only_file_that_the_vmm_can_write_is_its_disk(vmm):
     writable = set()
     for fd in Path(f"/proc/{vmm}/fd").iterdir():
@@ -123,6 +127,7 @@ def test_a_guest_that_fills_its_memory_leaves_the_base_as_it_was(sandbox, vmm):
     assert digest_of_base() == before
 
 
+@pytest.mark.short
 def test_cpu_memory_and_threads_are_limited(vmm):
     assert cgroup_file(vmm, "cpu", "cpu.cfs_quota_us", "cpu.max").read_text().split()[0] == "250000"
     assert int(cgroup_file(vmm, "memory", "memory.limit_in_bytes", "memory.max").read_text()) == 1408 * MIB
@@ -157,6 +162,7 @@ def test_a_flood_on_the_serial_port_leaves_a_bounded_console(server):
         assert len(console) <= 8192
 
 
+@pytest.mark.short
 def test_a_kernel_panic_fails_the_sandbox_and_shows_the_console(server):
     with server.create() as doomed:
         doomed.run("echo c > /proc/sysrq-trigger", user="root")
@@ -165,6 +171,7 @@ def test_a_kernel_panic_fails_the_sandbox_and_shows_the_console(server):
         assert "sysrq" in str(record["console"])
 
 
+@pytest.mark.short
 def test_a_deleted_sandbox_leaves_nothing(server):
     def open_descriptors():
         return len(os.listdir(f"/proc/{server.launcher_pid()}/fd"))

@@ -3,6 +3,7 @@
 import os
 import time
 
+import pytest
 from harness import Sandbox
 
 
@@ -15,6 +16,7 @@ def boot_of(sandbox):
     return sandbox.check("dmesg | head -n 200 | sha256sum", user="root")
 
 
+@pytest.mark.short
 def test_the_first_command_sees_the_hosts_time(server):
     with server.create() as sandbox:
         # The guest read its clock between these two readings of ours, however slow the machine is.
@@ -24,6 +26,7 @@ def test_the_first_command_sees_the_hosts_time(server):
             assert before - 0.1 <= guest <= time.time() + 0.1
 
 
+@pytest.mark.short
 def test_clones_share_a_boot_but_not_their_random_bytes_names_or_files(server):
     with server.create() as one, server.create() as other:
         first_bytes = ["od", "-N16", "-tx1", "/dev/urandom"]
