@@ -4,6 +4,7 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
+#include <cmath>
 
 #include "base/crypto.h"
 #include "base/text.h"
@@ -18,6 +19,9 @@ std::string quoted(std::string_view text) {
   if (std::ranges::all_of(text, is_plain)) return fmt::format("\"{}\"", text);
   return json::serialize(json::string_view{to_valid_utf8(text)});
 }
+
+// To JSON Schema, 2.0 is an integer. From 2^53 on, a double may not be the number that was written.
+bool is_whole(double number) { return std::abs(number) < 0x1p53 && number == std::trunc(number); }
 
 // Every value but the first in an array or object follows a comma, so this needs no parse.
 bool has_too_many_values(std::string_view text) {
@@ -76,7 +80,7 @@ void Json::append(std::string_view label, const Json& value) {
 JsonView::Type JsonView::type() const {
   if (value_ == nullptr || value_->is_null()) return Type::kNull;
   if (value_->is_bool()) return Type::kBoolean;
-  if (value_->is_int64()) return Type::kInteger;
+  if (value_->is_int64() || (value_->is_double() && is_whole(value_->get_double()))) return Type::kInteger;
   if (value_->is_number()) return Type::kOtherNumber;
   if (value_->is_string()) return Type::kString;
   return value_->is_array() ? Type::kArray : Type::kObject;
@@ -105,7 +109,8 @@ std::optional<bool> JsonView::boolean() const {
 }
 
 std::optional<int64_t> JsonView::integer() const {
-  return type() == Type::kInteger ? std::optional{value_->get_int64()} : std::nullopt;
+  if (type() != Type::kInteger) return std::nullopt;
+  return value_->is_int64() ? value_->get_int64() : static_cast<int64_t>(value_->get_double());
 }
 
 std::optional<std::string_view> JsonView::string() const {
@@ -115,18 +120,29 @@ std::optional<std::string_view> JsonView::string() const {
 
 std::string JsonView::canonical() const {
   std::string text;
+  append_canonical(text);
+  return text;
+}
+
+void JsonView::append_canonical(std::string& text) const {
   if (type() == Type::kArray) {
-    for (const JsonView item : items()) text += item.canonical() + ',';
-    return '[' + text + ']';
-  }
-  if (type() == Type::kObject) {
+    text += '[';
+    for (const JsonView item : items()) item.append_canonical(text);
+    text += ']';
+  } else if (type() == Type::kObject) {
     auto sorted = members();
     std::erase_if(sorted, [](const auto& member) { return !member.second; });
     std::ranges::sort(sorted, {}, [](const auto& member) { return member.first; });
-    for (const auto& [key, value] : sorted) text += quoted(key) + ':' + value.canonical() + ',';
-    return '{' + text + '}';
+    text += '{';
+    for (const auto& [key, value] : sorted) value.append_canonical(text += quoted(key));
+    text += '}';
+  } else if (const auto bytes = string()) {
+    text.append(fmt::format("{}:", bytes->size())).append(*bytes);  // One copy, for it may be a whole file.
+  } else if (const auto number = integer()) {
+    text += fmt::format("{},", *number);
+  } else {
+    text += (value_ == nullptr ? "null" : json::serialize(*value_)) + ',';
   }
-  return value_ == nullptr ? "null" : json::serialize(*value_);
 }
 
 Result<JsonDocument> JsonDocument::parse(std::string_view text) {

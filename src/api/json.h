@@ -81,10 +81,13 @@ class JsonView {
   std::optional<std::string> copy_of_string() const { return std::optional<std::string>{string()}; }
   std::string text() const { return copy_of_string().value_or(""); }
 
-  // The same for documents that differ only in spacing, escapes, the order of keys and members that are null.
+  // For a digest. The same for documents that differ only in spacing, escapes, the order of keys and members
+  // that are null.
   std::string canonical() const;
 
  private:
+  void append_canonical(std::string& text) const;
+
   const boost::json::value* value_ = nullptr;
 };
 

@@ -42,9 +42,16 @@ TEST(JsonView, ReadsWhatIsAbsentOrOfAnotherTypeAsNothing) {
   EXPECT_TRUE(root["a"].items().empty());
 }
 
+TEST(JsonView, AWholeNumberIsAnIntegerHoweverItIsSpelt) {
+  EXPECT_EQ(must(JsonDocument::parse("2.0")).root().integer(), 2);
+  EXPECT_EQ(must(JsonDocument::parse("-1e3")).root().integer(), -1000);
+  EXPECT_EQ(must(JsonDocument::parse("1e16")).root().integer(), std::nullopt);
+}
+
 TEST(JsonView, TheCanonicalFormIgnoresSpellingButNotMeaning) {
   EXPECT_EQ(canonical(R"({"b": [1, "\u0041"], "a": {}, "c": null})"), canonical(R"({"a":{},"b":[1,"A"]})"));
   EXPECT_NE(canonical("[1,2]"), canonical("[2,1]"));
+  EXPECT_NE(canonical("[1,2]"), canonical("[12]"));
   EXPECT_NE(canonical("[1]"), canonical(R"(["1"])"));
   EXPECT_NE(canonical(R"(["a","b"])"), canonical(R"(["a\",\"b"])"));
 }

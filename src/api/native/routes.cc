@@ -25,7 +25,11 @@ Parameter limit() {
   return {"limit", shape::integer(0, 65535).described("0 means 100; at most 1000 are given.")};
 }
 
-Parameter cursor() { return {"cursor", shape::string(1, 4096).described("An earlier page's next_cursor.")}; }
+Parameter cursor() {
+  return {"cursor", shape::string(1, 4096)
+                        .matching(R"(^pc1_[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+$)")
+                        .described("An earlier page's next_cursor.")};
+}
 
 Parameter wait() {
   return {"wait", shape::integer(0, kLongestOperationWait.count())

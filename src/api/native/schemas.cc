@@ -68,7 +68,7 @@ Schema operation_id() { return string().matching("^op_" AIRLOCK_UUID_PATTERN "$"
 Schema session_id() { return string().matching("^(proc|term|watch)_" AIRLOCK_UUID_PATTERN "$"); }
 #undef AIRLOCK_UUID_PATTERN
 
-Schema path() { return string(1, 4096).described("A relative path starts at the user's home."); }
+Schema path() { return string(1, 4095).described("A relative path starts at the user's home."); }
 Schema user() { return string(1, 64).described("A name or a uid in the sandbox; by default, `user`."); }
 Schema base64() { return string().matching("^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"); }
 Schema signal_number() { return integer(1, 64); }
@@ -79,7 +79,9 @@ Schema terminal_size() {
 Schema create_sandbox() {
   const Resources& least = kLeastResources;
   const Resources& most = kMostResources;
-  return object({{"template", string(1, 384).described("name, name:tag or name@sha256:HEX.")},
+  return object({{"template", string(1, 384)
+                                  .matching("^[A-Za-z0-9._-]+([:@][A-Za-z0-9_.:-]+)?$")
+                                  .described("name, name:tag or name@sha256:HEX.")},
                  maybe("runtime", one_of({"fc", "firecracker"})
                                       .described("Asks for a microVM; `isolation` tells which kind it got.")),
                  maybe("name", string(0, 256)),

@@ -39,7 +39,9 @@ bool is_absent_or_empty(JsonView list) {
   return !list || (list.type() == JsonView::Type::kArray && list.items().empty());
 }
 
-bool is_off(JsonView lifecycle) { return !lifecycle || lifecycle.canonical() == "{}"; }
+bool is_off(JsonView lifecycle) {
+  return !lifecycle || (lifecycle.type() == JsonView::Type::kObject && lifecycle.members().empty());
+}
 
 // What every sandbox has. A key that is not known here might restrict something, so it does not pass.
 bool is_plain_deny_all(JsonView policy) {
