@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness import Outcome, wait_until
-from test_streams import MIB, Socket, create, first, follow
+from test_streams import MIB, create, first, follow, open_socket
 
 # Binds a port, and stays. It says so on its output, which its parent may have left.
 LISTEN = """python3 -c '
@@ -167,7 +167,7 @@ def test_a_background_command_is_found_reattached_and_remembered(server, sandbox
 def test_a_terminal_has_its_size_at_once_and_ctrl_c_ends_only_the_foreground_job(server, sandbox):
     command = ["bash", "-c", "stty size; PS1='ready> ' exec bash --norc"]
     session = create(sandbox, "terminal", command=command, size={"cols": 91, "rows": 33})
-    with Socket(server, session) as terminal:
+    with open_socket(server, session) as terminal:
         terminal.await_output("ready>")
         assert "33 91" in Outcome(terminal.seen).stdout
         terminal.type(b"sleep 902 & sh -c 'echo in front $((1+1)); exec sleep 903'\n")
