@@ -3,6 +3,8 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <thread>
 
 namespace airlock::bench {
@@ -50,12 +52,18 @@ Row create_row(const Comparison& times) {
                     verdict(ratio <= kMostCreateRatio, fmt::format("at most {}x", kMostCreateRatio)));
 }
 
+// The target is small beside an emulated guest's noise, so this goes by the median of the pairs' differences,
+// with its 95% interval as a notched box plot estimates it.
 Row command_row(const Comparison& times) {
-  const double subject = median_ms(times.subject);
-  const double floor = median_ms(times.floor);
+  std::vector<Duration> extras(times.subject.size());
+  std::ranges::transform(times.subject, times.floor, extras.begin(), std::minus{});
+  const double extra = median_ms(extras);
+  const double margin =
+      1.57 * (percentile_ms(extras, 75) - percentile_ms(extras, 25)) / std::sqrt(extras.size());
+  const double ratio = median_ms(times.subject) / median_ms(times.floor);
   return timing_row(
-      "`echo hi`, to its exit", times, fmt::format("{:+.2f} ms, {:.2f}x", subject - floor, subject / floor),
-      verdict(subject - floor <= kMostCommandExtraMs, fmt::format("at most +{} ms", kMostCommandExtraMs)));
+      "`echo hi`, to its exit", times, fmt::format("{:+.1f} +/- {:.1f} ms, {:.2f}x", extra, margin, ratio),
+      verdict(extra <= kMostCommandExtraMs, fmt::format("at most +{} ms", kMostCommandExtraMs)));
 }
 
 Row transfer_row(std::string_view direction, uint64_t mib, const Comparison& times) {
@@ -118,11 +126,9 @@ void print_report(const Plan& plan, const Results& results, const NodeInfo& node
                                 fmt::format("flat, at most {} above that", kMostTransferGrowthMib)))});
 
   fmt::print(
-      "The floor is the same jailed VMM and agent, driven with no server. Its create leaves out copying the "
-      "disk\n"
-      "and setting the guest's clock and entropy. One request runs at a time, in turns with the floor. "
-      "Server CPU\n"
-      "is per sample and includes the launcher; for a create it also covers the delete.\n");
+      "The floor is the same jailed VMM and agent, driven with no server. Its create leaves out copying\n"
+      "the disk and setting the guest's clock and entropy. One request runs at a time, in turns with the\n"
+      "floor. Server CPU is per sample and includes the launcher; for a create it also covers the delete.\n");
 }
 
 }  // namespace airlock::bench
