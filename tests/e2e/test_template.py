@@ -104,5 +104,7 @@ def test_its_own_host_name_resolves(sandbox):
 
 def test_nothing_of_the_machine_that_built_it_is_inside(sandbox):
     assert sandbox.check(["cat", "/etc/resolv.conf"]) == "nameserver 198.18.0.1"
-    assert "acquire::http" not in sandbox.check(["apt-config", "dump"]).lower()
+    settings = sandbox.check(["apt-config", "dump"])
+    assert "Proxy" not in settings
+    assert "/etc/apt/auth.conf" not in settings  # Every build is told of the host's logins.
     assert sandbox.run("ls -d /etc/machine-id /etc/ssh/ssh_host_* /var/lib/apt/lists/*_*").stdout == ""
