@@ -42,7 +42,8 @@ Result<> run(const Options& options) {
   if (::geteuid() != 0) return fail(Code::kForbidden, "this needs root; use scripts/bench");
   TRY(const ServerProcess server, ServerProcess::start(options.airlock, options.host_in("server")));
   TRY(const Memory idle, server.memory());
-  TRY(const auto host, cli::Host::prepare(options.host_in("floor"), cli::print_progress));
+  TRY(const auto host,
+      cli::Host::prepare(options.host_in("floor"), cli::Host::Purpose::kInspect, cli::print_progress));
   TRY(host->drop_privileges());
   Loop loop;
   return loop.run(compare(options.plan, *host, server, idle));

@@ -136,11 +136,13 @@ Result<> remove_tree(const Path& path) {
 Result<> copy_sparse(const Path& from, const Path& to, mode_t mode) {
   TRY(const Fd source, open_file(from, O_RDONLY));
   TRY(const Fd copy, open_file(to, O_WRONLY | O_CREAT | O_EXCL));
+  Defer discard{[&] { ::unlink(to.c_str()); }};
   if (::fchmod(copy.get(), mode) < 0) return errno_error("set the mode of {}", to.native());
-  if (::ioctl(copy.get(), FICLONE, source.get()) == 0) return {};
-  if (auto copied = copy_extents(source, copy); !copied) {
-    return while_doing("copy " + from.native(), copied.error());
+  if (::ioctl(copy.get(), FICLONE, source.get()) < 0) {
+    if (auto copied = copy_extents(source, copy); !copied)
+      return while_doing("copy " + from.native(), copied.error());
   }
+  discard.dismiss();
   return {};
 }
 

@@ -34,19 +34,25 @@ std::string serve_command(const Path& data_dir) {
   return fmt::format("sudo airlock serve --data-dir {}", printable(data_dir.native()));
 }
 
-Result<> make_data_dir(const Path& data_dir) {
+Result<Path> make_data_dir(const Path& data_dir) {
   TRY(make_directories(data_dir));
-  struct stat status{};
-  if (::stat(data_dir.c_str(), &status) < 0) return errno_error("examine {}", data_dir.native());
-  if (!S_ISDIR(status.st_mode)) return fail(Code::kInvalid, "{} is not a directory", data_dir.native());
-  const bool own_group = status.st_gid == 0 || status.st_gid == status.st_uid;
-  if ((status.st_uid != 0 && status.st_uid != sudo_id("SUDO_UID")) || (status.st_mode & S_IWOTH) != 0 ||
-      ((status.st_mode & S_IWGRP) != 0 && !own_group)) {
-    return fail(Code::kForbidden,
-                "other users can write to {0}; run: sudo chown root {0} && sudo chmod go-w {0}",
-                data_dir.native());
+  std::error_code error;
+  const Path real = std::filesystem::canonical(data_dir, error);
+  if (error || !is_directory(real)) return fail(Code::kInvalid, "{} is not a directory", data_dir.native());
+
+  Path above;
+  for (const Path& part : real) {
+    struct stat status{};
+    if (::lstat((above /= part).c_str(), &status) < 0) return errno_error("examine {}", above.native());
+    const bool own_group = status.st_gid == 0 || status.st_gid == status.st_uid;
+    const bool shared = (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && !own_group);
+    const bool like_tmp = (status.st_mode & S_ISVTX) != 0 && above != real;
+    if ((status.st_uid != 0 && status.st_uid != sudo_id("SUDO_UID")) || (shared && !like_tmp)) {
+      return fail(Code::kForbidden, "other users can write to {}; choose a --data-dir that is not in it",
+                  above.native());
+    }
   }
-  return {};
+  return real;
 }
 
 Result<std::string> read_api_key(const Path& data_dir) {

@@ -15,8 +15,9 @@ Path default_data_dir();
 // The command that a person types to start a server on `data_dir`.
 std::string serve_command(const Path& data_dir);
 
-// As root: makes the directory. Root runs programs from it, so one that other users can write is refused.
-Result<> make_data_dir(const Path& data_dir);
+// As root: makes the directory, and gives its real path. One that anybody but root and the invoking user can
+// write to, or put another in the place of, is refused.
+Result<Path> make_data_dir(const Path& data_dir);
 
 // The first API key. The error says what to do if there is none yet, or if it is another user's.
 Result<std::string> read_api_key(const Path& data_dir);

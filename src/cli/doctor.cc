@@ -31,7 +31,12 @@ Finding judge(Isolation level, const std::vector<std::string>& passed_over) {
 }
 
 Finding check_firecracker(const HostOptions& options) {
-  const auto programs = find_firecracker(options);
+  const Path vmms = std::filesystem::absolute(options.data_dir) / "vmm";
+  const auto programs = find_firecracker(options, vmms);
+  // Nothing has shown yet that the data directory is root's own, so nothing in it is run.
+  if (programs && programs->firecracker.parent_path().parent_path() == vmms) {
+    return {"firecracker", kOk, fmt::format("fetched by setup, at {}", programs->firecracker.native())};
+  }
   const auto version = programs ? programs->check(options.allow_unfiltered_vmm) : Failure{programs.error()};
   if (version) return {"firecracker", kOk, fmt::format("{} at {}", *version, programs->firecracker.native())};
   const bool asked_for = options.vmm == "firecracker" || options.firecracker;
@@ -72,7 +77,7 @@ Finding check_isolation(const HostOptions& options) {
   }
   if (::geteuid() != 0)
     return {"isolation", kWarning, "finding out needs root, or a server", "sudo airlock doctor"};
-  const auto host = Host::prepare(options, print_progress);
+  const auto host = Host::prepare(options, Host::Purpose::kInspect, print_progress);
   const auto info = host ? (*host)->probe() : Failure{host.error()};
   if (info) return judge(info->isolation, (*host)->passed_over());
   return {"isolation", kError, info.error().message, "mend the above, then: sudo airlock setup"};

@@ -47,15 +47,6 @@ void allow_many_files() {
   ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
-Result<> make_state_directory(const Path& directory) {
-  TRY(make_directory(directory, 0700));
-  if (::chown(directory.c_str(), launcher::kServerUid, launcher::kServerUid) < 0 ||
-      ::chmod(directory.c_str(), 0700) < 0) {
-    return errno_error("give {} to the server", directory.native());
-  }
-  return {};
-}
-
 // A boot's error, in one line.
 std::string summary(const Error& error) {
   for (const Error::Detail& detail : error.details) {
@@ -74,30 +65,38 @@ std::string summary(const Error& error) {
 
 void print_progress(std::string_view line) { fmt::print(stderr, "{}\n", printable(line)); }
 
-Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, const Progress& progress) {
+Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, Purpose purpose,
+                                            const Progress& progress) {
   if (::geteuid() != 0) return fail(Code::kForbidden, "making jails needs root; run this with sudo");
-  TRY(make_data_dir(options.data_dir));
-  const Path data_dir = std::filesystem::canonical(options.data_dir);
+  TRY(const Path data_dir, make_data_dir(options.data_dir));
   auto host = std::make_unique<Host>();
   TRY(host->lock_, lock_data_dir(data_dir, progress));
   host->patience_ = from_seconds(options.watchdog_seconds);
 
-  TRY(VmmChoice choice, choose_vmms(options));
+  // Root runs programs from these, so from here on they are reached only where they were pinned.
+  TRY(launcher::keep_mounts_private());
+  TRY(const Path vmms, launcher::pin_directory(data_dir / "vmm", 0, 0755));
+  TRY(const Path images, launcher::pin_directory(data_dir / "images", 0, 0755));
+  TRY(host->node_.directory, launcher::pin_directory(data_dir / "state", launcher::kServerUid, 0700));
+  host->node_.images_directory = images;
+
+  // A server does not try the network again at each start.
+  if (purpose == Purpose::kSetUp || (purpose == Purpose::kServe && !image::load(images))) {
+    TRY(fetch_firecracker_if_wanted(options, vmms, progress));
+  }
+  TRY(VmmChoice choice, choose_vmms(options, vmms));
   host->drivers_ = std::move(choice.drivers);
   host->passed_over_ = std::move(choice.passed_over);
-  choice.programs.holder = sha256(data_dir.native());
-  TRY(host->node_.images, image::prepare({.directory = data_dir / "images",
-                                          .guest_agent = guest_agent(),
-                                          .kernel = options.kernel,
-                                          .mirror = options.mirror,
-                                          .progress = progress}));
+  const image::Options wanted{.directory = images,
+                              .guest_agent = guest_agent(),
+                              .kernel = options.kernel,
+                              .mirror = options.mirror,
+                              .progress = progress};
+  TRY(host->node_.images, purpose == Purpose::kInspect ? image::load(images) : image::prepare(wanted));
   TRY(host->api_key_, ensure_api_key(data_dir));
-  TRY(make_state_directory(data_dir / "state"));
 
-  TRY(launcher::keep_mounts_private());
-  TRY(host->node_.directory, launcher::mount_within_reach(data_dir / "state"));
-  TRY(host->node_.images_directory, launcher::mount_within_reach(data_dir / "images"));
   allow_many_files();
+  choice.programs.holder = sha256(data_dir.native());
   TRY(launcher::Connection connection, launcher::fork_launcher(choice.programs, host->lock_));
   host->launcher_.emplace(std::move(connection));
   return host;
@@ -106,7 +105,8 @@ Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, const Pr
 Result<> Host::drop_privileges() {
   ::umask(077);
   if (::chdir("/") < 0) return errno_error("leave the working directory");
-  return launcher::drop_privileges(launcher::kServerUid);
+  TRY(launcher::drop_privileges(launcher::kServerUid));
+  return launcher::forbid_typing();
 }
 
 Task<Result<std::unique_ptr<node::LocalNode>>> Host::open_node(Clock& clock, Workers& workers) {
@@ -114,7 +114,8 @@ Task<Result<std::unique_ptr<node::LocalNode>>> Host::open_node(Clock& clock, Wor
       .launcher = *launcher_, .clock = clock, .workers = workers, .patience = patience_};
   for (const vmm::Driver& driver : drivers_) {
     auto node = co_await node::LocalNode::open(node_, vmm::make_jailed_vmm(context, driver), clock, workers);
-    if (node) co_return node;
+    // Only a fault of the VM's own says that a level does not work. A full disk, say, is no reason to weaken.
+    if (node || std::ranges::count(node.error().details, "console", &Error::Detail::key) == 0) co_return node;
     passed_over_.push_back(
         fmt::format("{} does not run here: {}", describe(driver.identity.isolation), summary(node.error())));
   }

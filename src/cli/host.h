@@ -3,9 +3,8 @@
 // The data directory holds
 //   api-key, url   see data_dir.h
 //   lock           held by the one Airlock that is using the directory, and by its launcher
-//   firecracker/   the release that setup fetched, if it had to; root's
 //   images/        see image/images.h; root's
-//   vmm/           see vmm/installation.h; root's
+//   vmm/           see vmm/installation.h, and in release/ the Firecracker that setup fetched; root's
 //   state/         the database and the node's files; the server's, and closed to everybody else
 #pragma once
 
@@ -24,9 +23,16 @@ class Host {
  public:
   using Progress = std::function<void(std::string_view)>;
 
+  enum class Purpose {
+    kSetUp,
+    kServe,
+    kInspect,  // Takes the images as they are.
+  };
+
   // As root, with one thread: makes what is missing, and forks the launcher. Waits for another Airlock that
   // is setting up or cleaning up here; kAlreadyExists if one is serving.
-  static Result<std::unique_ptr<Host>> prepare(const HostOptions& options, const Progress& progress);
+  static Result<std::unique_ptr<Host>> prepare(const HostOptions& options, Purpose purpose,
+                                               const Progress& progress);
 
   // Call it before any thread exists.
   Result<> drop_privileges();

@@ -15,6 +15,7 @@ struct HostOptions {
   std::string vmm = "auto";  // Or "firecracker", or "qemu".
   std::optional<Path> firecracker;
   std::optional<std::string> firecracker_releases;
+  std::optional<std::string> firecracker_sha256;
   bool allow_unfiltered_vmm = false;
   std::optional<Path> kernel;
   std::optional<std::string> mirror;

@@ -118,13 +118,15 @@ void add_host(CLI::App& app, Options& options) {
                "Accept a Firecracker that has no seccomp filters");
   add_value(app, "--firecracker-releases", host.firecracker_releases, "URL",
             "Where setup fetches Firecracker from, instead of its makers");
+  add_value(app, "--firecracker-sha256", host.firecracker_sha256, "HEX",
+            "The checksum of the archive there, if it is not the official one");
   add_rate(app, "--disk-rate", host.rates.disk_mib, kMostRates.disk_mib, "MiB a second for each disk");
   add_rate(app, "--disk-iops", host.rates.disk_operations, kMostRates.disk_operations,
            "Operations a second for each disk");
   add_rate(app, "--network-rate", host.rates.network_mib, kMostRates.network_mib,
            "MiB a second for each link, each way");
   add_value(app, "--kernel", host.kernel, "FILE", "A guest kernel of your own");
-  add_value(app, "--mirror", host.mirror, "URL", "A Debian mirror, instead of this machine's");
+  add_value(app, "--mirror", host.mirror, "URL[,SECURITY_URL]", "A Debian mirror, instead of this machine's");
   add_number(app, "--watchdog", host.watchdog_seconds, "SECONDS",
              "Kill a VMM that does not answer for this long");
 }

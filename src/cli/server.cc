@@ -1,5 +1,6 @@
 #include "cli/server.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -17,18 +18,27 @@ namespace {
 
 constexpr size_t kWorkerThreads = 4;
 
+bool under_nohup() {
+  struct sigaction current{};
+  return ::sigaction(SIGHUP, nullptr, &current) == 0 && current.sa_handler == SIG_IGN;
+}
+
 class Server {
  public:
   Server(const Executor& executor, const ServeOptions& options, Host& host)
-      : executor_{executor}, options_{options}, host_{host}, signals_{executor, {SIGINT, SIGTERM, SIGHUP}} {}
+      : executor_{executor},
+        options_{options},
+        host_{host},
+        signals_{executor, {SIGINT, SIGTERM, under_nohup() ? SIGTERM : SIGHUP}} {}
 
-  Task<Result<>> run(http::Listener listener, std::function<void()> on_ready) {
+  Task<Result<>> run(http::Listener listener, Fd announcement, std::function<void()> on_ready) {
     http::Server http{executor_,
                       clock_,
                       std::move(listener.socket),
                       {.handle = std::bind_front(&Server::handle, this), .refuse = &api::Api::refuse}};
     auto outcome = co_await first_of(start_and_serve(listener, std::move(on_ready)), until_signalled());
 
+    announcement.reset();  // Before the port is free, or a client could send its key to whoever takes it.
     co_await http.stop();
     if (sessions_) co_await sessions_->shut_down();
     if (control_) CO_TRY(co_await control_->shut_down());
@@ -48,7 +58,7 @@ class Server {
     }
     log::info("serving on {} with isolation {}: {}, {}", listener.url(), name_of(info.isolation),
               describe(info.isolation), info.vmm_version);
-    for (const std::string& reason : host_.passed_over()) log::info("{}", reason);
+    for (const std::string& reason : host_.passed_over()) log::warning("{}", reason);
 
     const control::Options settings{.database = host_.state_directory() / "airlock.db",
                                     .admission = {.memory_overcommit = options_.memory_overcommit,
@@ -111,16 +121,19 @@ class Server {
 Result<> run_server(const ServeOptions& options, const Host::Progress& progress,
                     std::function<void()> on_ready) {
   if (options.verbose) log::set_level(log::Level::kDebug);
+  // Left to adapt, the allocator would keep the memory of the largest burst of requests for good.
+  ::mallopt(M_MMAP_THRESHOLD, kMiB);
+  ::mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
   // A bad address should not have to wait for a set-up that takes minutes.
   if (!find_server(options.host.data_dir).running) TRY(http::listen(options.listen));
-  TRY(const auto host, Host::prepare(options.host, progress));
+  TRY(const auto host, Host::prepare(options.host, Host::Purpose::kServe, progress));
   TRY(http::Listener listener, http::listen(options.listen));
-  TRY(const Fd announcement, announce_server(options.host.data_dir, listener.url()));
+  TRY(Fd announcement, announce_server(options.host.data_dir, listener.url()));
   TRY(host->drop_privileges());
 
   Loop loop;
   Server server{loop.executor(), options, *host};
-  return loop.run(server.run(std::move(listener), std::move(on_ready)));
+  return loop.run(server.run(std::move(listener), std::move(announcement), std::move(on_ready)));
 }
 
 }  // namespace airlock::cli

@@ -1,20 +1,18 @@
 #include "cli/vmm_choice.h"
 
 #include "base/child.h"
+#include "vmm/firecracker/release.h"
 #include "vmm/kvm.h"
 #include "vmm/qemu/qemu.h"
 
 namespace airlock::cli {
 namespace {
 
-Path installations(const HostOptions& options) {
-  return std::filesystem::canonical(options.data_dir) / "vmm";
-}
+constexpr const char* kFetched = "release";
 
-Result<> add_firecracker(const HostOptions& options, VmmChoice& choice) {
-  TRY(const auto programs, find_firecracker(options));
-  TRY(const auto installed,
-      vmm::install_firecracker(installations(options), programs, options.allow_unfiltered_vmm));
+Result<> add_firecracker(const HostOptions& options, const Path& vmms, VmmChoice& choice) {
+  TRY(const auto programs, find_firecracker(options, vmms));
+  TRY(const auto installed, vmm::install_firecracker(vmms, programs, options.allow_unfiltered_vmm));
   if (const auto kvm = vmm::check_kvm(); !kvm) {
     if (options.vmm == "firecracker") return while_doing("Firecracker needs KVM", kvm.error());
     return {};
@@ -25,8 +23,8 @@ Result<> add_firecracker(const HostOptions& options, VmmChoice& choice) {
   return {};
 }
 
-Result<> add_qemu(const HostOptions& options, VmmChoice& choice) {
-  TRY(const auto installed, vmm::install_qemu(installations(options)));
+Result<> add_qemu(const HostOptions& options, const Path& vmms, VmmChoice& choice) {
+  TRY(const auto installed, vmm::install_qemu(vmms));
   for (const Isolation level : {Isolation::kQemuKvm, Isolation::kQemuEmulated}) {
     if (level == Isolation::kQemuKvm && !vmm::check_kvm()) continue;
     TRY(vmm::Driver driver, vmm::qemu_driver(installed, level, options.rates));
@@ -38,28 +36,45 @@ Result<> add_qemu(const HostOptions& options, VmmChoice& choice) {
 
 }  // namespace
 
-Result<vmm::FirecrackerPrograms> find_firecracker(const HostOptions& options) {
+Result<vmm::FirecrackerPrograms> find_firecracker(const HostOptions& options, const Path& vmms) {
   if (options.firecracker) return vmm::FirecrackerPrograms::in(*options.firecracker);
   const auto firecracker = find_program("firecracker");
   const auto jailer = find_program("jailer");
   if (firecracker && jailer) return vmm::FirecrackerPrograms{.firecracker = *firecracker, .jailer = *jailer};
-  if (auto fetched = vmm::FirecrackerPrograms::in(fetched_firecracker(options))) return fetched;
+  if (auto fetched = vmm::FirecrackerPrograms::in(vmms / kFetched)) return fetched;
   return fail(Code::kNotFound, "{} is not installed; run sudo airlock setup, or pass --firecracker DIR",
               firecracker ? "Firecracker's jailer" : "Firecracker");
 }
 
-Result<VmmChoice> choose_vmms(const HostOptions& options) {
+Result<> fetch_firecracker_if_wanted(const HostOptions& options, const Path& vmms,
+                                     const std::function<void(std::string_view)>& progress) {
+  const bool asked_for = options.vmm == "firecracker";
+  if (options.vmm == "qemu" || options.firecracker || find_firecracker(options, vmms)) return {};
+  if (!asked_for && !vmm::check_kvm()) return {};
+
+  progress(fmt::format("Fetching Firecracker {}", vmm::kFirecrackerRelease));
+  vmm::FirecrackerSource source;
+  if (options.firecracker_releases) source.releases = *options.firecracker_releases;
+  if (options.firecracker_sha256) source.sha256 = *options.firecracker_sha256;
+  auto fetched = vmm::fetch_firecracker(source, vmms / kFetched);
+  // A download that is not what it should be is never passed over.
+  if (fetched || asked_for || fetched.error().code == Code::kInvalid) return fetched;
+  progress(fetched.error().message);
+  return {};
+}
+
+Result<VmmChoice> choose_vmms(const HostOptions& options, const Path& vmms) {
   VmmChoice choice;
   const auto kvm = vmm::check_kvm();
   if (!kvm) choice.passed_over.push_back("KVM is not available: " + kvm.error().message);
 
   if (options.vmm != "qemu") {
-    const auto added = add_firecracker(options, choice);
+    const auto added = add_firecracker(options, vmms, choice);
     if (!added && (options.vmm == "firecracker" || options.firecracker)) return Failure{added.error()};
     if (!added && kvm) choice.passed_over.push_back(added.error().message);
   }
   if (options.vmm != "firecracker") {
-    const auto added = add_qemu(options, choice);
+    const auto added = add_qemu(options, vmms, choice);
     if (!added && choice.drivers.empty()) return Failure{added.error()};
   }
   return choice;

@@ -1,6 +1,7 @@
 // Which VMMs this machine has, of those that the options permit.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -16,13 +17,16 @@ struct VmmChoice {
   launcher::Settings programs;
 };
 
-// Installs the VMMs under the data directory. What the options name is had or is an error; only `auto`
-// settles for less. Needs root.
-Result<VmmChoice> choose_vmms(const HostOptions& options);
+// `vmms` is the data directory's "vmm".
 
-// In --firecracker DIR, or else on PATH, or else where setup fetches it to. kNotFound if it is in none.
-Result<vmm::FirecrackerPrograms> find_firecracker(const HostOptions& options);
+// Installs the VMMs in `vmms`. What the options name is had or is an error; only `auto` settles for less.
+Result<VmmChoice> choose_vmms(const HostOptions& options, const Path& vmms);
 
-inline Path fetched_firecracker(const HostOptions& options) { return options.data_dir / "firecracker"; }
+// In --firecracker DIR, or else on PATH, or else where it was fetched to. kNotFound if it is in none.
+Result<vmm::FirecrackerPrograms> find_firecracker(const HostOptions& options, const Path& vmms);
+
+// If it is missing, and was asked for or could be used. Being offline is an error only if it was asked for.
+Result<> fetch_firecracker_if_wanted(const HostOptions& options, const Path& vmms,
+                                     const std::function<void(std::string_view)>& progress);
 
 }  // namespace airlock::cli

@@ -38,7 +38,12 @@ Result<> hand_down_controllers(const Path& directory) {
   TRY(const std::string text, read_file(file));
   for (const std::string_view controller : {"cpu", "memory", "pids"}) {
     if (std::ranges::count(split(trim(text), ' '), controller) > 0) continue;
-    TRY(write_setting(file, fmt::format("+{}", controller)));
+    const auto written = write_setting(file, fmt::format("+{}", controller));
+    if (!written && written.error().code == Code::kConflict) {
+      return fail(Code::kUnsupported, "{} has processes of its own; start the container with --cgroupns=host",
+                  directory.native());
+    }
+    if (!written) return written;
   }
   return {};
 }

@@ -45,8 +45,8 @@ class Firecracker final : public Program {
     TRY(keep_only(std::array{nothing.get(), cell.console.get(), cell.console.get()}));
     TRY(limit_privileges(kJailerNeeds));
     return execute({directory_ / "jailer", "--id", id, "--exec-file", directory_ / "firecracker", "--uid",
-                    uid, "--gid", uid, "--chroot-base-dir", scratch, "--resource-limit", "no-file=1024", "--",
-                    "--api-sock", kApiSocket},
+                    uid, "--gid", uid, "--chroot-base-dir", scratch, "--resource-limit",
+                    fmt::format("no-file={}", kMostOpenFiles), "--", "--api-sock", kApiSocket},
                    {});
   }
 

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/log.h"
@@ -20,18 +21,20 @@ namespace {
 
 constexpr int kConfinementFailed = 125;
 
-Result<> reset_process_state() {
+// A VMM that could grow its disk could fill the host's. The least leaves the jailer room to copy Firecracker.
+rlim_t largest_file(const StartRequest& request) {
+  const uint32_t memory_mib = request.start == Start::kBoot ? request.resources.memory_mib : 0;
+  return std::max({request.resources.disk_mib, memory_mib, 32U}) * kMiB;
+}
+
+Result<> reset_process_state(const StartRequest& request) {
   constexpr std::string_view kHostname = "jail";
-  constexpr rlimit kNoCores{};  // A core would hold the guest's memory.
-  constexpr rlimit kFewFiles{.rlim_cur = 1024, .rlim_max = 1024};
   for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
   ::umask(022);
   if (::setsid() < 0) return errno_error("leave the terminal");
   if (::sethostname(kHostname.data(), kHostname.size()) < 0) return errno_error("set the host name");
-  if (::setrlimit(RLIMIT_CORE, &kNoCores) < 0 || ::setrlimit(RLIMIT_NOFILE, &kFewFiles) < 0) {
-    return errno_error("set resource limits");
-  }
-  return {};
+  TRY(set_limit(RLIMIT_CORE, 0));  // A core would hold the guest's memory.
+  return set_limit(RLIMIT_FSIZE, largest_file(request));
 }
 
 }  // namespace
@@ -49,11 +52,11 @@ Result<std::unique_ptr<Jail>> Jail::start(const StartRequest& request, std::vect
   ends.resize(kJailEndCount);
   TRY(std::tie(jail->requests_, ends[kRequests]), make_socket_pair(SOCK_SEQPACKET));
   TRY(std::tie(jail->ending_, ends[kEnding]), make_socket_pair(SOCK_SEQPACKET));
-  TRY(std::tie(jail->control_, cell.control), make_socket_pair(SOCK_STREAM));
   TRY(Pipe console, make_pipe());
   ends[kConsole] = std::move(console.read);
   cell.console = std::move(console.write);
   TRY(cell.network, Network::create());
+  TRY(std::tie(jail->control_, cell.control), cell.network.socket_pair());
   TRY(jail->spawn(cell));
   jail->network_.space = std::move(cell.network.space);
   return jail;
@@ -84,7 +87,7 @@ Result<> Jail::confine_and_exec(const Cell& cell) const {
   if (::unshare(CLONE_NEWCGROUP) < 0) return errno_error("make a cgroup namespace");
   if (::setns(cell.network.space.get(), CLONE_NEWNET) < 0) return errno_error("enter the network namespace");
   TRY(const Path scratch, mount_scratch());
-  TRY(reset_process_state());
+  TRY(reset_process_state(cell.request));
   return program_.exec(cell, scratch);
 }
 

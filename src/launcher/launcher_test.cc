@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "launcher/leases.h"
 #include "launcher/mounts.h"
 #include "launcher/packet.h"
+#include "launcher/privileges.h"
 #include "launcher/protocol.h"
 #include "launcher/qemu_filter.h"
 
@@ -103,6 +105,16 @@ TEST(Leases, ReleasingKillsTheHoldersProcessesAndNoOthers) {
   EXPECT_THAT(their_child.wait(0s), FailsWith(Code::kTimeout, ""));
   must(theirs.release_all());
   EXPECT_THAT(must(list_directory(directory.path())), ElementsAre());
+}
+
+TEST(Privileges, TypingIntoATerminalIsRefusedHoweverTheRequestIsSpelt) {
+  const auto attempt = [](unsigned long request) {
+    const Pipe not_a_terminal = must(make_pipe());  // So that without the filter the error is ENOTTY.
+    must(forbid_typing());
+    ::_exit(::ioctl(not_a_terminal.read.get(), request, "x") < 0 && errno == EPERM ? 0 : 1);
+  };
+  EXPECT_EXIT(attempt(TIOCSTI), ExitedWithCode(0), "");
+  EXPECT_EXIT(attempt(TIOCSTI | 1UL << 32), ExitedWithCode(0), "");
 }
 
 // Exits with 0 if `holds` is true under the filter.

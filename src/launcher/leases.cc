@@ -50,7 +50,10 @@ Result<> Leases::release_all() {
   Result<> outcome;
   for (const std::string& name : names) {
     const auto uid = parse_number<uid_t>(name);
-    if (!uid || !read_file(file_of(*uid)).value_or("").starts_with(holder_ + '\n')) continue;
+    if (!uid) continue;
+    // Leases are written under the lock, so an empty one is of a launcher that died while writing it.
+    const auto record = read_file(file_of(*uid));
+    if (!record || !(record->empty() || record->starts_with(holder_ + '\n'))) continue;
     if (auto released = release(*uid); !released) outcome = std::move(released);
   }
   // Refused, rightly, while another server has jails in them.

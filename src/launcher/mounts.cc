@@ -38,9 +38,19 @@ Result<> keep_mounts_private() {
   return set_propagation(MS_SLAVE);
 }
 
-Result<Path> mount_within_reach(const Path& directory) {
+Result<Path> pin_directory(const Path& directory, uid_t owner, mode_t mode) {
+  TRY(make_directory(directory, mode));
+  TRY(const Fd held, open_file(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+  struct stat status{};
+  if (::fstat(held.get(), &status) < 0) return errno_error("examine {}", directory.native());
+  if ((status.st_uid != 0 && status.st_uid != owner) || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    return fail(Code::kForbidden, "another user could have written in {}; remove it", directory.native());
+  }
+  if (::fchown(held.get(), owner, owner) < 0 || ::fchmod(held.get(), mode) < 0) {
+    return errno_error("set the owner of {}", directory.native());
+  }
   const Path target = kRuntimeDirectory / directory.filename();
-  TRY(bind(directory, target, MS_REC));
+  TRY(bind(fmt::format("/proc/self/fd/{}", held.get()), target, MS_REC));
   return target;
 }
 

@@ -11,9 +11,10 @@ inline constexpr const char* kRuntimeDirectory = "/run/airlock";
 // Moves this process to a mount namespace of its own, which still sees what the host mounts later.
 Result<> keep_mounts_private();
 
-// Shows `directory` at the returned path, in this namespace. The server can then reach it even if it lies
-// below a home that only its owner may enter.
-Result<Path> mount_within_reach(const Path& directory);
+// Makes `directory` if it is missing, and pins it at the returned path, in this namespace. Renaming what lies
+// above it then changes nothing, and the server can reach it even below a home that only its owner may enter.
+// It must be no link, and writable by nobody but root and `owner`, to whom it is given.
+Result<Path> pin_directory(const Path& directory, uid_t owner, mode_t mode);
 
 // A mount of one regular file, not yet attached anywhere. It is writable only if the descriptor is.
 Result<Fd> detached_mount_of(const Fd& file);

@@ -24,6 +24,24 @@ void return_to(const Fd& home) {
   if (::setns(home.get(), CLONE_NEWNET) < 0) std::abort();
 }
 
+template <typename Job>
+auto inside(const Fd& space, Job job) -> decltype(job()) {
+  TRY(const Fd home, current_namespace());
+  if (::setns(space.get(), CLONE_NEWNET) < 0) return errno_error("enter a jail's network namespace");
+  const Defer go_back{[&] { return_to(home); }};
+  return job();
+}
+
+Result<Fd> make_agent_socket() {
+  Fd socket{::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  if (!socket) return errno_error("make a socket");
+  if (::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, kAgentLink.tap, std::strlen(kAgentLink.tap)) <
+      0) {
+    return errno_error("bind a socket to the agent's link");
+  }
+  return socket;
+}
+
 // A new namespace copies some of the host's settings, forwarding among them.
 Result<> reset_settings() {
   const Path settings = "/proc/sys/net";
@@ -72,18 +90,10 @@ Result<Network> Network::create() {
   return network;
 }
 
-Result<Fd> Network::agent_socket() const {
-  TRY(const Fd home, current_namespace());
-  if (::setns(space.get(), CLONE_NEWNET) < 0) return errno_error("enter a jail's network namespace");
-  const Defer go_back{[&] { return_to(home); }};
+Result<Fd> Network::agent_socket() const { return inside(space, make_agent_socket); }
 
-  Fd socket{::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-  if (!socket) return errno_error("make a socket");
-  if (::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, kAgentLink.tap, std::strlen(kAgentLink.tap)) <
-      0) {
-    return errno_error("bind a socket to the agent's link");
-  }
-  return socket;
+Result<std::pair<Fd, Fd>> Network::socket_pair() const {
+  return inside(space, [] { return make_socket_pair(SOCK_STREAM); });
 }
 
 }  // namespace airlock::launcher

@@ -2,11 +2,14 @@
 
 #include <grp.h>
 #include <linux/capability.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
+#include <memory>
 
 namespace airlock::launcher {
 
@@ -29,6 +32,20 @@ Result<> drop_privileges(uid_t uid) {
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
   if (::syscall(SYS_capset, &header, none.data()) < 0) return errno_error("clear the capabilities");
   return {};
+}
+
+Result<> forbid_typing() {
+  const std::unique_ptr<void, decltype(&seccomp_release)> filter{seccomp_init(SCMP_ACT_ALLOW),
+                                                                 &seccomp_release};
+  int status = 0;
+  for (const scmp_datum_t request : {TIOCSTI, TIOCLINUX}) {
+    // The kernel ignores the upper half of a request.
+    const scmp_arg_cmp typing{.arg = 1, .op = SCMP_CMP_MASKED_EQ, .datum_a = 0xFFFF'FFFF, .datum_b = request};
+    if (status == 0)
+      status = seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1, &typing);
+  }
+  if (status == 0) status = seccomp_load(filter.get());
+  return status == 0 ? Result<>{} : system_failure(-status, "load the server's seccomp filter");
 }
 
 }  // namespace airlock::launcher

@@ -20,4 +20,7 @@ Result<> limit_privileges(uint64_t keep = 0);
 // Becomes `uid` for good, with no capabilities. The process must have one thread.
 Result<> drop_privileges(uid_t uid);
 
+// Keeps this process from typing into the terminal that started it, where a root shell may be reading.
+Result<> forbid_typing();
+
 }  // namespace airlock::launcher

@@ -1,6 +1,7 @@
 #include "launcher/program.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "launcher/mounts.h"
@@ -30,11 +31,18 @@ Result<> keep_only(std::span<const int> descriptors) {
   // By way of higher numbers, as a source may have the number of another's target.
   const int count = static_cast<int>(descriptors.size());
   std::vector<int> parked;
+  parked.reserve(descriptors.size());
   for (const int descriptor : descriptors) parked.push_back(::fcntl(descriptor, F_DUPFD, count));
   for (int target = 0; target < count; ++target) {
     if (::dup2(parked[target], target) < 0) return errno_error("place descriptor {}", target);
   }
   if (::close_range(count, ~0U, 0) < 0) return errno_error("close descriptors");
+  return {};
+}
+
+Result<> set_limit(int resource, uint64_t most) {
+  const rlimit limit{.rlim_cur = most, .rlim_max = most};
+  if (::setrlimit(resource, &limit) < 0) return errno_error("set resource limit {}", resource);
   return {};
 }
 

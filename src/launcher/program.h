@@ -36,11 +36,16 @@ class Program {
   virtual Result<Fd> connect(pid_t process, Fd offered) const = 0;
 };
 
+// Set only after keep_only(): until then the process has all of the launcher's descriptors.
+inline constexpr uint64_t kMostOpenFiles = 1024;
+
 // Puts the cell's files in `root`/vm.
 Result<> attach_vm_files(const Cell& cell, const Path& root);
 
 // Gives this process exactly these descriptors, numbered from 0.
 Result<> keep_only(std::span<const int> descriptors);
+
+Result<> set_limit(int resource, uint64_t most);
 
 Failure execute(const std::vector<std::string>& arguments, const std::vector<std::string>& environment);
 

@@ -1,6 +1,7 @@
 #include "launcher/qemu.h"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -97,6 +98,7 @@ class Qemu final : public Program {
     TRY(keep_only(std::array{cell.files[kMemory].get(), cell.console.get(), cell.console.get(),
                              cell.control.get(), cell.console.get(), cell.network.workload_tap.get(),
                              cell.network.agent_tap.get(), cell.files[kState].get()}));
+    TRY(set_limit(RLIMIT_NOFILE, kMostOpenFiles));
     TRY(drop_privileges(cell.uid));
     TRY(load_filter(filter_));
     return execute(command_line(cell.request), {"LD_LIBRARY_PATH=/qemu", "QEMU_MODULE_DIR=/qemu"});

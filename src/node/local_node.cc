@@ -94,9 +94,9 @@ Task<Result<>> LocalNode::create(SandboxLaunch launch) {
   if (running_.contains(id)) co_return fail(Code::kAlreadyExists, "{} has a VM already", id.text());
   CO_TRY(auto base, co_await bases_.get(launch.resources));
 
+  CO_TRY(co_await workers_.run([&] { return copy_sparse(base->disk(), disk_of(id), vmm::kVmWritable); }));
   // On the loop, as a cancelled task cannot wait for a worker; the disk is nearly empty.
   Defer discard{[&] { ::unlink(disk_of(id).c_str()); }};
-  CO_TRY(co_await workers_.run([&] { return copy_sparse(base->disk(), disk_of(id), vmm::kVmWritable); }));
   CO_TRY(auto vm, co_await restore(launch, *base));
   // The guest's fsync makes the disk's content durable, but not its name.
   CO_TRY(co_await workers_.run([&] { return sync_path(disks()); }));

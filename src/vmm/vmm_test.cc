@@ -87,6 +87,14 @@ TEST_F(QmpTest, GivesUpOnAnEndlessLine) {
   EXPECT_THAT(reply.value(), FailsWith(Code::kInternal, "too long"));
 }
 
+TEST_F(QmpTest, GivesUpOnAFlood) {
+  const std::string line = "{}" + std::string(32 * kKiB - 3, ' ') + "\n";
+  for (size_t sent = 0; sent < Qmp::kMostBetweenCommands; sent += line.size()) say(line);
+  EXPECT_FALSE(event);
+  say(" ");
+  EXPECT_THAT(event.value(), FailsWith(Code::kInternal, "floods"));
+}
+
 TEST_F(QmpTest, GivesUpOnAReplyToNothing) {
   say("{\"return\": {}}\n{\"return\": {}}\n");
   EXPECT_THAT(event.value(), FailsWith(Code::kInternal, "nobody asked"));

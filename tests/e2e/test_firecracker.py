@@ -87,8 +87,8 @@ def test_the_real_program_passes_the_checks_under_the_names_of_a_release(airlock
     assert finding(airlock, "--firecracker", tmp_path)["verdict"] == "ok"
 
 
-def test_a_missing_firecracker_that_was_asked_for_is_an_error(airlock):
-    refused = airlock("serve", "--vmm", "firecracker")
+def test_a_missing_firecracker_that_was_asked_for_is_an_error(airlock, new_server):
+    refused = airlock("serve", "--vmm", "firecracker", "--data-dir", new_server(start=False).data_dir)
     assert refused.returncode != 0
     assert "Firecracker is not installed" in refused.stderr
 
@@ -113,7 +113,7 @@ def test_auto_passes_over_a_firecracker_that_runs_no_guest_and_says_so(level, ne
 
 @pytest.fixture
 def releases(tmp_path):
-    """A server on loopback that lays out a release as Firecracker's makers do: its folder, and its URL."""
+    """A server on loopback that lays out a release as Firecracker's makers do: its URL, and the checksum."""
     archive = tmp_path / "site" / ARCHIVE
     archive.parent.mkdir(parents=True)
     with tarfile.open(archive, "w:gz") as tar:
@@ -123,35 +123,33 @@ def releases(tmp_path):
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
     digest = hashlib.sha256(archive.read_bytes()).hexdigest()
-    Path(f"{archive}.sha256.txt").write_text(f"{digest}  {archive.name}\n")
 
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
-        yield tmp_path / "site", f"http://127.0.0.1:{site.server_port}"
+        yield f"http://127.0.0.1:{site.server_port}", digest
         site.shutdown()
 
 
-def set_up_from(airlock, url):
+def set_up_from(airlock, url, checksum=None):
+    flags = ["--firecracker-releases", url, *(["--firecracker-sha256", checksum] if checksum else [])]
     # With no mirror to make the images from, setup ends soon after the fetch.
-    return airlock("setup", "--vmm", "firecracker", "--firecracker-releases", url, "--mirror", url)
+    return airlock("setup", "--vmm", "firecracker", "--mirror", url, *flags)
 
 
 def test_setup_fetches_the_release_once(airlock, releases, tmp_path):
-    assert "Fetching Firecracker v1.16.1" in set_up_from(airlock, releases[1]).stderr
-    assert sorted(os.listdir(tmp_path / "data/firecracker")) == ["firecracker", "jailer"]
-    assert finding(airlock, "--vmm", "firecracker")["found"].startswith("Firecracker v1.16.1 at")
-    assert "Fetching Firecracker" not in set_up_from(airlock, releases[1]).stderr
+    assert "Fetching Firecracker v1.16.1" in set_up_from(airlock, *releases).stderr
+    assert sorted(os.listdir(tmp_path / "data/vmm/release")) == ["firecracker", "jailer"]
+    assert finding(airlock, "--vmm", "firecracker")["found"].startswith("fetched by setup")
+    assert "Fetching Firecracker" not in set_up_from(airlock, *releases).stderr
 
 
-def test_a_download_that_differs_from_its_checksum_is_not_kept(airlock, releases, tmp_path):
-    site, url = releases
-    with (site / ARCHIVE).open("ab") as archive:
-        archive.write(b"\0")  # tar would not mind.
+def test_a_download_that_is_not_the_official_archive_is_not_kept(airlock, releases, tmp_path):
+    url, checksum = releases
     refused = set_up_from(airlock, url)
     assert refused.returncode != 0
-    assert "checksum" in refused.stderr
-    assert list((tmp_path / "data").glob("firecracker*")) == []
+    assert f"its checksum is {checksum}" in refused.stderr
+    assert os.listdir(tmp_path / "data/vmm") == []
 
 
 def test_offline_setup_says_what_to_install(airlock):

@@ -55,6 +55,7 @@ def test_the_server_is_not_root(server):
     for thread in threads_of(server.process.pid):
         assert_unprivileged(thread, SERVER_UID)
         assert int(thread["CapBnd"][0], 16) == 0
+        assert thread["Seccomp"] == ["2"]
 
 
 def test_the_launcher_holds_no_network_socket(server, sandbox):
@@ -132,6 +133,12 @@ def test_cpu_memory_and_threads_are_limited(vmm):
     assert cgroup_file(vmm, "cpu", "cpu.cfs_quota_us", "cpu.max").read_text().split()[0] == "250000"
     assert int(cgroup_file(vmm, "memory", "memory.limit_in_bytes", "memory.max").read_text()) == 1408 * MIB
     assert int(cgroup_file(vmm, "pids", "pids.max", "pids.max").read_text()) == 130
+
+
+def test_the_vmm_cannot_grow_its_disk_or_dump_its_memory(vmm):
+    limits = " ".join(Path(f"/proc/{vmm}/limits").read_text().split())
+    assert f"Max file size {10240 * MIB} {10240 * MIB} " in limits
+    assert "Max core file size 0 0 " in limits
 
 
 def test_the_network_namespace_has_only_taps_and_does_not_forward(vmm):

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import signal
+import socket
 import stat
 import subprocess
 
@@ -90,9 +92,38 @@ def test_emulation_serves_beyond_loopback_only_when_allowed(server, new_server):
     assert other.start().api.get("/health").is_success
 
 
-def test_a_data_directory_that_others_can_write_is_refused(new_server):
+@pytest.mark.parametrize("spoilt", [".", "..", "vmm"])
+@pytest.mark.parametrize("how", ["mode", "owner"])
+def test_a_data_directory_that_others_can_change_is_refused(new_server, spoilt, how):
     server = new_server(start=False)
-    server.data_dir.chmod(0o777)
-    refused = server.cli("serve", "--listen", "127.0.0.1:0")
+    folder = server.data_dir / spoilt
+    folder.chmod(0o777) if how == "mode" else os.chown(folder, ORDINARY_UID, -1)
+    refused = server.cli("serve", "--listen", "127.0.0.1:0", "--vmm", "qemu", timeout=60)
     assert refused.returncode != 0
-    assert "other users can write" in refused.stderr
+    assert str(folder.resolve()) in refused.stderr
+
+
+def test_jails_come_from_the_vmm_that_was_there_at_the_start(new_server):
+    server = new_server()
+    (server.data_dir / "vmm").rename(server.data_dir / "moved")
+    assert server.create().check("echo fine") == "fine"
+
+
+def test_a_stopping_server_is_not_taken_for_a_running_one(new_server):
+    server = new_server()
+    os.kill(server.create().vmm_pid(), signal.SIGSTOP)  # So its last sync holds the shutdown up.
+    server.process.terminate()
+    with socket.socket() as usurper:
+        usurper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        wait_until(lambda: takes(usurper, int(server.url.rpartition(":")[2])), "the port is free")
+        assert "no server" in server.cli("ls", timeout=60).stderr
+    assert server.process.wait(DEADLINE) == 0
+
+
+def takes(listener, port):
+    try:
+        listener.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    listener.listen()
+    return True

@@ -91,13 +91,12 @@ def images_of(data_dir):
 
 
 def users_of(data_dir):
-    """The processes whose command line, environment or mounts name the scratch directory."""
+    """The processes in whose mount namespace this directory's images are pinned."""
     found = set()
-    for part in ("cmdline", "environ", "mountinfo"):
-        for file in Path("/proc").glob(f"[0-9]*/{part}"):
-            with contextlib.suppress(OSError):
-                if bytes(data_dir / "images/scratch") in file.read_bytes():
-                    found.add(file.parent.name)
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "root/run/airlock/images").samefile(data_dir / "images"):
+                found.add(process.name)
     return found
 
 

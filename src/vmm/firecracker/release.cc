@@ -44,13 +44,12 @@ Result<> download(const std::string& url, const Path& file) {
   return {};
 }
 
-Result<> fetch_into(const std::string& url, const Path& draft) {
+Result<> fetch_into(const std::string& url, const std::string& checksum, const Path& draft) {
   const Path archive = draft / "archive";
-  TRY(download(url + ".sha256.txt", archive));
-  TRY(const std::string published, read_file(archive, kKiB));
   TRY(download(url, archive));
   TRY(const std::string digest, sha256_of_file(archive));
-  if (!published.starts_with(digest)) return fail(Code::kInvalid, "it does not match its published checksum");
+  if (digest != checksum)
+    return fail(Code::kInvalid, "its checksum is {}, and should be {}", digest, checksum);
 
   // To standard output, so that nothing in the archive chooses a path, an owner or a mode.
   for (const char* const name : {"firecracker", "jailer"}) {
@@ -64,13 +63,14 @@ Result<> fetch_into(const std::string& url, const Path& draft) {
 
 }  // namespace
 
-Result<> fetch_firecracker(const std::string& releases, const Path& directory) {
-  const std::string url = fmt::format("{0}/{1}/firecracker-{1}-x86_64.tgz", releases, kFirecrackerRelease);
+Result<> fetch_firecracker(const FirecrackerSource& source, const Path& directory) {
+  const std::string url =
+      fmt::format("{0}/{1}/firecracker-{1}-x86_64.tgz", source.releases, kFirecrackerRelease);
   const Path draft = directory.native() + ".draft";
   TRY(remove_tree(draft));
   TRY(make_directory(draft, 0755));
   const Defer discard{[&] { std::ignore = remove_tree(draft); }};
-  if (const auto fetched = fetch_into(url, draft); !fetched) {
+  if (const auto fetched = fetch_into(url, source.sha256, draft); !fetched) {
     return fail(
         fetched.error().code,
         "cannot fetch {}: {}; unpack that release yourself, and put its firecracker and jailer on PATH or "

@@ -37,6 +37,8 @@ Task<Result<QmpMessage>> Qmp::read_message() {
     std::array<char, 512> piece{};
     const size_t count = (co_await stream_->read_some(piece)).value_or(0);
     if (count == 0) co_return fail(Code::kUnavailable, "QEMU closed its monitor");
+    since_command_ += count;
+    if (since_command_ > kMostBetweenCommands) co_return fail(Code::kInternal, "QEMU floods its monitor");
     unread_.append(piece.data(), count);
   }
   const size_t end = unread_.find('\n');
@@ -65,6 +67,7 @@ Task<Result<std::string>> Qmp::next_event() {
 }
 
 Task<Result<>> Qmp::execute(std::string command) {
+  since_command_ = 0;
   ++unanswered_;
   CO_TRY(co_await stream_->write(command));
   // Replies come in order, so this one's is the last, even after a call that was cancelled.

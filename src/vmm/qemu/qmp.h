@@ -22,6 +22,8 @@ struct QmpMessage {
 class Qmp {
  public:
   static constexpr size_t kLongestLine = 64 * kKiB;
+  static constexpr size_t kMostBetweenCommands =
+      4 * kMiB;  // Bounds the time that QEMU can take from the loop.
 
   explicit Qmp(std::unique_ptr<Stream> stream) : stream_{std::move(stream)} {}
 
@@ -37,6 +39,7 @@ class Qmp {
 
   std::unique_ptr<Stream> stream_;
   std::string unread_;
+  size_t since_command_ = 0;
   size_t unanswered_ = 0;
   Result<> last_reply_;
   std::optional<Error> broken_;
