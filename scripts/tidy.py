@@ -68,11 +68,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, required=True, help="where passes are remembered")
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("folders", type=Path, nargs="*", default=[ROOT], help="check only these")
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
 
     tool = [" ".join(TIDY), output_of(TIDY[0], "--version").splitlines()[0]]
-    sources = inputs_by_source(options.jobs)
+    sources = {
+        source: inputs
+        for source, inputs in inputs_by_source(options.jobs).items()
+        if any(source.is_relative_to(folder.resolve()) for folder in options.folders)
+    }
     stale: dict[Path, Path] = {}
     for source, inputs in sorted(sources.items()):
         key = "\n".join(tool + sorted(set(inputs))).replace(str(ROOT), "")
