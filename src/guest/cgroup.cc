@@ -27,7 +27,7 @@ Result<Path> make_workload_cgroup() {
   if (free < 2 * kReservedMemory) return fail(Code::kInvalid, "only {} MiB of memory are free", free / kMiB);
 
   const Path root = "/sys/fs/cgroup";
-  const Path group = root / "workloads";
+  Path group = root / "workloads";
   TRY(write_setting(root / "cgroup.subtree_control", "+cpu +memory +pids"));
   TRY(make_directory(group, 0755));
   TRY(write_setting(group / "memory.max", std::to_string(free - kReservedMemory)));
