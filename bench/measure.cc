@@ -13,30 +13,29 @@ class Run {
       : plan_{plan}, floor_{floor}, subject_{subject}, server_{server}, clock_{clock} {}
 
   Task<Result<Results>> all() {
-    Results results;
-    CO_TRY(results.create, co_await compare("creates", plan_.creates, &Run::create));
+    CO_TRY(results_.create, co_await compare("creates", plan_.creates, &Run::create));
 
     for (Route* const route : {&floor_, &subject_}) {
       CO_TRY(co_await route->prepare());
       CO_TRY(co_await bounded(route->create()));
     }
-    CO_TRY(results.command, co_await compare("commands", plan_.commands, &Run::command));
+    CO_TRY(results_.command, co_await compare("commands", plan_.commands, &Run::command));
 
     CO_TRY(server_.reset_peak());
-    CO_TRY(results.upload, co_await compare("uploads", plan_.transfers, &Run::upload));
-    CO_TRY(results.download, co_await compare("downloads", plan_.transfers, &Run::download));
-    CO_TRY(results.after_transfers, server_.memory());
+    CO_TRY(results_.upload, co_await compare("uploads", plan_.transfers, &Run::upload));
+    CO_TRY(results_.download, co_await compare("downloads", plan_.transfers, &Run::download));
+    CO_TRY(results_.after_transfers, server_.memory());
     CO_TRY(co_await floor_.destroy());
 
     fmt::print(stderr, "Moving {} MiB each way\n", plan_.large_mib);
     CO_TRY(server_.reset_peak());
     CO_TRY(co_await bounded(subject_.upload(payload_, plan_.large_mib * kMiB)));
     CO_TRY(co_await bounded(subject_.download(payload_, plan_.large_mib * kMiB)));
-    CO_TRY(results.after_large_transfer, server_.memory());
+    CO_TRY(results_.after_large_transfer, server_.memory());
 
     CO_TRY(co_await subject_.destroy());
-    CO_TRY(results.idle_at_end, server_.memory());
-    co_return results;
+    CO_TRY(results_.idle_at_end, server_.memory());
+    co_return results_;
   }
 
  private:
@@ -53,7 +52,7 @@ class Run {
       CO_TRY(co_await bounded((this->*sample)(*route)));  // Warms the caches, and is not counted.
     }
     Comparison comparison;
-    CO_TRY(const Duration cpu_before, server_.cpu_time());
+    CO_TRY(const CpuTime cpu_before, server_.cpu_time());
     const Stopwatch::time_point began = Stopwatch::now();
     std::array order{&floor_, &subject_};
     for (int round = 0; round < count; ++round) {
@@ -64,15 +63,21 @@ class Run {
       std::swap(order[0], order[1]);
     }
     comparison.elapsed = Stopwatch::now() - began;
-    CO_TRY(const Duration cpu_after, server_.cpu_time());
-    comparison.server_cpu = cpu_after - cpu_before;
+    CO_TRY(const CpuTime cpu_after, server_.cpu_time());
+    comparison.server_cpu = cpu_after.total() - cpu_before.total();
     co_return comparison;
   }
 
   Task<Result<Duration>> create(Route& route) {
     CO_TRY(co_await route.prepare());
+    CO_TRY(const CpuTime before, server_.cpu_time());
     const Stopwatch::time_point began = Stopwatch::now();
     CO_TRY(co_await route.create());
+    if (&route == &subject_) {
+      CO_TRY(const CpuTime after, server_.cpu_time());
+      results_.server_cpu_per_create.push_back(after.server - before.server);
+      results_.launcher_cpu_per_create.push_back(after.launcher - before.launcher);
+    }
     CO_TRY(const Stopwatch::time_point first_output, co_await route.echo());
     CO_TRY(co_await route.destroy());
     co_return first_output - began;
@@ -96,6 +101,7 @@ class Run {
   const ServerProcess& server_;
   Clock& clock_;
   Payload payload_;
+  Results results_;
 };
 
 }  // namespace

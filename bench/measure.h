@@ -25,7 +25,9 @@ struct Comparison {
 };
 
 struct Results {
-  Comparison create;  // Until the first output.
+  Comparison create;                            // Until the first output.
+  std::vector<Duration> server_cpu_per_create;  // Until the reply, so without the command and the delete.
+  std::vector<Duration> launcher_cpu_per_create;
   Comparison command;
   Comparison upload;
   Comparison download;

@@ -10,6 +10,7 @@
 namespace airlock::bench {
 namespace {
 
+constexpr double kMostCreateCpuMs = 5;
 constexpr double kMostCreateRatio = 1.25;
 constexpr double kMostCommandExtraMs = 2;
 constexpr double kLeastTransferRatio = 0.8;
@@ -115,6 +116,12 @@ void print_report(const Plan& plan, const Results& results, const NodeInfo& node
        command_row(results.command),
        transfer_row("upload", plan.transfer_mib, results.upload),
        transfer_row("download", plan.transfer_mib, results.download)});
+
+  print_table({{"CPU for a create, outside the VMM", "p50 ms", "Target"},
+               {"server", spread(results.server_cpu_per_create),
+                verdict(median_ms(results.server_cpu_per_create) <= kMostCreateCpuMs,
+                        fmt::format("at most {} ms", kMostCreateCpuMs))},
+               {"launcher", spread(results.launcher_cpu_per_create), ""}});
 
   const double growth = results.after_large_transfer.peak_rss_mib - results.after_transfers.peak_rss_mib;
   print_table({{"Server and launcher", "RSS MiB", "PSS MiB", "Target"},

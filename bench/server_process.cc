@@ -32,6 +32,15 @@ Result<double> read_mib(const Fd& file, std::string_view name) {
   return static_cast<double>(*kib) / 1024;
 }
 
+Result<Duration> cpu_time_of(pid_t pid) {
+  clockid_t clock{};
+  timespec used{};
+  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &used) < 0) {
+    return fail(Code::kUnavailable, "the server has ended");
+  }
+  return std::chrono::seconds{used.tv_sec} + Duration{used.tv_nsec};
+}
+
 }  // namespace
 
 Result<ServerProcess> ServerProcess::start(const Path& program, const cli::HostOptions& options) {
@@ -88,17 +97,11 @@ Result<> ServerProcess::watch(pid_t pid) {
   return {};
 }
 
-Result<Duration> ServerProcess::cpu_time() const {
-  Duration total{};
-  for (const Watched& process : watched_) {
-    clockid_t clock{};
-    timespec used{};
-    if (::clock_getcpuclockid(process.pid, &clock) != 0 || ::clock_gettime(clock, &used) < 0) {
-      return fail(Code::kUnavailable, "the server has ended");
-    }
-    total += std::chrono::seconds{used.tv_sec} + Duration{used.tv_nsec};
-  }
-  return total;
+Result<CpuTime> ServerProcess::cpu_time() const {
+  CpuTime used;
+  TRY(used.server, cpu_time_of(watched_.front().pid));
+  TRY(used.launcher, cpu_time_of(watched_.back().pid));
+  return used;
 }
 
 Result<Memory> ServerProcess::memory() const {

@@ -9,6 +9,13 @@
 
 namespace airlock::bench {
 
+struct CpuTime {
+  Duration total() const { return server + launcher; }
+
+  Duration server{};
+  Duration launcher{};
+};
+
 struct Memory {
   double rss_mib = 0;
   double pss_mib = 0;
@@ -27,7 +34,7 @@ class ServerProcess {
   const std::string& url() const { return url_; }
   const std::string& api_key() const { return api_key_; }
 
-  Result<Duration> cpu_time() const;
+  Result<CpuTime> cpu_time() const;
   Result<Memory> memory() const;
   Result<> reset_peak() const;
 
