@@ -15,6 +15,8 @@ class Parser::Machine {
 
   Head head;
   std::string_view body;
+  size_t header_count = 0;
+  bool is_chunked = false;
   bool in_chunk = false;
   bool has_head = false;
   bool done = false;
@@ -54,11 +56,12 @@ class BeastMachine final : public Parser::Machine, private beast::http::basic_pa
   }
 
   void on_field_impl(beast::http::field, Text name, Text value, Fault&) override {
-    if (!has_head) head.headers.add(name, value);
+    if (!has_head && ++header_count <= kMostHeaders) head.headers.add(name, value);
   }
 
   void on_header_impl(Fault&) override {
     has_head = true;
+    is_chunked = this->chunked();
     head.keep_alive = head.http_1_1 && this->keep_alive();
     if (const auto length = this->content_length()) head.length = *length;
     if (this->is_done()) head.length = 0;
@@ -101,7 +104,7 @@ Result<Parser::Step> Parser::feed(std::string_view bytes) {
   const bool in_head = !has_head();
   // Beast 1.81 asserts that a last chunk which it has seen in part comes back with five bytes or more.
   const bool short_last_chunk = !in_head && !machine_->in_chunk && bytes.size() == 4 &&
-                                bytes.starts_with("0\r\n") && head().headers.get("Transfer-Encoding");
+                                bytes.starts_with("0\r\n") && machine_->is_chunked;
   if (bytes.empty() || short_last_chunk) return Step{};
 
   beast::error_code error;
@@ -114,6 +117,9 @@ Result<Parser::Step> Parser::feed(std::string_view bytes) {
   if (in_head) head_bytes_ += used;
   if (in_head && (head_bytes_ + pending > head_limit_ || error == beast::http::error::header_limit)) {
     return fail(Code::kTooLarge, "the headers are longer than {} bytes", head_limit_);
+  }
+  if (machine_->header_count > kMostHeaders) {
+    return fail(Code::kTooLarge, "there are more than {} headers", kMostHeaders);
   }
   if (pending > head_limit_) return malformed("a chunk's size line or the trailers are too long");
   if (error && !starved) return malformed(error.message());

@@ -8,6 +8,9 @@
 
 namespace airlock::http {
 
+// Each costs far more to hold than its few bytes on the wire.
+inline constexpr size_t kMostHeaders = 100;
+
 struct Head {
   std::string method;  // Of a request, as is the target.
   std::string target;
@@ -31,13 +34,13 @@ class Parser {
   Parser(Kind kind, size_t head_limit);
   ~Parser();
 
-  // Stops after the head, after each piece of the body, and at the end. A head past the limit is kTooLarge.
+  // Stops after the head, after each piece of the body, and at the end. A head past a limit is kTooLarge.
   // Other faults, ambiguous framing among them, are kInvalid in a request and kUnavailable in a reply.
   Result<Step> feed(std::string_view bytes);
   Result<> feed_end();
 
   bool has_head() const;
-  Head& head();
+  Head& head();  // May be moved from.
   bool done() const;
 
   class Machine;

@@ -21,6 +21,9 @@ Result<std::string> unescape(std::string_view text) {
 }
 
 Result<std::vector<Field>> parse_query(std::string text) {
+  if (std::cmp_greater_equal(std::ranges::count(text, '&'), kMostQueryPairs)) {
+    return fail(Code::kTooLarge, "the query has more than {} parameters", kMostQueryPairs);
+  }
   std::ranges::replace(text, '+', ' ');
   std::vector<Field> fields;
   for (const std::string_view pair : split(text, '&')) {
@@ -71,6 +74,9 @@ Result<Request> parse_target(std::string_view target) {
     path = slash == std::string_view::npos ? "/" : path.substr(slash);
   }
   if (!path.starts_with('/')) return fail(Code::kInvalid, "the request's path must start with /");
+  if (std::cmp_greater(std::ranges::count(path, '/'), kMostSegments)) {
+    return fail(Code::kTooLarge, "the path has more than {} segments", kMostSegments);
+  }
 
   Request request{.path{path}};
   for (const std::string_view segment : split(path.substr(1), '/')) {

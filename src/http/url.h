@@ -20,7 +20,10 @@ std::string escape(std::string_view bytes);
 // "?a=b&c=d", or empty for no parameters.
 std::string format_query(const std::vector<Field>& parameters);
 
-// A request with only its path, segments and query filled in.
+inline constexpr size_t kMostSegments = 32;
+inline constexpr size_t kMostQueryPairs = 256;
+
+// A request with only its path, segments and query filled in. kTooLarge past either limit.
 Result<Request> parse_target(std::string_view target);
 
 }  // namespace airlock::http
