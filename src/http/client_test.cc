@@ -103,6 +103,11 @@ TEST(HttpUpload, EndsAtAnEarlyReply) {
   EXPECT_FALSE(client.reusable());
 }
 
+Task<Result<>> say_and_return(size_t bytes, Exchange& exchange) {
+  CO_TRY(WebSocket* const socket, co_await exchange.upgrade("", kMessageLimit));
+  co_return co_await socket->send({.data = std::string(bytes, 'x')});
+}
+
 struct WebSockets : ::testing::Test {
   // Echoes, but for a few words that it obeys.
   Task<Result<>> handle(Exchange& exchange) {
@@ -157,6 +162,22 @@ TEST_F(WebSockets, CloseWithACodeThatSaysHowTheHandlerEnded) {
   }
   rig.loop.run(open().socket->close(4000, "bye"));
   rig.run_until([&] { return close_code == 4000; });
+}
+
+TEST(WebSocketClose, WaitsBrieflyForAnAnswerButLongForASlowReader) {
+  for (const size_t unread : {size_t{1}, kMiB}) {
+    Rig rig{{.handle = std::bind_front(say_and_return, unread)}, {.connections = 1}};
+    const auto socket = must(rig.run(rig.client().upgrade("/", {}, kMiB))).socket;
+    const auto has_room = [&] {
+      rig.loop.run(rig.real_clock.sleep(10ms));  // The kernel delays its acknowledgements.
+      rig.advance(kCloseAnswerTime);
+      return Peer(rig, "bad\r\n\r\n").read_until("\r\n").starts_with("HTTP/1.1 400");
+    };
+    int rounds = 0;
+    while (rounds < 20 && !has_room()) ++rounds;
+    EXPECT_EQ(rounds < 20, unread == 1);
+    EXPECT_EQ(must(rig.run(socket->receive()))->data.size(), unread);
+  }
 }
 
 TEST_F(WebSockets, LoseNothingWhenAReceiveIsCancelled) {

@@ -1,7 +1,9 @@
 #include "http/connection.h"
 
+#include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -34,6 +36,11 @@ bool Connection::peer_took_more() {
   socklen_t size = sizeof info;
   if (socket_ < 0 || ::getsockopt(socket_, IPPROTO_TCP, TCP_INFO, &info, &size) < 0) return false;
   return std::exchange(acknowledged_, info.tcpi_bytes_acked) != info.tcpi_bytes_acked;
+}
+
+bool Connection::all_delivered() const {
+  int unacknowledged = 0;
+  return socket_ < 0 || ::ioctl(socket_, SIOCOUTQ, &unacknowledged) < 0 || unacknowledged == 0;
 }
 
 template <typename T>
@@ -82,7 +89,7 @@ Task<Result<Head>> Connection::read_head(Parser::Kind kind, size_t limit) {
     if (count == 0) CO_TRY(parser_->feed_end());
   }
   body_length_ = parser_->head().length;
-  co_return parser_->head();
+  co_return std::move(parser_->head());
 }
 
 Task<Result<std::string_view>> Connection::read_piece() {

@@ -37,6 +37,9 @@ class Connection {
   Task<Result<>> write(std::string_view first, std::string_view second = {}, std::string_view third = {});
   Task<Result<>> write_chunk(std::string_view piece);  // An empty one ends the body.
 
+  // Whether the peer's machine has all that was written, read or not.
+  bool all_delivered() const;
+
   // While set, closing resets the connection: the only way to break a body that ends with it.
   void set_reset_on_close(bool reset);
   void stop_sending();

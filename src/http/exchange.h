@@ -13,8 +13,9 @@ namespace airlock::http {
 // A handler reads as much of the body as it wants, and then does one of reply, start_body, start_events and
 // upgrade. The body cannot be read after that. A reply to HEAD loses its body here: handlers need not care.
 //
-// From start_body or start_events on, the handler is cancelled as soon as its client goes away (or shuts down
-// its sending side). Before that, only the server's stop cancels it.
+// The handler is cancelled when its client goes away, or shuts down its sending side, which looks the same:
+// at once from start_body or start_events on, and before that from Limits::hang_up_grace after the end of the
+// body was read. So work that must not be left half done needs an owner other than the handler.
 class Exchange {
  public:
   virtual ~Exchange() = default;

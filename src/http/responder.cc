@@ -44,14 +44,16 @@ Responder::Responder(std::shared_ptr<Connection> connection, const Service& serv
   connection_->set_stall_times(limits.stall_time, limits.stall_time);
 }
 
-Task<bool> Responder::run() {
+Task<bool> Responder::receive_head() {
   const auto read = co_await with_deadline(connection_->clock(), limits_.header_time, "receive the headers",
                                            read_request());
-  if (!read) {
-    co_await refuse(status_for(read.error()), read.error());
-    co_return false;
-  }
-  co_await race(handle(), watch_client());
+  if (!read) co_await refuse(status_for(read.error()), read.error());
+  co_return read.has_value();
+}
+
+Task<> Responder::answer() { return race(handle(), watch_client()); }
+
+Task<bool> Responder::skip_unread_body() {
   if (state_ != State::kComplete || !reusable_) co_return false;
   co_return (co_await connection_->read_body(kWorthSkipping)).has_value() || connection_->body_done();
 }
@@ -64,6 +66,7 @@ Task<Result<>> Responder::read_request() {
   body_length_ = head.length;
   http_1_1_ = head.http_1_1;
   reusable_ = head.keep_alive;
+  done_reading_ = connection_->body_done() && !request_.headers.lists("Upgrade", "websocket");
   if (const auto expected = request_.headers.get("Expect"); expected && http_1_1_) {
     if (!equal_ignoring_case(*expected, "100-continue")) {
       co_return fail(Code::kUnsupported, "the only Expect is 100-continue");
@@ -102,11 +105,28 @@ Task<> Responder::handle() {
 
 // The handler is cancelled when this ends.
 Task<> Responder::watch_client() {
+  co_await race(wait_for_reply(), wait_until_abandoned());
+  if (!replied()) co_return;
   while (state_ != State::kStreaming && state_ != State::kUpgraded) co_await state_changed_.wait();
   if (state_ == State::kUpgraded) co_return co_await keep_alive();
   if (request_.method == "HEAD") co_return enter(State::kComplete);
   if (sends_events_) co_return co_await race(connection_->wait_for_hang_up(), keep_alive());
   co_await connection_->wait_for_hang_up();
+}
+
+Task<> Responder::wait_for_reply() {
+  while (!replied()) co_await state_changed_.wait();
+}
+
+Task<> Responder::wait_until_abandoned() {
+  while (!done_reading_) co_await state_changed_.wait();
+  co_await connection_->clock().sleep(limits_.hang_up_grace);
+  co_await connection_->wait_for_hang_up();
+}
+
+void Responder::note_end_of_body() {
+  done_reading_ = true;
+  state_changed_.notify_all();
 }
 
 Task<> Responder::keep_alive() {
@@ -131,6 +151,7 @@ Task<Result<std::string>> Responder::read_body(size_t limit) {
   if (body_length_.value_or(0) <= limit) CO_TRY(co_await ask_for_body());
   auto body = co_await connection_->read_body(limit);
   if (!body) reusable_ = false;
+  if (body) note_end_of_body();
   co_return body;
 }
 
@@ -138,6 +159,7 @@ Task<Result<std::string_view>> Responder::read_piece() {
   CO_TRY(co_await ask_for_body());
   auto piece = co_await connection_->read_piece();
   if (!piece) reusable_ = false;
+  if (piece && piece->empty()) note_end_of_body();
   co_return piece;
 }
 

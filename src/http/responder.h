@@ -10,8 +10,10 @@ class Responder final : public Exchange {
  public:
   Responder(std::shared_ptr<Connection> connection, const Service& service, const Limits& limits);
 
-  // Reads a request and answers it. True if the connection can carry another.
-  Task<bool> run();
+  // The three steps of an exchange. False says that the connection must close.
+  Task<bool> receive_head();  // Refuses a bad one.
+  Task<> answer();
+  Task<bool> skip_unread_body();
 
   // Answers with an error of the server's own, after which the connection must close.
   Task<> refuse(int status, Error error);
@@ -38,6 +40,9 @@ class Responder final : public Exchange {
   Task<> handle();
   Task<> end_stream();
   Task<> watch_client();
+  Task<> wait_for_reply();
+  Task<> wait_until_abandoned();
+  void note_end_of_body();
   Task<> keep_alive();
   void enter(State state);
 
@@ -55,6 +60,7 @@ class Responder final : public Exchange {
   bool http_1_1_ = true;
   bool reusable_ = false;
   bool awaits_continue_ = false;
+  bool done_reading_ = false;  // The handler has no more use for the connection's input.
   bool sends_events_ = false;
 };
 

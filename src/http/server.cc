@@ -2,6 +2,9 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+
+#include "base/defer.h"
 #include "base/log.h"
 #include "http/responder.h"
 
@@ -39,10 +42,31 @@ Server::Server(const Executor& executor, Clock& clock, Fd listener, Service serv
   acceptor_.spawn(accept_from(std::move(listener)));
 }
 
-Task<> Server::stop() {
+Task<> Server::stop(Duration grace) {
   co_await acceptor_.cancel_and_join();
+  if (grace > 0s) co_await race(wait_until_all_idle(), clock_.sleep(grace));
   co_await turned_away_.cancel_and_join();
   co_await connections_.cancel_and_join();
+}
+
+Task<> Server::wait_until_all_idle() {
+  while (!std::ranges::all_of(seats_, [](const Seat* seat) { return seat->idle_since.has_value(); })) {
+    co_await handler_ended_.wait();
+  }
+}
+
+bool Server::make_room() {
+  if (seats_.size() < limits_.connections) return true;
+  const auto longest = std::ranges::min_element(
+      seats_, {}, [](const Seat* seat) { return seat->idle_since.value_or(Time::max()); });
+  if (longest == seats_.end() || !(*longest)->idle_since) return false;
+  (*longest)->evicted.notify_all();
+  seats_.erase(longest);
+  return true;
+}
+
+Task<> Server::wait_until_evicted(Seat& seat) {
+  while (seats_.contains(&seat)) co_await seat.evicted.wait();
 }
 
 Task<> Server::accept_from(Fd listener) {
@@ -52,7 +76,7 @@ Task<> Server::accept_from(Fd listener) {
     failing = !socket;
     if (failing) {
       co_await clock_.sleep(kPauseAfterAcceptError);  // No event says that a descriptor has come free.
-    } else if (*socket && connections_.size() < limits_.connections) {
+    } else if (*socket && make_room()) {
       connections_.spawn(serve(*std::move(socket)));
     } else if (*socket && turned_away_.size() < kMostRefusals) {
       turned_away_.spawn(turn_away(*std::move(socket)));
@@ -61,11 +85,24 @@ Task<> Server::accept_from(Fd listener) {
 }
 
 Task<> Server::serve(Fd socket) {
-  const auto connection = co_await open_connection(clock_, std::move(socket), limits_.stall_time);
+  Seat seat{.idle_since = clock_.now()};
+  seats_.insert(&seat);
+  const Defer leave{[&] { seats_.erase(&seat); }};
+  auto connection = co_await open_connection(clock_, std::move(socket), limits_.stall_time);
+  co_await race(converse(std::move(connection), seat), wait_until_evicted(seat));
+}
+
+Task<> Server::converse(std::shared_ptr<Connection> connection, Seat& seat) {
   for (Duration patience = limits_.header_time;; patience = limits_.idle_time) {
     const auto begun = co_await with_deadline(clock_, patience, "wait", connection->wait_for_input());
     if (!begun.value_or(false)) co_return;
-    if (!co_await Responder{connection, service_, limits_}.run()) break;
+    Responder responder{connection, service_, limits_};
+    if (!co_await responder.receive_head()) break;
+    seat.idle_since.reset();
+    co_await responder.answer();
+    seat.idle_since = clock_.now();
+    handler_ended_.notify_all();
+    if (!co_await responder.skip_unread_body()) break;
   }
   co_await connection->linger(limits_.linger_time);
 }

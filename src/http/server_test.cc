@@ -38,6 +38,7 @@ struct Site {
       CO_TRY(co_await exchange.start_events(200, {}));
       CO_TRY(co_await exchange.send_event({.name = "n", .data = "d"}));
     }
+    if (path == "/wait" && exchange.body_length() != 0) CO_TRY(co_await exchange.read_body(kBodyLimit));
     if (path == "/events" || path == "/wait") {
       co_await release.wait();
       if (exchange.replied()) co_return Result<>{};
@@ -128,10 +129,25 @@ TEST(HttpRefusal, IsShapedByTheService) {
 TEST_F(HttpServer, TakesHeadersUpToTheLimitAndNotAByteMore) {
   for (const size_t extra : {0, 1}) {
     std::string lines;
-    while (lines.size() < 60 * kKiB) lines += "Name: value\r\n";
+    while (lines.size() < 60 * kKiB) lines += "Name: " + std::string(kKiB, 'v') + "\r\n";
     const size_t room = limits.header_bytes - head("GET", "/", lines + "P: \r\n").size();
     const std::string request = head("GET", "/", lines + "P: " + std::string(room + extra, 'p') + "\r\n");
     EXPECT_THAT(Peer(rig, request).read_until("\r\n"), StartsWith(extra ? "HTTP/1.1 431" : "HTTP/1.1 200"));
+  }
+}
+
+TEST_F(HttpServer, CountsHeadersSegmentsAndQueryPairs) {
+  const auto times = [](size_t count, std::string_view piece) {
+    std::string text;
+    while (count-- > 0) text += piece;
+    return text;
+  };
+  for (const size_t extra : {0, 1}) {
+    for (const std::string& request :
+         {head("GET", "/", times(99 + extra, "a:\r\n")), head("GET", times(32 + extra, "/")),
+          head("GET", "/?a" + times(255 + extra, "&a"))}) {
+      EXPECT_THAT(Peer(rig, request).read_until("\r\n"), StartsWith(extra ? "HTTP/1.1 431" : "HTTP/1.1 200"));
+    }
   }
 }
 
@@ -200,7 +216,7 @@ TEST_F(HttpServer, KeepsAnEventStreamAliveAndEndsItCleanly) {
   EXPECT_THAT(peer.read_until("\r\n0\r\n\r\n"), EndsWith("\r\n0\r\n\r\n"));
 }
 
-TEST_F(HttpServer, CancelsASilentStreamWhenItsClientLeavesButNotAHandlerThatIsAtWork) {
+TEST_F(HttpServer, CancelsASilentStreamWhenItsClientLeavesAndAHandlerThatIsAtWorkAfterAGrace) {
   Peer working{rig, head("GET", "/wait")};
   Peer streaming{rig, head("GET", "/events")};
   streaming.read_until("data: d");
@@ -208,8 +224,31 @@ TEST_F(HttpServer, CancelsASilentStreamWhenItsClientLeavesButNotAHandlerThatIsAt
   working.hang_up();
   streaming.hang_up();
   rig.run_until([&] { return site.running < 2; });
+  rig.advance(limits.hang_up_grace - 1s);
+  EXPECT_EQ(site.running, 1);
+  rig.advance(1s);
+  EXPECT_EQ(site.running, 0);
+}
+
+TEST_F(HttpServer, WatchesForAHangUpOnceTheBodyIsReadAndKeepsWhatIsPipelined) {
+  const std::string request = head("PUT", "/wait", "Content-Length: 2\r\n") + "{}";
+  Peer staying{rig, request};
+  Peer leaving{rig, request};
+  rig.advance(limits.hang_up_grace);
+  staying.send(head("GET", "/stream"));
+  leaving.hang_up();
   rig.loop.settle();
   EXPECT_EQ(site.running, 1);
+  site.release.notify_all();
+  EXPECT_THAT(staying.read_until("abc"), HasSubstr("helloHTTP/1.1 200"));
+}
+
+TEST_F(HttpServer, AnswersAClientThatOnlyStoppedSendingWithinTheGrace) {
+  Peer peer{rig, head("GET", "/wait")};
+  peer.stop_sending();
+  rig.advance(limits.hang_up_grace - 1s);
+  site.release.notify_all();
+  EXPECT_THAT(peer.read_to_end(), EndsWith("hello"));
 }
 
 TEST_F(HttpServer, GivesHeadersTheirTimeAndNoMoreHoweverTheyTrickle) {
@@ -265,17 +304,34 @@ TEST_F(HttpServer, WaitsMuchLongerForAReaderOfEventsAndHoldsTheWriterBack) {
   });
 }
 
-TEST(HttpConnections, PastTheLimitGetA503UntilOneCloses) {
+TEST(HttpConnections, PastTheLimitGetA503WhileAllAreBusy) {
   Site site;
   Rig rig{site.service(), {.connections = 2}};
-  Peer first{rig};
-  Peer second{rig, head("GET", "/")};
-  EXPECT_THAT(second.read_until("hello"), StartsWith("HTTP/1.1 200"));
+  Peer first{rig, head("GET", "/events")};
+  const Peer second{rig, head("GET", "/wait")};
+  ASSERT_EQ(site.running, 2);
   EXPECT_THAT(Peer(rig, head("GET", "/")).read_until("\r\n\r\n"),
               AllOf(StartsWith("HTTP/1.1 503"), HasSubstr("Retry-After: 1")));
   first.hang_up();
   rig.loop.settle();
   EXPECT_THAT(Peer(rig, head("GET", "/")).read_until("\r\n"), StartsWith("HTTP/1.1 200"));
+}
+
+TEST(HttpConnections, AtTheLimitTheLongestIdleOneMakesRoom) {
+  for (const std::string& start : {std::string{}, std::string{"GET / HT"}, head("GET", "/"),
+                                   head("PUT", "/", "Content-Length: 9\r\n"), std::string{"bad\r\n\r\n"}}) {
+    Site site;
+    Rig rig{site.service(), {.connections = 3}};
+    const Peer busy{rig, head("GET", "/wait")};
+    rig.advance(1s);
+    Peer oldest{rig, start};
+    rig.advance(1s);
+    const Peer newer{rig};
+    ASSERT_THAT(Peer(rig, head("GET", "/")).read_until("\r\n"), StartsWith("HTTP/1.1 200")) << start;
+    oldest.read_to_end();
+    EXPECT_TRUE(newer.hears_nothing());
+    EXPECT_EQ(site.running, 1);
+  }
 }
 
 TEST_F(HttpServer, RestsWhileItHasNoDescriptorsAndThenGoesOn) {
@@ -301,6 +357,16 @@ TEST_F(HttpServer, StopsByCancellingItsHandlersAndClosingThePort) {
   EXPECT_EQ(site.running, 0);
   EXPECT_THAT(streaming.read_to_end(), Not(EndsWith("0\r\n\r\n")));
   EXPECT_THAT(rig.run(dial(rig.address)), FailsWith(Code::kUnavailable, "refused"));
+}
+
+TEST_F(HttpServer, GivesHandlersAGraceWhenItStops) {
+  Peer quick{rig, head("GET", "/wait")};
+  TaskGroup stopping{rig.loop.executor()};
+  stopping.spawn(rig.server->stop(2s));
+  rig.advance(1s);
+  site.release.notify_all();
+  EXPECT_THAT(quick.read_to_end(), EndsWith("hello"));
+  rig.loop.run(stopping.join());
 }
 
 TEST(Listen, SaysWhatIsWrongWithAnAddress) {

@@ -16,6 +16,8 @@ namespace beast = boost::beast;
 namespace websocket = beast::websocket;
 namespace {
 
+constexpr size_t kLargestKeptBuffer = 128 * kKiB;
+
 using Completion = std::move_only_function<void(beast::error_code, size_t)>;
 
 // A Connection in the shape of an Asio stream.
@@ -163,6 +165,7 @@ class BeastWebSocket final : public WebSocket {
     Message message{.data = beast::buffers_to_string(shared_->incoming.data()),
                     .binary = stream_.got_binary()};
     shared_->incoming.clear();
+    if (shared_->incoming.capacity() > kLargestKeptBuffer) shared_->incoming.shrink_to_fit();
     co_return message;
   }
 
@@ -173,7 +176,9 @@ class BeastWebSocket final : public WebSocket {
     shared_->outgoing = std::move(message.data);
     stream_.binary(message.binary);
     stream_.async_write(asio::buffer(shared_->outgoing), start(shared_->writing));
-    co_return co_await outcome_of(shared_->writing);
+    const auto sent = co_await outcome_of(shared_->writing);
+    std::string{}.swap(shared_->outgoing);
+    co_return sent;
   }
 
   Task<Result<>> heartbeat() override {
@@ -190,8 +195,10 @@ class BeastWebSocket final : public WebSocket {
     const std::string fitted = to_valid_utf8(to_valid_utf8(reason).substr(0, 117));
     stream_.async_close({static_cast<websocket::close_code>(code), fitted}, start(shared_->closing));
     const Connection& connection = *stream_.next_layer().connection;
-    const Duration limit = code == kCloseNormal ? connection.read_stall_time() : 5s;
-    co_await race(wait_for(shared_->closing), connection.clock().sleep(limit));
+    const Time latest = connection.clock().now() + (code == kCloseNormal ? connection.read_stall_time() : 0s);
+    do {  // No event says that the last byte has been delivered.
+      co_await race(wait_for(shared_->closing), connection.clock().sleep(kCloseAnswerTime));
+    } while (shared_->closing.running && !connection.all_delivered() && connection.clock().now() < latest);
   }
 
   uint16_t close_code() const override { return stream_.reason().code; }

@@ -6,12 +6,16 @@
 #include <string>
 
 #include "base/task.h"
+#include "base/units.h"
 
 namespace airlock::http {
 
 inline constexpr uint16_t kCloseNormal = 1000;
 inline constexpr uint16_t kClosePolicy = 1008;
 inline constexpr uint16_t kCloseInternalError = 1011;
+inline constexpr uint16_t kCloseRestart = 1012;
+
+inline constexpr Duration kCloseAnswerTime = 5s;
 
 // One task may receive while any number send. Cancelling a call harms nothing: a message that was on its way
 // in goes to the next receive, and one that was on its way out still goes whole.
@@ -38,8 +42,8 @@ class WebSocket {
   // up its reading; with back-pressure both ways, for ever.
   virtual Task<Result<>> heartbeat() = 0;
 
-  // Waits for the peer's answer: after kCloseNormal for as long as it may take to read what was sent, and
-  // after any other code for 5 s. `reason` is cut to fit its frame. A second close does nothing.
+  // Waits kCloseAnswerTime for the peer's answer. After kCloseNormal it first waits, as a send would, while a
+  // slow reader has yet to be given all that was sent. `reason` is cut to fit. A second close does nothing.
   virtual Task<> close(uint16_t code, std::string reason) = 0;
 
   // The code that the peer closed with, or 0.
