@@ -9,7 +9,11 @@
 namespace airlock::cli {
 namespace {
 
-constexpr mode_t kPermissions = 0777;
+mode_t allowed_part_of(mode_t mode) {
+  const mode_t mask = ::umask(0777);  // The only way to read it.
+  ::umask(mask);
+  return mode & 0777 & ~mask;
+}
 
 Result<> check_name(std::string_view name) {
   if (name.empty() || name == "." || name == ".." || name.contains('/') || name.contains('\0')) {
@@ -38,7 +42,7 @@ Result<LocalDirectory> LocalDirectory::enter(const std::string& name) const {
 }
 
 Result<> LocalDirectory::finish(mode_t mode) const {
-  if (is_new_ && ::fchmod(fd_.get(), mode & kPermissions) < 0)
+  if (is_new_ && ::fchmod(fd_.get(), allowed_part_of(mode)) < 0)
     return errno_error("set the mode of {}", path_.native());
   return {};
 }
@@ -86,7 +90,7 @@ Result<> LocalDirectory::Draft::write(std::string_view bytes) const {
 }
 
 Result<> LocalDirectory::Draft::commit(mode_t mode) {
-  if (::fchmod(file_.get(), mode & kPermissions) < 0) return errno_error("set the mode of {}", name_);
+  if (::fchmod(file_.get(), allowed_part_of(mode)) < 0) return errno_error("set the mode of {}", name_);
   TRY(directory_.rename(draft_name_, name_));
   file_.reset();
   return {};

@@ -6,7 +6,7 @@
 namespace airlock::cli {
 
 // Every name is hostile: it must be a single entry's, and a symbolic link under it is never followed. Modes
-// lose their set-id and sticky bits. Calls block.
+// lose their set-id and sticky bits, and what the umask forbids. Calls block, and are for one thread.
 class LocalDirectory {
  public:
   // A file that takes its name at commit(). Until then, whatever has that name stays as it is.

@@ -1,5 +1,7 @@
 #include "cli/local_tree.h"
 
+#include <sys/stat.h>
+
 #include "base/test_support.h"
 
 namespace airlock::cli {
@@ -10,6 +12,7 @@ using ::testing::ElementsAre;
 
 struct LocalTree : ::testing::Test {
   LocalTree() { must(replace_file(outside / "precious", "old", 0600)); }
+  ~LocalTree() override { ::umask(usual_umask); }
 
   static Result<> put(const LocalDirectory& directory, const std::string& name, mode_t mode = 0644) {
     TRY(auto draft, directory.draft(name));
@@ -17,6 +20,7 @@ struct LocalTree : ::testing::Test {
     return draft.commit(mode);
   }
 
+  mode_t usual_umask = ::umask(022);
   TempDir outside;
   TempDir inside;
   LocalDirectory top = must(LocalDirectory::open(inside.path()));
@@ -47,6 +51,14 @@ TEST_F(LocalTree, KeepsModesButGrantsNoPrivilegeAndLeavesOldDirectoriesAlone) {
   must(must(top.enter("folder")).finish(02750));
   must(must(top.enter("folder")).finish(0777));
   EXPECT_EQ(fs::status(inside / "program").permissions(), fs::perms{0751});
+  EXPECT_EQ(fs::status(inside / "folder").permissions(), fs::perms{0750});
+}
+
+TEST_F(LocalTree, GrantsNothingThatTheUmaskForbids) {
+  ::umask(027);
+  must(put(top, "file", 0666));
+  must(must(top.enter("folder")).finish(0777));
+  EXPECT_EQ(fs::status(inside / "file").permissions(), fs::perms{0640});
   EXPECT_EQ(fs::status(inside / "folder").permissions(), fs::perms{0750});
 }
 
