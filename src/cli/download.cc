@@ -10,6 +10,16 @@ namespace {
 // A guest can describe a tree without end.
 constexpr int kDeepest = 128;
 constexpr size_t kMostEntries = 1'000'000;
+constexpr size_t kMostListedBytes = 64 * kMiB;  // The listings of a directory and of all above it.
+
+size_t bytes_in(const std::vector<GuestEntry>& entries) {
+  size_t bytes = 0;
+  for (const GuestEntry& entry : entries) {
+    bytes +=
+        sizeof entry + entry.path.size() + entry.name.size() + entry.type.size() + entry.link_text.size();
+  }
+  return bytes;
+}
 
 struct Destination {
   Path directory;
@@ -65,7 +75,14 @@ class Download {
 
   Task<Result<>> copy_contents(const std::string& path, const LocalDirectory& into, int depth) {
     CO_TRY(auto entries, co_await guest_.list(path));
+    const size_t bytes = bytes_in(entries);
+    listed_bytes_ += bytes;
+    if (listed_bytes_ > kMostListedBytes) {
+      co_return fail(Code::kTooLarge, "cp stops at {} MiB of names in nested directories",
+                     kMostListedBytes / kMiB);
+    }
     for (GuestEntry& entry : entries) CO_TRY(co_await copy_entry(std::move(entry), into, depth));
+    listed_bytes_ -= bytes;
     co_return Result<>{};
   }
 
@@ -85,6 +102,7 @@ class Download {
   GuestFiles& guest_;
   Workers disk_{1};
   size_t entries_ = 0;
+  size_t listed_bytes_ = 0;
 };
 
 Task<Result<>> download_to_output(GuestFiles& guest, std::string from) {
