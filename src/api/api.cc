@@ -12,6 +12,8 @@ Api::~Api() = default;
 
 Task<Result<>> Api::handle(http::Exchange& exchange) { return native_->handle(exchange); }
 
+void Api::end_streams() { native_->end_streams(); }
+
 http::Response Api::refuse(int status, const Error& error) { return native::refusal(status, error); }
 
 }  // namespace airlock::api

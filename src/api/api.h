@@ -24,6 +24,9 @@ class Api {
   Task<Result<>> handle(http::Exchange& exchange);
   static http::Response refuse(int status, const Error& error);
 
+  // Makes every stream, from now on, tell its client that the server is stopping, and end.
+  void end_streams();
+
  private:
   std::unique_ptr<native::Dispatcher> native_;
 };

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "control/test_node.h"
 #include "http/test_rig.h"
+#include "session/test_agent.h"
 
 namespace airlock::api {
 namespace {
@@ -39,6 +40,7 @@ class ApiTest : public testing::Test {
   ~ApiTest() override {
     web.loop.run(web.server->stop());
     web.loop.run(sessions->shut_down());
+    if (agent) web.loop.run(agent->hang_up());
     EXPECT_TRUE(web.run(control->shut_down()));
   }
 
@@ -96,10 +98,49 @@ class ApiTest : public testing::Test {
 
   std::string next_frame(http::WebSocket& socket) { return must(web.run(socket.receive())).value().data; }
 
+  // To a new command, which a FakeAgent has started.
+  std::unique_ptr<http::WebSocket> attach() {
+    agent.emplace(web.loop.executor(), node);
+    make_session();
+    http::Client client = web.client();
+    const http::Headers headers{{"Authorization", "Bearer " + token}};
+    auto socket = must(web.run(client.upgrade("/v1/sessions/" + session + "/attach", headers, kMiB))).socket;
+    while (!next_frame(*socket).contains("process_started")) {
+    }
+    return socket;
+  }
+
+  void type(http::WebSocket& socket) {
+    must(web.run(socket.send({R"({"type":"input","data_base64":"aGkK"})"})));
+  }
+
+  // The guest gives `replies` times "done" on each connection, and then says nothing.
+  void use_mute_guest(int replies) {
+    node.on_dial = [this, replies](SandboxId) -> Result<std::unique_ptr<Stream>> {
+      TRY(auto ends, make_socket_pair(SOCK_STREAM));
+      wire::Reply done;
+      done.mutable_done();
+      std::string bytes;
+      for (int i = 0; i < replies; ++i) TRY(wire::append_frame(bytes, done));
+      TRY(write_all(ends.first, bytes));
+      mute_ends.push_back(std::move(ends.first));
+      return make_stream(web.loop.executor(), std::move(ends.second));
+    };
+  }
+
+  std::string post(std::string_view verb, const std::string& body) const {
+    return head("POST", path_of("/v1/sandboxes/{sandbox_id}/files:") + std::string{verb}, key, body.size()) +
+           "Connection: close\r\n\r\n" + body;
+  }
+
+  void let_the_server_work() { EXPECT_EQ(call("GET", "/v1/sandboxes").status, 200); }
+
+  std::vector<Fd> mute_ends;
   http::Rig web{
       {.handle = [this](http::Exchange& exchange) { return api->handle(exchange); }, .refuse = Api::refuse}};
   TempDir folder;
   control::FakeNode node;
+  std::optional<session::FakeAgent> agent;
   Workers workers{1};
   std::unique_ptr<control::Control> control;
   std::optional<session::Sessions> sessions;
@@ -200,30 +241,136 @@ TEST_F(ApiTest, AFullMachineAndASilentAgentAreWorthRetrying) {
   }
 }
 
-TEST_F(ApiTest, LargeBodiesShareABudgetThatSmallOnesDoNotNeed) {
-  make_session();
-  const std::string large =
-      head("POST", path_of("/v1/sandboxes/{sandbox_id}/files:write"), key, native::kMostWriteBodyBytes) +
-      "Expect: 100-continue\r\n\r\n";
+TEST_F(ApiTest, LargeBodiesShareABudgetThatOneSandboxCannotTakeAllOfAndSmallOnesDoNotNeed) {
   std::deque<http::Peer> peers;
   const auto begin_large_body = [&]() -> http::Peer& {
-    http::Peer& peer = peers.emplace_back(web, large);
+    http::Peer& peer = peers.emplace_back(web, head("POST", path_of("/v1/sandboxes/{sandbox_id}/files:write"),
+                                                    key, native::kMostWriteBodyBytes) +
+                                                   "Expect: 100-continue\r\n\r\n");
     peer.read_until("100 Continue\r\n\r\n");
     peer.send(std::string(native::kSmallJsonBytes + 1, ' '));
-    EXPECT_EQ(create().status, 202);  // Also gives the server time to read.
+    let_the_server_work();
     return peer;
   };
-  while (peers.size() < native::kLargeBodyBudget / native::kMostWriteBodyBytes) begin_large_body();
-
-  http::Peer& refused = begin_large_body();
-  web.advance(native::kLargeBodyWait);
-  EXPECT_THAT(refused.read_until("rate_limited"), HasSubstr("Retry-After: 1"));
+  for (const int admitted : {2, 2, 0}) {
+    make_session();
+    for (int i = 0; i < admitted; ++i) begin_large_body();
+    http::Peer& refused = begin_large_body();
+    web.advance(native::kShareWait);
+    EXPECT_THAT(refused.read_until("rate_limited"), HasSubstr("Retry-After: 1"));
+  }
 
   http::Peer& admitted = begin_large_body();
   peers.front().hang_up();
-  EXPECT_EQ(create().status, 202);
-  web.advance(native::kLargeBodyWait);
+  let_the_server_work();
+  web.advance(native::kShareWait);
   EXPECT_TRUE(admitted.hears_nothing());
+}
+
+TEST_F(ApiTest, ALargeBodyHasADeadlineHoweverItDrips) {
+  http::Peer peer{web, head("POST", "/v1/sandboxes", key, kMiB) + "Expect: 100-continue\r\n\r\n"};
+  peer.read_until("100 Continue\r\n\r\n");
+  peer.send(std::string(native::kSmallJsonBytes + 1, ' '));
+  let_the_server_work();
+  web.advance(native::kShareTime - 1s);
+  peer.send(" ");
+  EXPECT_TRUE(peer.hears_nothing());
+  web.advance(1s);
+  EXPECT_THAT(peer.read_until("invalid_request"), HasSubstr("HTTP/1.1 408"));
+}
+
+TEST_F(ApiTest, ALargeWriteHasADeadlineAndAnAppendInDoubtIsNotWorthRetrying) {
+  make_session();
+  use_mute_guest(1);
+  for (const bool append : {false, true}) {
+    const Json body = Json::object({{"path", "a"}, {"data_base64", "aGkK"}, {"append", append}});
+    mute_ends.clear();
+    http::Peer peer{web, post("write", body.text() + std::string(native::kSmallJsonBytes, ' '))};
+    web.run_until([&] { return !mute_ends.empty(); });
+    web.advance(native::kShareTime);
+    EXPECT_THAT(peer.read_to_end(),
+                AllOf(StartsWith("HTTP/1.1 503"),
+                      HasSubstr(append ? R"("retryable":false)" : R"("retryable":true)")));
+    EXPECT_EQ(peer.received.contains("Retry-After"), !append);
+  }
+}
+
+TEST_F(ApiTest, OneSandboxHasOnlySoManyListingsUnderWay) {
+  make_session();
+  use_mute_guest(0);
+  std::deque<http::Peer> peers;
+  while (peers.size() <= native::kMostListingsPerSandbox) {
+    peers.emplace_back(web, post("list", R"({"path":"a"})"));
+    web.run_until([&] { return mute_ends.size() == peers.size(); });
+  }
+  web.advance(native::kShareWait);
+  EXPECT_THAT(peers.back().read_to_end(), StartsWith("HTTP/1.1 429"));
+  EXPECT_TRUE(peers[native::kMostListingsPerSandbox - 1].hears_nothing());
+}
+
+TEST_F(ApiTest, AListIsLimitedByItsSizeAsJson) {
+  attach();
+  const auto add_processes = [&](size_t count) {
+    while (count-- > 0) {
+      wire::Process process = agent->processes.at(session).info;
+      process.mutable_command()->add_argv(std::string(100 * kKiB, '\x01'));
+      agent->processes[std::to_string(agent->processes.size())].info = process;
+    }
+    return call("GET", path_of("/v1/sandboxes/{sandbox_id}/processes"));
+  };
+  EXPECT_EQ(add_processes(1)["data"].items().size(), 2);
+  EXPECT_THAT(add_processes(30)["message"].text(), HasSubstr("ask for less"));
+}
+
+TEST_F(ApiTest, InputThatFailsEndsTheStreamAndNoneFollowsTheHole) {
+  const auto socket = attach();
+  node.on_dial = [working = node.on_dial, dials = 0](SandboxId id) mutable {
+    return dials++ > 0 ? working(id) : fail(Code::kUnavailable, "a hiccup");
+  };
+  type(*socket);
+  type(*socket);
+  let_the_server_work();
+  web.advance(1s);  // A broken connection is given a moment to turn out to be the VM's end.
+  EXPECT_THAT(next_frame(*socket), HasSubstr("backend_stream_error"));
+  EXPECT_THAT(next_frame(*socket), HasSubstr(R"("closed","reason":"error")"));
+  EXPECT_TRUE(agent->received(wire::Request::kWriteInput).empty());
+}
+
+TEST_F(ApiTest, InputThatWaitsWhenTheClientClosesIsStillDelivered) {
+  const auto socket = attach();
+  agent->input_gate.shut();
+  type(*socket);
+  type(*socket);
+  must(web.run(socket->send({R"({"type":"close_stdin"})"})));
+  web.loop.run(socket->close(http::kCloseNormal, ""));
+  agent->print(session, "for nobody");
+  web.advance(native::kInputDrainTime - 1s);
+  agent->input_gate.open();
+  web.run_until([&] { return !agent->received(wire::Request::kCloseInput).empty(); });
+  EXPECT_EQ(agent->received(wire::Request::kWriteInput).size(), 2);
+}
+
+TEST_F(ApiTest, AMalformedFrameEndsTheStreamThoughInputWillNotDrain) {
+  const auto socket = attach();
+  agent->input_gate.shut();
+  type(*socket);
+  must(web.run(socket->send({"{"})));
+  let_the_server_work();
+  web.advance(native::kInputDrainTime);
+  EXPECT_THAT(next_frame(*socket), HasSubstr("attach_frame_invalid"));
+  EXPECT_THAT(next_frame(*socket), HasSubstr(R"("closed","reason":"error")"));
+}
+
+TEST_F(ApiTest, StreamsAreToldThatTheServerIsStopping) {
+  const auto socket = attach();
+  http::Peer reader{web, head("GET", "/v1/sessions/" + session + "/events", token, 0) + "\r\n"};
+  reader.read_until("process_started");
+  api->end_streams();
+  EXPECT_THAT(reader.read_until("\r\n0\r\n\r\n"), AllOf(HasSubstr("event: error"), HasSubstr("is stopping")));
+  EXPECT_THAT(next_frame(*socket), HasSubstr("is stopping"));
+  EXPECT_THAT(next_frame(*socket), HasSubstr("closed"));
+  EXPECT_EQ(must(web.run(socket->receive())), std::nullopt);
+  EXPECT_EQ(socket->close_code(), 1012);
 }
 
 TEST_F(ApiTest, ABodyThatStallsIsTheClientsFault) {

@@ -1,9 +1,11 @@
 // A quantity that requests share: bytes of memory, or a number of sockets.
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "base/task.h"
+#include "model/ids.h"
 
 namespace airlock::api {
 
@@ -24,6 +26,20 @@ class Budget {
   size_t left_;
   Mutex turns_;
   Notifier returned_;
+};
+
+// A budget of which no one sandbox can take all. Must outlive its shares.
+class FairBudget {
+ public:
+  FairBudget(size_t total, size_t per_sandbox) : whole_{total}, per_sandbox_{per_sandbox} {}
+
+  // A taker whose sandbox is at its limit holds up no other sandbox's. Has no deadline.
+  Task<Result<Budget::Share>> take(SandboxId sandbox, size_t amount);
+
+ private:
+  Budget whole_;
+  size_t per_sandbox_;
+  std::map<SandboxId, std::weak_ptr<Budget>> parts_;
 };
 
 }  // namespace airlock::api

@@ -39,7 +39,8 @@ class Server {
     auto outcome = co_await first_of(start_and_serve(listener, std::move(on_ready)), until_signalled());
 
     announcement.reset();  // Before the port is free, or a client could send its key to whoever takes it.
-    co_await http.stop();
+    if (api_) api_->end_streams();
+    co_await http.stop(/*grace=*/2s);
     if (sessions_) co_await sessions_->shut_down();
     if (control_) CO_TRY(co_await control_->shut_down());
     co_return outcome;

@@ -164,7 +164,7 @@ def test_deleting_a_sandbox_ends_its_streams_with_an_error(server):
 
 @pytest.mark.parametrize("transport", ["header", "protocol", "frame"])
 def test_a_socket_feeds_standard_input_whichever_way_its_token_came(server, sandbox, transport):
-    data = bytes(range(256)) * 4096
+    data = bytes(range(256)) * 1500
     with open_socket(server, create(sandbox, command=["cat"], stdin=True), transport) as socket:
         socket.type(data, seq=7)
         assert first(socket, "input_accepted")["seq"] == 7
@@ -193,22 +193,34 @@ def test_a_socket_without_its_token_is_turned_away(server, sandbox, frame, code)
     assert server.api.get(f"{sandbox.path}/sessions/{session['id']}").json()["state"] == "pending"
 
 
-def test_a_bad_frame_gets_an_error_and_the_socket_goes_on(server, sandbox):
+@pytest.mark.parametrize(
+    ("frame", "code"),
+    [
+        (b"binary", "binary_client_frames_not_supported"),
+        ('{"type":"other"}', "attach_frame_invalid"),
+        ('{"type":"attach","token":""}', "already_attached"),
+        ('{"type":"resize","cols":0,"rows":1}', "invalid_resize"),
+    ],
+)
+def test_a_bad_frame_ends_the_stream(server, sandbox, frame, code):
+    with open_socket(server, create(sandbox, command=["sleep", "600"])) as socket:
+        socket.connection.send(frame)
+        *_, error, closed = socket
+    assert (error["code"], closed["reason"]) == (code, "error")
+
+
+def test_a_socket_outlasts_what_its_process_cannot_take_but_not_a_frame_past_the_limit(server, sandbox):
     with open_socket(server, create(sandbox, command=["sleep", "600"])) as socket:
         for frame, code in [
-            (b"binary", "binary_client_frames_not_supported"),
-            ('{"type":"other"}', "attach_frame_invalid"),
-            ('{"type":"attach","token":""}', "already_attached"),
-            ('{"type":"resize","cols":0,"rows":1}', "invalid_resize"),
             ('{"type":"resize","cols":1,"rows":1}', "resize_not_supported"),
             ('{"type":"input","seq":1,"data_base64":"aGkK"}', "input_not_supported"),
         ]:
             socket.connection.send(frame)
             assert first(socket, "error")["code"] == code
-        socket.connection.send('{"type":"heartbeat","seq":5}'.ljust(2 * MIB))
+        socket.connection.send('{"type":"heartbeat","seq":5}'.ljust(MIB // 2))
         assert first(socket, "control_accepted")["seq"] == 5
         with contextlib.suppress(ConnectionClosed):
-            socket.connection.send(" " * (2 * MIB + 1))
+            socket.connection.send(" " * (MIB // 2 + 1))
         assert list(socket) == []
         assert socket.connection.close_code == 1009
 

@@ -10,6 +10,12 @@ void Call::forget_body() {
   body_share.reset();
 }
 
+Task<Result<Budget::Share>> Call::wait_for_share(FairBudget& budget, size_t amount) {
+  auto share = co_await with_deadline(services.clock, kShareWait, "wait", budget.take(sandbox, amount));
+  if (!share) co_return fail(Code::kExhausted, "too many large requests are under way");
+  co_return share;
+}
+
 std::optional<std::string> Call::text(std::string_view name) const {
   return std::optional<std::string>{exchange.request().parameter(name)};
 }
@@ -31,7 +37,10 @@ Result<SessionId> Call::session_id() const {
   return id ? id : invalid_field("session_id", id.error().message);
 }
 
-Task<Result<>> Call::reply(Json json) { return exchange.reply(json_response(route.status, std::move(json))); }
+Task<Result<>> Call::reply(Json json) {
+  forget_body();
+  return exchange.reply(json_response(route.status, std::move(json)));
+}
 
 bool is_media_type(std::string_view value, std::string_view type) {
   return http::equal_ignoring_case(trim(value.substr(0, value.find(';'))), type);

@@ -30,8 +30,11 @@ struct Services {
   Json openapi;
   Json frozen_openapi;
   std::string node_id = {};  // Kept from the first stream on, so that no later one has to ask.
-  Budget large_bodies{kLargeBodyBudget};
+  FairBudget large_bodies{kLargeBodyBudget, kLargeBodyBudgetPerSandbox};
+  FairBudget listings{kMostListings, kMostListingsPerSandbox};
   Budget anonymous_sockets{kMostAnonymousSockets};
+  bool stopping = false;
+  Notifier stop_announced = {};
 };
 
 struct Call {
@@ -41,6 +44,9 @@ struct Call {
   // Gives back the body's memory, and its share of the budget, ahead of a long wait.
   void forget_body();
 
+  // For this call's sandbox. kExhausted after kShareWait.
+  Task<Result<Budget::Share>> wait_for_share(FairBudget& budget, size_t amount);
+
   // From the query, which has been checked against the route's parameters.
   std::optional<std::string> text(std::string_view name) const;
   std::optional<int64_t> integer(std::string_view name) const;
@@ -49,7 +55,7 @@ struct Call {
   std::optional<uint64_t> last_event_id() const;
   Result<SessionId> session_id() const;
 
-  // With the route's status.
+  // With the route's status. Forgets the body.
   Task<Result<>> reply(Json json);
 
   Services& services;

@@ -122,32 +122,35 @@ Result<> check_media_type(const Route& route, const http::Headers& headers) {
   return {};
 }
 
-Task<Result<Budget::Share>> wait_for_room(Services& services, size_t bytes) {
-  auto share =
-      co_await with_deadline(services.clock, kLargeBodyWait, "wait", services.large_bodies.take(bytes));
-  if (!share) co_return fail(Code::kExhausted, "too many large requests are under way");
-  co_return share;
+Failure body_too_large(size_t limit) {
+  return fail(Code::kTooLarge, "the body must be at most {} bytes", limit);
+}
+
+// Appends to `text` until the body ends or `text` is longer than `enough`.
+Task<Result<>> read_past(http::Exchange& exchange, std::string& text, size_t enough) {
+  while (text.size() <= enough) {
+    CO_TRY(const std::string_view piece, co_await exchange.read_piece());
+    if (piece.empty()) break;
+    text += piece;
+  }
+  co_return Result<>{};
 }
 
 // A body takes its share of the budget once it proves large, so that a small chunked one needs none.
 Task<Result<std::string>> read_text(Call& call, size_t limit) {
-  const auto too_large = [limit] {
-    return fail(Code::kTooLarge, "the body must be at most {} bytes", limit);
-  };
   const uint64_t most = call.exchange.body_length().value_or(limit);
-  if (most > limit) co_return too_large();
+  if (most > limit) co_return body_too_large(limit);
   std::string text;
-  while (true) {
-    const auto piece = co_await call.exchange.read_piece();
-    if (!piece) co_return broken_body(piece.error());
-    if (piece->empty()) co_return text;
-    if (text.size() + piece->size() > limit) co_return too_large();
-    text += *piece;
-    if (text.size() > kSmallJsonBytes && !call.body_share) {
-      CO_TRY(call.body_share, co_await wait_for_room(call.services, most));
-      text.reserve(most);
-    }
+  Result<> read = co_await read_past(call.exchange, text, kSmallJsonBytes);
+  if (read && text.size() > kSmallJsonBytes) {
+    CO_TRY(call.body_share, co_await call.wait_for_share(call.services.large_bodies, most));
+    text.reserve(most);
+    read = co_await with_deadline(call.services.clock, kShareTime, "receive a large body",
+                                  read_past(call.exchange, text, limit));
   }
+  if (!read) co_return broken_body(read.error());
+  if (text.size() > limit) co_return body_too_large(limit);
+  co_return text;
 }
 
 Task<Result<>> read_json(Call& call, const JsonBody& expected) {
@@ -182,6 +185,11 @@ Dispatcher::Dispatcher(control::Control& control, session::Sessions& sessions, C
                 .frozen_openapi = openapi_document(routes_, Coverage::kFrozenOnly)} {
   for (const Route& route : routes_) router_.add(route.method, route.path);
   for (const UnsupportedRoute& route : unsupported_routes()) unsupported_.add("GET", route.path);
+}
+
+void Dispatcher::end_streams() {
+  services_.stopping = true;
+  services_.stop_announced.notify_all();
 }
 
 Task<Result<>> Dispatcher::handle(http::Exchange& exchange) {

@@ -12,6 +12,7 @@ class Dispatcher {
   Dispatcher(control::Control& control, session::Sessions& sessions, Clock& clock, Workers& workers);
 
   Task<Result<>> handle(http::Exchange& exchange);
+  void end_streams();
 
  private:
   Task<Result<>> serve(http::Exchange& exchange, const Route& route, http::Match match);

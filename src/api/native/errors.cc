@@ -87,7 +87,10 @@ std::string_view detail_of(const Error& error, std::string_view key) {
 }
 
 // Not a 500: the work may have been committed before the fault.
-bool is_retryable(const Error& error) { return spell(error).status == 429 || spell(error).status == 503; }
+bool is_retryable(const Error& error) {
+  const int status = spell(error).status;
+  return (status == 429 || status == 503) && detail_of(error, kMayHaveWritten).empty();
+}
 
 std::string public_message(const Error& error) {
   if (error.code != Code::kInternal) return error.message;

@@ -15,6 +15,9 @@ inline constexpr std::string_view kBodyStalled = "body_stalled";         // 408
 inline constexpr std::string_view kWrongMediaType = "wrong_media_type";  // 415
 inline constexpr std::string_view kWrongShape = "wrong_shape";           // 422
 
+// The key of a detail that makes any error not worth retrying: a retry could append the same bytes again.
+inline constexpr std::string_view kMayHaveWritten = "may_have_written";
+
 Failure with_detail(Failure failure, std::string_view key, std::string_view value);
 std::string_view detail_of(const Error& error, std::string_view key);  // Empty if it has none.
 

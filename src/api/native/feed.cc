@@ -1,6 +1,14 @@
 #include "api/native/feed.h"
 
 namespace airlock::api::native {
+namespace {
+
+Task<Result<session::Event>> fail_at_stop(Services& services) {
+  while (!services.stopping) co_await services.stop_announced.wait();
+  co_return fail(Code::kUnavailable, "the server is stopping");
+}
+
+}  // namespace
 
 Task<Result<Feed>> Feed::open(Call& call, Session session, bool interactive) {
   Services& services = call.services;
@@ -14,14 +22,19 @@ Task<Result<Feed>> Feed::open(Call& call, Session session, bool interactive) {
                  {{"session_id", session.id.text()},
                   {"route_generation", attachment->generation()},
                   {"current_node_id", services.node_id}}};
-  co_return Feed{std::move(attachment), Narrator{session.id, options.resume_from.has_value()},
+  co_return Feed{services, std::move(attachment), Narrator{session.id, options.resume_from.has_value()},
                  std::move(attached)};
+}
+
+Task<Result<session::Event>> Feed::next() {
+  if (services_.stopping) return fail_at_stop(services_);
+  return first_of(attachment_->next(), fail_at_stop(services_));
 }
 
 Task<Result<std::string_view>> Feed::run(Send send) {
   CO_TRY(co_await send(attached_));
   while (!narrator_.ending()) {
-    auto frame = narrator_.tell(co_await attachment_->next());
+    auto frame = narrator_.tell(co_await next());
     if (frame) CO_TRY(co_await send(*std::move(frame)));
   }
   co_return *narrator_.ending();

@@ -21,9 +21,15 @@ class Feed {
   session::Attachment& attachment() { return *attachment_; }
 
  private:
-  Feed(std::unique_ptr<session::Attachment> attachment, Narrator narrator, Frame attached)
-      : attachment_{std::move(attachment)}, narrator_{narrator}, attached_{std::move(attached)} {}
+  Task<Result<session::Event>> next();
 
+  Feed(Services& services, std::unique_ptr<session::Attachment> attachment, Narrator narrator, Frame attached)
+      : services_{services},
+        attachment_{std::move(attachment)},
+        narrator_{narrator},
+        attached_{std::move(attached)} {}
+
+  Services& services_;
   std::unique_ptr<session::Attachment> attachment_;
   Narrator narrator_;
   Frame attached_;

@@ -4,14 +4,13 @@
 #include "api/native/call.h"
 #include "api/native/errors.h"
 #include "api/native/handlers.h"
+#include "api/native/listing.h"
 #include "api/native/replies.h"
 #include "api/native/requests.h"
 #include "api/native/unsupported.h"
 
 namespace airlock::api::native {
 namespace {
-
-constexpr size_t kTypicalFileJsonBytes = 256;
 
 // A sandbox's agent, by value, for work that may outlive its request.
 struct Guest {
@@ -69,34 +68,61 @@ Task<Result<>> send_file(Call& call, agent::Location location, agent::ReadRange 
   co_return Result<>{};
 }
 
-Task<Result<>> write_one(const Guest& guest, const FileWrite& file, const std::string& user, bool parents) {
-  CO_TRY(agent::Client client, co_await guest.connect());
-  CO_TRY(agent::FileWriter writer,
-         on_path(co_await client.write_file({.path = file.path, .user = user},
-                                            {.append = file.append, .parents = parents})));
-  CO_TRY(co_await writer.write(file.data));
-  CO_TRY(on_path(co_await writer.commit()));
-  co_return Result<>{};
+Task<Result<>> send_entries(Call& call, agent::Client& client, agent::Location location, uint32_t depth) {
+  CO_TRY(auto files, on_path(co_await client.list(std::move(location), depth)));
+  CO_TRY(Json json, co_await render_listing(call, "entries", std::move(files), file_json));
+  co_return co_await call.reply(std::move(json));
 }
 
+// Files on their way to a guest, and how far they have come.
+struct Writes {
+  Guest guest;
+  std::vector<FileWrite> files;
+  std::string user;
+  bool parents = false;
+  Budget::Share share;  // Of a large body. It stays with the data, which may outlive the request.
+  size_t done = 0;
+  bool safe_to_repeat = true;
+};
+
 // Gives the number of bytes.
-Task<Result<uint64_t>> write_each(Guest guest, std::vector<FileWrite> files, std::string user, bool parents) {
+Task<Result<uint64_t>> write_each(Writes& writes) {
   uint64_t bytes = 0;
-  for (size_t done = 0; done < files.size(); ++done) {
-    const Result<> written = co_await write_one(guest, files[done], user, parents);
-    if (!written && done == 0) co_return Failure{written.error()};
-    if (!written) co_return with_detail(Failure{written.error()}, "files_written", std::to_string(done));
-    bytes += files[done].data.size();
+  for (const FileWrite& file : writes.files) {
+    CO_TRY(agent::Client client, co_await writes.guest.connect());
+    CO_TRY(agent::FileWriter writer,
+           on_path(co_await client.write_file({.path = file.path, .user = writes.user},
+                                              {.append = file.append, .parents = writes.parents})));
+    CO_TRY(co_await writer.write(file.data));
+    if (file.append) writes.safe_to_repeat = false;  // A commit that gets no answer may still have happened.
+    CO_TRY(on_path(co_await writer.commit()));
+    writes.safe_to_repeat = false;
+    ++writes.done;
+    bytes += file.data.size();
   }
   co_return bytes;
+}
+
+Task<Result<uint64_t>> write_files(Clock& clock, Writes writes) {
+  const auto bytes = co_await (writes.share ? with_deadline(clock, kShareTime, "write", write_each(writes))
+                                            : write_each(writes));
+  if (bytes) co_return bytes;
+  Failure failure{bytes.error()};
+  if (writes.done > 0) failure = with_detail(failure, "files_written", std::to_string(writes.done));
+  if (!writes.safe_to_repeat && is_retryable(failure.error()))
+    failure = with_detail(failure, kMayHaveWritten, "true");
+  co_return failure;
 }
 
 Task<Result<uint64_t>> write_once(Call& call, std::vector<JsonView> entries, size_t most_bytes) {
   CO_TRY(auto files, co_await call.services.compute(call.body_bytes,
                                                     [&] { return read_file_writes(entries, most_bytes); }));
-  auto work = write_each(Guest{call}, std::move(files), call.body()["user"].text(),
-                         call.body()["parents"].boolean().value_or(false));
-  call.document = {};
+  auto work = write_files(call.services.clock, {.guest = Guest{call},
+                                                .files = std::move(files),
+                                                .user = call.body()["user"].text(),
+                                                .parents = call.body()["parents"].boolean().value_or(false),
+                                                .share = call.body_share});
+  call.forget_body();
   co_return co_await call.services.sessions.replays().once(call.tenant, call.sandbox, call.idempotency,
                                                            std::move(work));
 }
@@ -117,12 +143,10 @@ Task<Result<>> stat_path(Call& call) {
 
 Task<Result<>> list_path(Call& call) {
   const auto depth = static_cast<uint32_t>(call.body()["depth"].integer().value_or(1));
+  agent::Location location = location_in_body(call);
+  call.forget_body();
   CO_TRY(agent::Client client, co_await Guest{call}.connect());
-  CO_TRY(const auto files, on_path(co_await client.list(location_in_body(call), depth)));
-  Json json = co_await call.services.compute(files.size() * kTypicalFileJsonBytes, [&] {
-    return Json::object({{"entries", Json::array_of(files, file_json)}});
-  });
-  co_return co_await call.reply(std::move(json));
+  co_return co_await within_listing_budget(call, send_entries(call, client, std::move(location), depth));
 }
 
 Task<Result<>> read_range(Call& call) {

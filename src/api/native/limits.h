@@ -14,11 +14,21 @@ inline constexpr size_t kMostBatchFiles = 1000;
 inline constexpr size_t kMostBatchBytes = 3 * kMiB;
 inline constexpr size_t kMostBatchBodyBytes = 8 * kMiB;
 
-// JSON past kSmallJsonBytes is handled off the event loop. Such bodies share kLargeBodyBudget, and one that
-// finds no room in kLargeBodyWait is refused.
+// JSON past kSmallJsonBytes is handled off the event loop, and such bodies share a budget.
 inline constexpr size_t kSmallJsonBytes = 64 * kKiB;
 inline constexpr size_t kLargeBodyBudget = 4 * kMostWriteBodyBytes;
-inline constexpr Duration kLargeBodyWait = 20s;
+inline constexpr size_t kLargeBodyBudgetPerSandbox = 2 * kMostWriteBodyBytes;
+
+// Lists of files and of processes. The guest chooses their size, so each counts as one of the largest.
+inline constexpr size_t kMostListingBytes = 16 * kMiB;
+inline constexpr size_t kMostListings = 32;
+inline constexpr size_t kMostListingsPerSandbox = 4;
+
+// A request that finds no room in a budget within kShareWait is refused. One that does has kShareTime for
+// each step that a peer could drag out: receiving a body, writing it to the guest, and fetching and sending a
+// list.
+inline constexpr Duration kShareWait = 20s;
+inline constexpr Duration kShareTime = 120s;
 
 // SPACE's clients give a request 30 s.
 inline constexpr std::chrono::seconds kDefaultOperationWait = 20s;
@@ -28,10 +38,14 @@ inline constexpr std::chrono::seconds kLongestOperationWait = 300s;
 inline constexpr size_t kMostAnonymousSockets = 64;
 inline constexpr size_t kMostFirstFrameBytes = kKiB;
 inline constexpr Duration kFirstFrameWait = 10s;
+inline constexpr Duration kTurnAwayTime = 5s;
 
 // Once this much input waits for a process, its socket is not read.
 inline constexpr size_t kMostQueuedInputBytes = 256 * kKiB;
 inline constexpr size_t kMostQueuedInputFrames = 256;
-inline constexpr size_t kMostFrameBytes = 2 * kMiB;
+inline constexpr size_t kMostFrameBytes = 512 * kKiB;
+
+// For the process to take the input that still waits when its socket ends.
+inline constexpr Duration kInputDrainTime = 30s;
 
 }  // namespace airlock::api::native

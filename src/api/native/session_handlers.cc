@@ -3,6 +3,7 @@
 
 #include "api/native/feed.h"
 #include "api/native/handlers.h"
+#include "api/native/listing.h"
 #include "api/native/replies.h"
 #include "api/native/requests.h"
 
@@ -42,6 +43,13 @@ Task<Result<>> create_session(Call& call, SessionKind kind, Result<SessionSpec> 
   if (!spec) co_return Failure{spec.error()};
   CO_TRY(const SessionGrant grant, co_await create(call, kind, *std::move(spec)));
   co_return co_await call.reply(granted_session_json(grant));
+}
+
+Task<Result<>> send_processes(Call& call) {
+  CO_TRY(auto page, co_await sessions(call).agents().list_processes(call.tenant, call.sandbox, call.page()));
+  CO_TRY(Json json, co_await render_listing(call, "data", std::move(page.items), process_json));
+  json.add("next_cursor", page.next_cursor);
+  co_return co_await call.reply(std::move(json));
 }
 
 }  // namespace
@@ -92,11 +100,7 @@ Task<Result<>> create_attach_token(Call& call) {
 
 Task<Result<>> stream_events(Call& call) { return stream(call, *call.session, std::nullopt); }
 
-Task<Result<>> list_processes(Call& call) {
-  CO_TRY(const auto page,
-         co_await sessions(call).agents().list_processes(call.tenant, call.sandbox, call.page()));
-  co_return co_await call.reply(page_json(page, process_json));
-}
+Task<Result<>> list_processes(Call& call) { return within_listing_budget(call, send_processes(call)); }
 
 Task<Result<>> get_process(Call& call) {
   CO_TRY(const auto process,

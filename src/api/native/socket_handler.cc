@@ -9,17 +9,34 @@ namespace airlock::api::native {
 namespace {
 
 using Type = ClientFrame::Type;
-using Ending = Result<std::string_view>;  // The reason for the `closed` frame.
 
-constexpr std::string_view kClientClosed = "client_closed";
+struct Ending {
+  std::string_view reason;     // For the `closed` frame.
+  std::optional<Frame> error;  // Goes just before it.
+};
+
+Ending client_closed() { return {.reason = "client_closed"}; }
+
+Ending ending_in(std::string_view code, const Failure& failure) {
+  return {.reason = "error", .error = error_frame(code, failure.error())};
+}
+
+Failure with_seq(const Error& error, const ClientFrame& frame) {
+  return with_detail(Failure{error}, "seq", std::to_string(frame.seq));
+}
 
 Task<Result<>> send_frame(http::WebSocket& socket, Frame frame) {
   return socket.send({.data = std::move(frame.json).text()});
 }
 
-Task<Result<>> turn_away(http::WebSocket& socket, std::string_view code, Error error) {
-  CO_TRY(co_await send_frame(socket, error_frame(code, error)));
-  CO_TRY(co_await send_frame(socket, closed_frame("error")));
+Task<Result<>> send_last_frames(http::WebSocket& socket, Frame error) {
+  CO_TRY(co_await send_frame(socket, std::move(error)));
+  co_return co_await send_frame(socket, closed_frame("error"));
+}
+
+Task<Result<>> turn_away(Clock& clock, http::WebSocket& socket, std::string_view code, Error error) {
+  CO_TRY(co_await with_deadline(clock, kTurnAwayTime, "refuse a socket",
+                                send_last_frames(socket, error_frame(code, error))));
   co_await socket.close(is_retryable(error) ? http::kCloseInternalError : http::kClosePolicy,
                         std::string{code});
   co_return Result<>{};
@@ -77,33 +94,50 @@ class Conversation {
   Conversation(Services& services, http::WebSocket& socket, Feed& feed)
       : services_{services}, socket_{socket}, feed_{feed} {}
 
-  Task<Ending> run() {
-    return first_of(feed_.run(std::bind_front(send_frame, std::ref(socket_))),
-                    first_of(listen(), deliver_input()));
-  }
+  Task<Result<Ending>> run() { return first_of(send_output(), first_of(listen(), deliver_input())); }
 
  private:
-  Task<Ending> listen() {
+  Task<Result<Ending>> send_output() {
+    CO_TRY(const std::string_view reason, co_await feed_.run(std::bind_front(&Conversation::say, this)));
+    co_return Ending{.reason = reason};
+  }
+
+  // Only listen() acts on the socket's end. Output must flow until the input has drained, or a process that
+  // echoes would stop reading.
+  Task<Result<>> say(Frame frame) {
+    std::ignore = co_await send_frame(socket_, std::move(frame));
+    co_return Result<>{};
+  }
+
+  Task<Result<Ending>> listen() {
+    auto ending = co_await obey_frames();
+    co_await race(wait_until_drained(), services_.clock.sleep(kInputDrainTime));
+    co_return ending;
+  }
+
+  Task<> wait_until_drained() {
+    while (!queue_.empty()) co_await queue_changed_.wait();
+  }
+
+  Task<Result<Ending>> obey_frames() {
     while (true) {
       while (queued_bytes_ >= kMostQueuedInputBytes || queue_.size() >= kMostQueuedInputFrames) {
         co_await queue_changed_.wait();
       }
       CO_TRY(const auto message, co_await socket_.receive());
-      if (!message) co_return kClientClosed;
+      if (!message) co_return client_closed();
       if (message->binary) {
-        CO_TRY(co_await complain("binary_client_frames_not_supported",
-                                 fail(Code::kInvalid, "frames must be JSON text")));
-        continue;
+        co_return ending_in("binary_client_frames_not_supported",
+                            fail(Code::kInvalid, "frames must be JSON text"));
       }
       auto frame =
           co_await services_.compute(message->data.size(), [&] { return ClientFrame::parse(message->data); });
-      CO_TRY(co_await (frame ? obey(*std::move(frame))
-                             : complain("attach_frame_invalid", Failure{frame.error()})));
+      if (!frame) co_return ending_in("attach_frame_invalid", Failure{frame.error()});
+      if (auto ending = co_await obey(*std::move(frame))) co_return *std::move(ending);
     }
   }
 
-  // Fails only if the socket does.
-  Task<Result<>> obey(ClientFrame frame) {
+  Task<std::optional<Ending>> obey(ClientFrame frame) {
     switch (frame.type) {
       case Type::kInput:
       case Type::kCloseStdin:
@@ -118,48 +152,47 @@ class Conversation {
         co_return co_await answer(frame, {});
       case Type::kResize:
         if (const Result<> resized = co_await feed_.attachment().resize(frame.size); !resized) {
-          const bool bad_size = resized.error().code == Code::kInvalid;
-          co_return co_await complain(bad_size ? "invalid_resize" : "resize_not_supported",
-                                      Failure{resized.error()});
+          if (resized.error().code == Code::kInvalid)
+            co_return ending_in("invalid_resize", Failure{resized.error()});
+          co_await say(error_frame("resize_not_supported", resized.error()));
         }
         break;
       case Type::kAttach:
-        co_return co_await complain("already_attached",
-                                    fail(Code::kInvalid, "this socket is attached already"));
+        co_return ending_in("already_attached", fail(Code::kInvalid, "this socket is attached already"));
     }
-    co_return Result<>{};
+    co_return std::nullopt;
   }
 
-  Task<Ending> deliver_input() {
-    while (true) {
+  // Once some input has failed, none is delivered: the process must not get what follows a hole.
+  Task<Result<Ending>> deliver_input() {
+    for (Result<> written;;) {
       while (queue_.empty()) co_await queue_changed_.wait();
       ClientFrame& frame = queue_.front();
-      if (frame.type == Type::kClose) co_return kClientClosed;
+      if (frame.type == Type::kClose) co_return client_closed();
       const size_t bytes = frame.data.size();
-      session::Attachment& attachment = feed_.attachment();
-      const Result<> outcome =
-          co_await (frame.type == Type::kInput ? attachment.write_input(std::move(frame.data))
-                                               : attachment.close_input());
-      CO_TRY(co_await answer(frame, outcome));
+      const bool is_input = frame.type == Type::kInput;
+      if (is_input && written) written = co_await feed_.attachment().write_input(std::move(frame.data));
+      Result<> outcome = written;
+      if (!is_input) outcome = co_await feed_.attachment().close_input();
+      if (auto ending = co_await answer(frame, outcome)) co_return *std::move(ending);
       queued_bytes_ -= bytes;
       queue_.pop_front();
       queue_changed_.notify_all();
     }
   }
 
-  Task<Result<>> answer(const ClientFrame& frame, const Result<>& outcome) {
+  // A process may stop taking input at any moment, as `head` does. Its output and its exit are still to come,
+  // so that refusal does not end the stream.
+  Task<std::optional<Ending>> answer(const ClientFrame& frame, const Result<>& outcome) {
     if (outcome) {
-      return send_frame(socket_, {frame.type == Type::kInput ? "input_accepted" : "control_accepted",
-                                  {{"seq", frame.seq}}});
+      co_await say(
+          {frame.type == Type::kInput ? "input_accepted" : "control_accepted", {{"seq", frame.seq}}});
+    } else if (outcome.error().code == Code::kUnsupported || outcome.error().code == Code::kConflict) {
+      co_await say(error_frame("input_not_supported", with_seq(outcome.error(), frame).error()));
+    } else {
+      co_return ending_in("backend_stream_error", with_seq(outcome.error(), frame));
     }
-    const bool refused =
-        outcome.error().code == Code::kUnsupported || outcome.error().code == Code::kConflict;
-    return complain(refused ? "input_not_supported" : "backend_stream_error",
-                    with_detail(Failure{outcome.error()}, "seq", std::to_string(frame.seq)));
-  }
-
-  Task<Result<>> complain(std::string_view code, const Failure& failure) {
-    return send_frame(socket_, error_frame(code, failure.error()));
+    co_return std::nullopt;
   }
 
   Services& services_;
@@ -171,7 +204,7 @@ class Conversation {
 };
 
 // Detaches before it returns, so that a client which is slow to close holds nothing in the guest.
-Task<Ending> converse(Services& services, http::WebSocket& socket, Feed feed) {
+Task<Result<Ending>> converse(Services& services, http::WebSocket& socket, Feed feed) {
   Feed attached = std::move(feed);
   Conversation conversation{services, socket, attached};
   co_return co_await conversation.run();
@@ -181,6 +214,7 @@ Task<Ending> converse(Services& services, http::WebSocket& socket, Feed feed) {
 
 // Upgrades before it attaches, so that a broken handshake starts no process.
 Task<Result<>> attach_socket(Call& call) {
+  Clock& clock = call.services.clock;
   std::optional<Budget::Share> anonymous;
   if (!call.session) {
     anonymous = call.services.anonymous_sockets.try_take(1);
@@ -193,17 +227,20 @@ Task<Result<>> attach_socket(Call& call) {
                                         anonymous ? kMostFirstFrameBytes : kMostFrameBytes));
   if (anonymous) {
     const auto session = co_await authenticate_by_first_frame(call, *socket);
-    if (!session) co_return co_await turn_away(*socket, session.error().code, session.error().why);
+    if (!session) co_return co_await turn_away(clock, *socket, session.error().code, session.error().why);
     call.session = *session;
     anonymous.reset();
     socket->set_message_limit(kMostFrameBytes);
   }
 
   auto feed = co_await Feed::open(call, *call.session, /*interactive=*/true);
-  if (!feed) co_return co_await turn_away(*socket, code_for_refusal(feed.error()), feed.error());
-  CO_TRY(const std::string_view reason, co_await converse(call.services, *socket, *std::move(feed)));
+  if (!feed) co_return co_await turn_away(clock, *socket, code_for_refusal(feed.error()), feed.error());
+  CO_TRY(Ending ending, co_await converse(call.services, *socket, *std::move(feed)));
   if (socket->close_code() != 0) co_return Result<>{};
-  co_return co_await send_frame(*socket, closed_frame(reason));
+  if (ending.error) CO_TRY(co_await send_frame(*socket, *std::move(ending.error)));
+  CO_TRY(co_await send_frame(*socket, closed_frame(ending.reason)));
+  if (call.services.stopping) co_await socket->close(http::kCloseRestart, "the server is stopping");
+  co_return Result<>{};
 }
 
 }  // namespace airlock::api::native
