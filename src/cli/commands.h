@@ -38,6 +38,7 @@ struct ProcessOptions {
   std::optional<std::string> workdir;
   std::optional<std::string> user;
   std::optional<std::string> timeout;
+  uint32_t stop_timeout_seconds = 5;
   EnvOptions env;
 };
 

@@ -1,12 +1,16 @@
 #include "cli/console.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <condition_variable>
 #include <csignal>
+#include <deque>
 #include <future>
+#include <mutex>
 #include <thread>
 
 #include "base/stream.h"
@@ -17,14 +21,53 @@ namespace {
 
 Error::Detail closed_pipe_detail() { return {.key = "reason", .value = "closed_pipe"}; }
 
-template <typename T>
-Task<Result<T>> on_own_thread(std::packaged_task<Result<T>()> job) {
-  CO_TRY(Pipe done, make_pipe());
-  auto outcome = job.get_future();
-  std::thread{[job = std::move(job), closed_at_end = std::move(done.write)]() mutable { job(); }}.detach();
-  CO_TRY(co_await wait_readable(done.read));
-  co_return outcome.get();
-}
+// Runs blocking calls in order, for one task at a time. Its thread may be stuck in one when the program ends,
+// so it is never joined, and the object never destroyed.
+class StreamThread {
+ public:
+  template <typename T>
+  Task<Result<T>> run(std::packaged_task<Result<T>()> job) {
+    CO_TRY(start());
+    auto outcome = job.get_future();
+    {
+      const std::scoped_lock lock{mutex_};
+      jobs_.emplace_back(std::move(job));
+    }
+    queued_.notify_one();
+    while (outcome.wait_for(0s) != std::future_status::ready) {
+      CO_TRY(co_await wait_readable(finished_));
+      eventfd_t count = 0;
+      ::eventfd_read(finished_.get(), &count);
+    }
+    co_return outcome.get();
+  }
+
+ private:
+  Result<> start() {
+    if (finished_) return {};
+    finished_ = Fd{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    if (!finished_) return errno_error("make an eventfd");
+    std::thread{&StreamThread::work, this}.detach();
+    return {};
+  }
+
+  void work() {
+    for (;;) {
+      std::unique_lock lock{mutex_};
+      queued_.wait(lock, [this] { return !jobs_.empty(); });
+      auto job = std::move(jobs_.front());
+      jobs_.pop_front();
+      lock.unlock();
+      job();
+      ::eventfd_write(finished_.get(), 1);
+    }
+  }
+
+  std::mutex mutex_;
+  std::deque<std::move_only_function<void()>> jobs_;
+  std::condition_variable queued_;
+  Fd finished_;
+};
 
 // Whoever started this program may have left the descriptor non-blocking.
 bool worth_retrying(int fd, short event) {
@@ -56,7 +99,8 @@ Result<> write_blocking(int fd, std::string_view bytes) {
 }
 
 Task<Result<>> write_to(int fd, std::string bytes) {
-  return on_own_thread(
+  static auto* const writer = new StreamThread;
+  return writer->run(
       std::packaged_task{[fd, bytes = std::move(bytes)] { return write_blocking(fd, bytes); }});
 }
 
@@ -69,7 +113,8 @@ bool is_ignored(int signal) {
 }  // namespace
 
 Task<Result<std::string>> read_input(size_t most) {
-  return on_own_thread(std::packaged_task{[most] { return read_blocking(most); }});
+  static auto* const reader = new StreamThread;
+  return reader->run(std::packaged_task{[most] { return read_blocking(most); }});
 }
 
 Task<Result<>> write_output(std::string bytes) { return write_to(STDOUT_FILENO, std::move(bytes)); }
@@ -105,8 +150,8 @@ RawTerminal::~RawTerminal() {
   if (usual_) ::tcsetattr(STDIN_FILENO, TCSANOW, &*usual_);
 }
 
-Interrupts::Interrupts(const Executor& executor, Clock& clock)
-    : clock_{clock}, signals_{executor, {SIGINT, SIGTERM, SIGQUIT}}, listeners_{executor} {
+Interrupts::Interrupts(const Executor& executor, Clock& clock, Duration moment)
+    : clock_{clock}, moment_{moment}, signals_{executor, {SIGINT, SIGTERM, SIGQUIT}}, listeners_{executor} {
   listeners_.spawn(note(signals_));
   if (!is_ignored(SIGHUP)) listeners_.spawn(note(hang_up_.emplace(executor, std::initializer_list{SIGHUP})));
 }
@@ -127,7 +172,7 @@ Task<Result<int>> Interrupts::wait() {
 
 Task<Result<int>> Interrupts::wait_and_allow_a_moment() {
   const auto status = co_await wait();
-  co_await race(arrived_.wait(), clock_.sleep(5s));
+  co_await race(arrived_.wait(), clock_.sleep(moment_));
   co_return status;
 }
 

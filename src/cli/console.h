@@ -11,9 +11,9 @@
 
 namespace airlock::cli {
 
-// The standard descriptors are shared with the shell, so they must stay blocking. These calls wait on a
-// thread of their own, which cancellation leaves behind: a full pipe never keeps a sandbox from being
-// deleted.
+// The standard descriptors are shared with the shell, so they must stay blocking. These calls wait on one
+// thread for input and one for output, which cancellation leaves behind: a full pipe never keeps a sandbox
+// from being deleted. One read and one write may be under way at a time.
 Task<Result<std::string>> read_input(size_t most);  // Empty at the end.
 Task<Result<>> write_output(std::string bytes);
 Task<Result<>> write_errors(std::string bytes);
@@ -45,19 +45,20 @@ class RawTerminal {
 // While it lives, the signals that would end this process are only noted, so that it can clean up first.
 class Interrupts {
  public:
-  Interrupts(const Executor& executor, Clock& clock);
+  Interrupts(const Executor& executor, Clock& clock, Duration moment = 5s);
 
   // Waits until one has come, and gives the status that a shell reports for it: 128 plus its number.
   Task<Result<int>> wait();
   int first() const { return first_; }  // Or 0.
 
-  // Likewise, but then allows five seconds more, or until another comes.
+  // Likewise, but then allows `moment` more, or until another comes.
   Task<Result<int>> wait_and_allow_a_moment();
 
  private:
   Task<> note(Signals& signals);
 
   Clock& clock_;
+  Duration moment_;
   Signals signals_;
   std::optional<Signals> hang_up_;
   int first_ = 0;

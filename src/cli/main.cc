@@ -96,6 +96,10 @@ void add_process(CLI::App& app, ProcessOptions& process) {
   add_value(app, "-w,--workdir", process.workdir, "DIR", "Where the command starts [the user's home]");
   add_value(app, "-u,--user", process.user, "USER", "Who runs the command [user]");
   add_value(app, "--timeout", process.timeout, "TIME", "Kill the command after 30s, 5m or the like");
+  app.add_option("--stop-timeout", process.stop_timeout_seconds,
+                 "How long the command has to exit after a signal [5]")
+      ->option_text("SECONDS")
+      ->check(CLI::Range(1, 3600));
 }
 
 void add_filters(CLI::App& app, Words& filters) {

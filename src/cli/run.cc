@@ -204,7 +204,8 @@ Task<Result<int>> run_when_ready(ApiClient& api, Interrupts& interrupts, json::v
 
 Task<Result<int>> run_in_new_sandbox(ApiClient& api, json::value sandbox, json::value command,
                                      ProcessOptions options) {
-  Interrupts interrupts{co_await boost::asio::this_coro::executor, api.clock()};
+  Interrupts interrupts{co_await boost::asio::this_coro::executor, api.clock(),
+                        std::chrono::seconds{options.stop_timeout_seconds}};
   // Without waiting, so that the id is known, and the sandbox can be deleted, whatever happens next.
   const auto created = co_await unless(interrupts.wait_and_allow_a_moment(),
                                        api.call("POST", "/v1/sandboxes?wait=0", std::move(sandbox)));
@@ -226,7 +227,8 @@ Task<Result<int>> run_in_new_sandbox(ApiClient& api, json::value sandbox, json::
 Task<Result<int>> run_in_sandbox(ApiClient& api, std::string reference, json::value command,
                                  ProcessOptions options) {
   CO_TRY(std::string id, co_await find_sandbox(api, std::move(reference)));
-  Interrupts interrupts{co_await boost::asio::this_coro::executor, api.clock()};
+  Interrupts interrupts{co_await boost::asio::this_coro::executor, api.clock(),
+                        std::chrono::seconds{options.stop_timeout_seconds}};
   Process process{api, interrupts, options};
   const auto status = co_await process.run(std::move(id), std::move(command));
   // A lost connection is no reason to end somebody's work.

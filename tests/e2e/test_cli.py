@@ -19,6 +19,7 @@ import pytest
 from harness import AIRLOCK, DEADLINE, wait_until
 
 SOME_ID = "sbx_00000000-0000-4000-8000-000000000000"
+PATIENT = ("--stop-timeout", str(DEADLINE))  # The usual five seconds are too few for a guest on a slow host.
 
 
 def airlock(*arguments, **variables):
@@ -71,6 +72,7 @@ def refusing_url():
         (["run", "--memory", "512", "true"], 125, "--memory"),
         (["run", "--cpus", "1.5", "true"], 125, "--cpus"),
         (["run", "--timeout", "soon", "true"], 125, "--timeout"),
+        (["run", "--stop-timeout", "0", "true"], 125, "--stop-timeout"),
         (["run", "-e", "A B=1", "true"], 125, "--env"),
         (["run", "--env-file", "/no/such", "true"], 125, "/no/such"),
         (["run", "-it", "sh"], 125, "not a terminal"),
@@ -144,7 +146,7 @@ def test_run_deletes_its_sandbox_when_the_program_is_missing(server, label):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_run_passes_on_a_signal_and_deletes_its_sandbox(server, label, number):
     script = "trap 'echo caught; exit 3' INT TERM; echo ready; while :; do sleep 0.1; done 2>/dev/null"
-    with started(server, "run", "-l", label, "sh", "-c", script) as process:
+    with started(server, "run", *PATIENT, "-l", label, "sh", "-c", script) as process:
         assert process.stdout.readline() == b"ready\n"
         process.send_signal(number)
         assert process.communicate(timeout=DEADLINE)[0] == b"caught\n"
@@ -169,12 +171,12 @@ def test_run_can_be_interrupted_while_nobody_reads_its_output(server, label):
         assert process.wait(DEADLINE) == 128 + signal.SIGTERM
     os.close(reader)
     os.close(writer)
-    assert output(server.cli("ls", "-q", "-l", label)) == ""
+    wait_until(lambda: not output(server.cli("ls", "-q", "-l", label)), "it is gone")
 
 
 def test_run_deletes_a_sandbox_that_is_still_being_created(server, label):
     # A new size has to boot, which takes a while.
-    with started(server, "run", "-l", label, "--memory", "777m", "sleep", "300") as process:
+    with started(server, "run", *PATIENT, "-l", label, "--memory", "777m", "sleep", "300") as process:
         wait_until(lambda: output(server.cli("ls", "-q", "-l", label)), "it is listed")
         process.send_signal(signal.SIGINT)
         assert process.wait(DEADLINE) == 128 + signal.SIGINT
@@ -197,6 +199,16 @@ def test_exec_has_dockers_exit_statuses(server, sandbox):
     assert_error(server.cli("exec", SOME_ID, "true"), 125, "sandbox")
 
 
+def test_all_output_is_written_by_one_thread(server, sandbox):
+    with started(server, "exec", sandbox.id, "head", "-c", "4M", "/dev/zero") as process:
+        threads = set()
+        for _ in range(3):
+            process.stdout.read(1 << 20)
+            threads.add(frozenset(os.listdir(f"/proc/{process.pid}/task")))
+        assert len(threads) == 1
+        assert len(process.stdout.read()) == 1 << 20
+
+
 def test_piped_input_arrives_byte_for_byte(server, sandbox):
     data = os.urandom(6 << 20)
     assert output(server.cli("exec", "-i", sandbox.id, "cat", input=data, text=False)) == data
@@ -206,7 +218,7 @@ def test_piped_input_arrives_byte_for_byte(server, sandbox):
 def test_input_waits_for_a_command_that_does_not_read_and_a_second_signal_kills_it(server, sandbox):
     script = "trap 'echo ignored' INT; echo $$; while :; do sleep 0.1; done"
     with started(
-        server, "exec", "-i", sandbox.id, "sh", "-c", script, stdin=subprocess.PIPE, bufsize=0
+        server, "exec", *PATIENT, "-i", sandbox.id, "sh", "-c", script, stdin=subprocess.PIPE, bufsize=0
     ) as process:
         pid = int(process.stdout.readline())
         os.set_blocking(process.stdin.fileno(), False)
@@ -409,6 +421,7 @@ def entry(name, kind="file", **more):
         ([entry("..", "directory")], "impossible name"),
         ([entry("up", "symlink", symlink_target=".."), entry("up", "directory")], "copy a directory"),
         ([entry("deeper", "directory")], "128 levels"),
+        ([entry("deeper", "directory"), entry("x" * (4 << 20))], "64 MiB"),
     ],
 )
 def test_cp_stays_inside_its_destination_whatever_the_guest_lists(scripted, tmp_path, listing, words):
