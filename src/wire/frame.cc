@@ -14,6 +14,9 @@ constexpr uint32_t kDataBit = uint32_t{1} << 31;
 // Reading only this far past a frame keeps what has to be moved afterwards small.
 constexpr size_t kReadAhead = 4 * kKiB;
 
+// A file's pieces share one buffer. A larger one is given up as soon as it is not needed.
+constexpr size_t kMostKept = kPieceSize + 2 * kReadAhead;
+
 }  // namespace
 
 FrameHeader frame_header(Frame::Kind kind, size_t size) {
@@ -40,10 +43,10 @@ Result<std::optional<Frame>> FrameDecoder::next() {
 std::span<char> FrameDecoder::space() {
   const size_t held = end_ - begin_;
   const size_t wanted = std::max(awaited_, held) + kReadAhead;
-  if (wanted > capacity_) {
-    auto larger = std::make_unique_for_overwrite<char[]>(wanted);
-    std::copy_n(buffer_.get() + begin_, held, larger.get());
-    buffer_ = std::move(larger);
+  if (wanted > capacity_ || (capacity_ > kMostKept && wanted <= kMostKept)) {
+    auto fitting = std::make_unique_for_overwrite<char[]>(wanted);
+    std::copy_n(buffer_.get() + begin_, held, fitting.get());
+    buffer_ = std::move(fitting);
     capacity_ = wanted;
   } else if (begin_ > 0) {
     std::memmove(buffer_.get(), buffer_.get() + begin_, held);

@@ -48,6 +48,22 @@ TEST(FrameDecoder, TakesTheLargestFrameAndRefusesALargerOneAtItsHeader) {
               FailsWith(Code::kUnavailable, "1048577 bytes"));
 }
 
+TEST(FrameDecoder, KeepsTheBufferOfAFilesPieceButNotOfTheLargestFrame) {
+  for (const size_t size : {kPieceSize, kMaxFrameSize}) {
+    const std::string bytes = encode(true, std::string(size, 'x'));
+    FrameDecoder decoder;
+    std::optional<Frame> frame;
+    for (size_t given = 0; !frame; frame = must(decoder.next())) {
+      const std::span<char> space = decoder.space();
+      const size_t count = bytes.copy(space.data(), space.size(), given);
+      decoder.filled(count);
+      given += count;
+    }
+    const char* const buffer = frame->body.data() - sizeof(FrameHeader);
+    EXPECT_EQ(decoder.space().data() == buffer, size == kPieceSize);
+  }
+}
+
 TEST(FrameDecoder, RefusesAnEmptyFrame) {
   EXPECT_THAT(decode(encode(true, ""), 4), FailsWith(Code::kUnavailable, "0 bytes"));
 }
