@@ -10,14 +10,14 @@ namespace {
 
 using wire::Request;
 
-constexpr size_t kMaxListSize = 32 * kMiB;
+constexpr size_t kMaxListSize = 8 * kMiB;
 
-// What an entry of a list costs the host: short strings take far more room here than on the wire.
-size_t weight_of(const wire::Reply& reply) {
-  constexpr size_t kStringOverhead = 64;
+// Short strings take far more room here than on the wire, so they are counted too.
+constexpr size_t kMaxListStrings = 500'000;
+
+size_t strings_in(const wire::Reply& reply) {
   const wire::Command& command = reply.process().command();
-  const size_t strings = command.argv_size() + 2 * (command.env_size() + reply.file().attributes_size());
-  return reply.ByteSizeLong() + kStringOverhead * strings;
+  return command.argv_size() + 2 * (command.env_size() + reply.file().attributes_size());
 }
 
 template <typename T>
@@ -32,13 +32,15 @@ Task<Result<std::vector<T>>> call_for_list(Connection* connection, Request reque
                                            Result<T> (*read)(const wire::Reply&), size_t most) {
   if (connection == nullptr) co_return no_connection();
   std::vector<T> entries;
-  size_t weight = 0;
-  const auto listener = [&](const wire::Reply& reply) -> Result<bool> {
+  size_t bytes = 0;
+  size_t strings = 0;
+  const auto listener = [&](const wire::Reply& reply, size_t size) -> Result<bool> {
     if (reply.has_done()) return true;
-    weight += weight_of(reply);
-    if (entries.size() == most || weight > kMaxListSize) {
-      return fail(Code::kTooLarge, "a listing may have {} entries, of {} MiB in all", most,
-                  kMaxListSize / kMiB);
+    bytes += size;
+    strings += strings_in(reply);
+    if (entries.size() == most || bytes > kMaxListSize || strings > kMaxListStrings) {
+      return fail(Code::kTooLarge, "a listing may have {} entries, of {} MiB and {} strings in all", most,
+                  kMaxListSize / kMiB, kMaxListStrings);
     }
     TRY(T entry, read(reply));
     entries.push_back(std::move(entry));
@@ -59,7 +61,7 @@ Task<Result<ProcessStream>> open_process(std::unique_ptr<Connection>& connection
   auto taken = std::move(connection);
   if (!is_selected(attached.process, selector)) co_return nonsense("another process than the one asked for");
   if (attached.position > position) co_return nonsense("a position past the one asked for");
-  co_return ProcessStream{std::move(taken), std::move(attached.process), attached.position};
+  co_return ProcessStream{std::move(taken), attached.process.pid, attached.position};
 }
 
 }  // namespace
@@ -99,10 +101,11 @@ Task<Result<>> Client::sync() {
   return call(connection_.get(), std::move(request), read_done, kLongStepLimit);
 }
 
-Task<Result<ProcessStream>> Client::start(ProcessSpec spec, uint64_t position) {
+Task<Result<ProcessStream>> Client::start(ProcessSpec spec, uint64_t position, Attempt attempt) {
   Request request;
   *request.mutable_start()->mutable_command() = to_message(spec);
   request.mutable_start()->set_position(position);
+  request.mutable_start()->set_retry(attempt == Attempt::kRetry);
   return open_process(connection_, std::move(request), to_message(ById{spec.id}), position);
 }
 

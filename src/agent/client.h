@@ -55,8 +55,10 @@ class Client {
   Task<Result<>> sync();
 
   // Starts the process and attaches before its first byte. If the guest knows the id already, this only
-  // attaches, at `position`; so a retry never starts a second process.
-  Task<Result<ProcessStream>> start(ProcessSpec spec, uint64_t position = 0);
+  // attaches, at `position`; and a retry of an id that it may have forgotten is kNotFound. So a retry never
+  // starts a second process.
+  Task<Result<ProcessStream>> start(ProcessSpec spec, uint64_t position = 0,
+                                    Attempt attempt = Attempt::kFirst);
   Task<Result<ProcessStream>> attach(ProcessSelector process, uint64_t position);
 
   // Finished processes are found too, until the guest forgets them.

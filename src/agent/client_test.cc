@@ -94,10 +94,12 @@ struct Rig {
     script.say(bytes);
   }
 
-  void say_data(std::string_view data) {
-    const auto header = wire::frame_header(wire::Frame::Kind::kData, data.size());
-    script.say(std::string{header.data(), header.size()}.append(data));
+  void say_frame(wire::Frame::Kind kind, std::string_view body) {
+    const auto header = wire::frame_header(kind, body.size());
+    script.say(std::string{header.data(), header.size()}.append(body));
   }
+
+  void say_data(std::string_view data) { say_frame(wire::Frame::Kind::kData, data); }
 
   template <typename T>
   void begin(std::optional<T>& outcome, Task<T> task) {
@@ -141,7 +143,7 @@ TEST(Client, NoRefusalBlamesTheHostOrItsCaller) {
 }
 
 TEST(Client, ARefusalsTextIsShortAndPrintableAndKeepsItsEnd) {
-  const auto outcome = stat_answered_by(refusal(1, "\x1b[2J\xff\n" + std::string(100'000, 'x') + ": why"));
+  const auto outcome = stat_answered_by(refusal(1, "\x1b[2J\xff\n" + std::string(4000, 'x') + ": why"));
   EXPECT_THAT(outcome.error().message, testing::StartsWith("\\x1b[2J\\xff\\x0a"));
   EXPECT_THAT(outcome.error().message, testing::EndsWith(": why"));
   EXPECT_LT(outcome.error().message.size(), 600);
@@ -227,7 +229,62 @@ TEST(Client, AListingOfManyEmptyStringsIsBoundedByWhatItCostsTheHost) {
   }
   Rig rig;
   for (int i = 0; i < 140; ++i) rig.say(heavy);
-  EXPECT_THAT(rig.loop.run(rig.client.list_processes()), FailsWith(Code::kTooLarge, "32 MiB"));
+  EXPECT_THAT(rig.loop.run(rig.client.list_processes()), FailsWith(Code::kTooLarge, "500000 strings"));
+}
+
+TEST(Client, AListingIsBoundedByItsBytesOnTheWireThoughParsingDropsThem) {
+  // Of two paths in one file, the second wins.
+  const std::string content =
+      file(std::string(16'000, 'x')).file().SerializeAsString() + file().file().SerializeAsString();
+  const std::string length{static_cast<char>(content.size() % 128 + 128),
+                           static_cast<char>(content.size() / 128)};
+  const std::string body = "\xa2\x01" + length + content;
+  for (const size_t extra : {0, 1}) {
+    Rig rig;
+    for (size_t i = 0; i < 8 * kMiB / body.size() + extra; ++i)
+      rig.say_frame(wire::Frame::Kind::kMessage, body);
+    rig.say(done());
+    const auto entries = rig.loop.run(rig.client.list({.path = "/"}, 1));
+    if (extra == 0) {
+      EXPECT_EQ(must(entries).back().path, "/a");
+    } else {
+      EXPECT_THAT(entries, FailsWith(Code::kTooLarge, "8 MiB"));
+    }
+  }
+}
+
+TEST(Client, AReplyCannotHideAnotherBeforeIt) {
+  Rig rig{{attached()}};
+  rig.say_frame(wire::Frame::Kind::kMessage,
+                process().SerializeAsString() + output(1, 1, "x").SerializeAsString());
+  ProcessStream stream = must(rig.loop.run(rig.client.attach(ById{"p"}, 0)));
+  EXPECT_THAT(rig.loop.run(stream.next()), is_nonsense("malformed"));
+}
+
+TEST(Client, EachKindOfReplyHasItsOwnSizeLimit) {
+  const auto too_large = is_nonsense("too large for its kind");
+  EXPECT_TRUE(second_event(output(2, 3 + 64 * kKiB, std::string(64 * kKiB, 'x'))));
+  EXPECT_THAT(second_event(output(2, 4, std::string(65 * kKiB, 'x'))), too_large);
+  EXPECT_THAT(stat_answered_by(file(std::string(32 * kKiB, 'x'))), too_large);
+  EXPECT_THAT(stat_answered_by(refusal(1, std::string(8 * kKiB, 'x'))), too_large);
+  EXPECT_THAT(stat_answered_by(output(2, 4, std::string(65 * kKiB, 'x'))), is_nonsense("wrong kind"));
+}
+
+TEST(Client, AProcessMayHaveAsManyFieldsAsTheLargestCommandAndFewMore) {
+  Reply reply = attached();
+  wire::Command& command = *reply.mutable_attached()->mutable_process()->mutable_command();
+  for (size_t i = 1; i < wire::kMaxArguments; ++i) command.add_argv("");
+  for (size_t i = 0; i < wire::kMaxVariables; ++i) command.add_env();
+  Rig largest{{reply}};
+  EXPECT_TRUE(largest.loop.run(largest.client.attach(ById{"p"}, 0)));
+
+  for (int i = 0; i < 64; ++i) command.add_env();
+  Rig attach{{reply}};
+  EXPECT_THAT(attach.loop.run(attach.client.attach(ById{"p"}, 0)), is_nonsense("too many fields"));
+  Reply alone;
+  *alone.mutable_process() = reply.attached().process();
+  Rig get{{alone}};
+  EXPECT_THAT(get.loop.run(get.client.get_process(ById{"p"})), is_nonsense("too many fields"));
 }
 
 TEST(Client, RefusesAnotherProcessOrALaterPosition) {

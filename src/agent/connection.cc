@@ -1,5 +1,6 @@
 #include "agent/connection.h"
 
+#include "agent/screen.h"
 #include "wire/refusal.h"
 
 namespace airlock::agent {
@@ -19,10 +20,11 @@ Failure no_connection() {
   return fail(Code::kUnavailable, "the connection to the sandbox's agent has ended");
 }
 
-Result<wire::Reply> parse_reply(const wire::Frame& frame) {
+Result<wire::Reply> Connection::parse_reply(const wire::Frame& frame) const {
+  if (frame.kind != wire::Frame::Kind::kMessage) return nonsense("a malformed reply");
+  TRY(screen_reply(frame.body, call_));
   wire::Reply reply;
-  if (frame.kind != wire::Frame::Kind::kMessage ||
-      !reply.ParseFromArray(frame.body.data(), static_cast<int>(frame.body.size()))) {
+  if (!reply.ParseFromArray(frame.body.data(), static_cast<int>(frame.body.size()))) {
     return nonsense("a malformed reply");
   }
   if (reply.has_refusal()) return Failure{wire::to_error(reply.refusal())};
@@ -32,25 +34,27 @@ Result<wire::Reply> parse_reply(const wire::Frame& frame) {
 Task<Result<>> Connection::call(const wire::Request& request, Listener listener,
                                 std::optional<Duration> limit) {
   if (!in_step()) co_return no_connection();
-  outgoing_.clear();
-  CO_TRY(wire::append_frame(outgoing_, request));
+  std::string bytes;
+  CO_TRY(wire::append_frame(bytes, request));
+  call_ = request.call_case();
   in_call_ = true;
-  if (!limit) co_return co_await converse(std::move(listener));
+  if (!limit) co_return co_await converse(std::move(bytes), std::move(listener));
   co_return co_await with_deadline(clock_, *limit, "wait for the sandbox's agent",
-                                   converse(std::move(listener)));
+                                   converse(std::move(bytes), std::move(listener)));
 }
 
-Task<Result<>> Connection::converse(Listener listener) {
-  if (const auto sent = co_await stream_->write(outgoing_); !sent) co_return broken(sent.error());
+Task<Result<>> Connection::converse(std::string request, Listener listener) {
+  if (const auto sent = co_await stream_->write(request); !sent) co_return broken(sent.error());
   while (in_call_) {
-    const auto reply = co_await receive_reply();
+    CO_TRY(const wire::Frame frame, co_await receive());
+    const auto reply = parse_reply(frame);
     if (!reply) {
       // A refusal ends the call in good order, except that a guest with too many connections then hangs up.
       const Code code = reply.error().code;
       in_call_ = code == Code::kUnavailable || code == Code::kExhausted;
       co_return Failure{reply.error()};
     }
-    CO_TRY(const bool last, listener(*reply));
+    CO_TRY(const bool last, listener(*reply, frame.body.size()));
     in_call_ = !last;
   }
   co_return Result<>{};
@@ -59,10 +63,10 @@ Task<Result<>> Connection::converse(Listener listener) {
 Task<Result<>> Connection::send_data(std::string_view data, Duration limit) {
   if (!in_step()) co_return no_connection();
   const wire::FrameHeader header = wire::frame_header(wire::Frame::Kind::kData, data.size());
-  outgoing_.assign(header.data(), header.size()).append(data);
+  outgoing_data_.assign(header.data(), header.size()).append(data);
   in_call_ = true;
   const auto sent =
-      co_await with_deadline(clock_, limit, "send to the sandbox's agent", stream_->write(outgoing_));
+      co_await with_deadline(clock_, limit, "send to the sandbox's agent", stream_->write(outgoing_data_));
   if (!sent) co_return sent.error().code == Code::kTimeout ? sent : broken(sent.error());
   in_call_ = false;
   co_return Result<>{};

@@ -15,13 +15,10 @@ namespace airlock::agent {
 // What the guest said is not what the protocol allows.
 Failure nonsense(std::string_view what);
 
-// The reply that a frame holds. A refusal becomes its error.
-Result<wire::Reply> parse_reply(const wire::Frame& frame);
-
 class Connection {
  public:
-  // Takes each reply to a call, and says whether that was the last.
-  using Listener = std::function<Result<bool>(const wire::Reply&)>;
+  // Takes each reply to a call, with the size that it had on the wire, and says whether that was the last.
+  using Listener = std::function<Result<bool>(const wire::Reply&, size_t)>;
 
   Connection(std::unique_ptr<Stream> stream, Clock& clock) : stream_{std::move(stream)}, clock_{clock} {}
 
@@ -38,7 +35,7 @@ class Connection {
   Task<Result<T>> call(wire::Request request, Result<T> (*read)(const wire::Reply&),
                        std::optional<Duration> limit) {
     Result<T> outcome;
-    const auto listener = [&](const wire::Reply& reply) {
+    const auto listener = [&](const wire::Reply& reply, size_t) {
       outcome = read(reply);
       return outcome ? Result<bool>{true} : Failure{outcome.error()};
     };
@@ -53,13 +50,17 @@ class Connection {
   Task<Result<wire::Frame>> receive();
   Task<Result<wire::Reply>> receive_reply();
 
+  // The reply to the latest call that a frame holds. A refusal becomes its error.
+  Result<wire::Reply> parse_reply(const wire::Frame& frame) const;
+
  private:
-  Task<Result<>> converse(Listener listener);
+  Task<Result<>> converse(std::string request, Listener listener);
 
   std::unique_ptr<Stream> stream_;
   Clock& clock_;
   wire::FrameDecoder decoder_;
-  std::string outgoing_;
+  std::string outgoing_data_;
+  wire::Request::CallCase call_ = wire::Request::CALL_NOT_SET;
   bool in_call_ = false;
 };
 

@@ -29,7 +29,7 @@ Task<Result<std::string_view>> FileReader::read() {
          co_await with_deadline(connection_->clock(), kStepLimit, "read from the sandbox's agent",
                                 connection_->receive()));
   if (frame.kind == wire::Frame::Kind::kMessage) {
-    CO_TRY(const wire::Reply reply, parse_reply(frame));
+    CO_TRY(const wire::Reply reply, connection_->parse_reply(frame));
     CO_TRY(read_done(reply));
     if (length_ && left_ > 0) co_return nonsense("less of a file than it announced");
     co_return std::string_view{};

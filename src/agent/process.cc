@@ -25,8 +25,8 @@ Result<ProcessEvent> follow(wire::Reply reply, uint64_t& position, uint64_t& seq
 
 }  // namespace
 
-ProcessStream::ProcessStream(std::unique_ptr<Connection> connection, ProcessInfo info, uint64_t position)
-    : connection_{std::move(connection)}, info_{std::move(info)}, position_{position} {}
+ProcessStream::ProcessStream(std::unique_ptr<Connection> connection, uint32_t pid, uint64_t position)
+    : connection_{std::move(connection)}, pid_{pid}, position_{position} {}
 ProcessStream::ProcessStream(ProcessStream&&) noexcept = default;
 ProcessStream& ProcessStream::operator=(ProcessStream&&) noexcept = default;
 ProcessStream::~ProcessStream() = default;

@@ -46,6 +46,8 @@ struct ByTag {
 };
 using ProcessSelector = std::variant<ById, ByPid, ByTag>;
 
+enum class Attempt { kFirst, kRetry };
+
 enum class SignalScope { kProcess, kTree };
 
 struct Exit {
@@ -87,13 +89,12 @@ using ProcessEvent = std::variant<Output, Gap, Exit>;
 // Dropping it detaches, and the process goes on. The fastest reader of a process sets its pace.
 class ProcessStream {
  public:
-  ProcessStream(std::unique_ptr<Connection> connection, ProcessInfo info, uint64_t position);
+  ProcessStream(std::unique_ptr<Connection> connection, uint32_t pid, uint64_t position);
   ProcessStream(ProcessStream&&) noexcept;
   ProcessStream& operator=(ProcessStream&&) noexcept;
   ~ProcessStream();
 
-  // As it was at the attach.
-  const ProcessInfo& info() const { return info_; }
+  uint32_t pid() const { return pid_; }
 
   // Just after the last event. At first it is the position asked for, or the output's end if that is less.
   uint64_t position() const { return position_; }
@@ -103,7 +104,7 @@ class ProcessStream {
 
  private:
   std::unique_ptr<Connection> connection_;
-  ProcessInfo info_;
+  uint32_t pid_;
   uint64_t position_;
   uint64_t seq_ = 0;
 };

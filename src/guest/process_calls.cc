@@ -51,7 +51,7 @@ Answer follow(Peer& peer, Supervisor::Attachment& attachment) {
 Answer start_process(Supervisor& supervisor, Peer& peer, const wire::StartProcess& request) {
   TRY(Reader reader, make_reader(request.position()));
   Supervisor::Attachment attachment{supervisor, std::move(reader)};
-  TRY(supervisor.start(request.command(), attachment));
+  TRY(supervisor.start(request, attachment));
   return follow(peer, attachment);
 }
 

@@ -105,6 +105,7 @@ void Supervisor::retire_finished() {
 
 void Supervisor::forget_oldest() {
   finished_weight_ -= finished_.front()->weight();
+  forgotten_.set(bit_of(finished_.front()->command().id()));
   finished_.front()->forget();
   finished_.pop_front();
 }
@@ -137,7 +138,8 @@ Result<std::shared_ptr<Process>> Supervisor::find(Lock& lock, const wire::Select
   return fail(Code::kNotFound, "there is no such process");
 }
 
-Result<> Supervisor::start(const wire::Command& command, Attachment& attachment) {
+Result<> Supervisor::start(const wire::StartProcess& request, Attachment& attachment) {
+  const wire::Command& command = request.command();
   // This reads files, so it comes before the lock; but a retry must attach even if it has failed.
   const Result<Launch> plan = Launch::prepare(command);
   Result<Channels> channels = plan ? Channels::open(plan->command, plan->account) : Failure{plan.error()};
@@ -151,6 +153,7 @@ Result<> Supervisor::start(const wire::Command& command, Attachment& attachment)
     return {};
   }
   if (known.error().code != Code::kNotFound) return Failure{known.error()};
+  if (request.retry() && forgotten_.test(bit_of(command.id()))) return Failure{known.error()};
   if (!channels) return Failure{channels.error()};
   return launch(lock, *plan, *std::move(channels), attachment);
 }

@@ -1,6 +1,7 @@
 // All the processes that the host started, and init's duty to reap the rest.
 #pragma once
 
+#include <bitset>
 #include <condition_variable>
 #include <list>
 #include <memory>
@@ -50,8 +51,8 @@ class Supervisor {
   // Returns only if the guest cannot go on.
   Error run();
 
-  // If the id is known, this only attaches.
-  Result<> start(const wire::Command& command, Attachment& attachment);
+  // If the id is known, this only attaches. A retry of an id that may have been forgotten is kNotFound.
+  Result<> start(const wire::StartProcess& request, Attachment& attachment);
   Result<> attach(const wire::Selector& selector, Attachment& attachment);
 
   Result<wire::Process> describe(const wire::Selector& selector);
@@ -72,6 +73,7 @@ class Supervisor {
   void reap(const Fd& signals);
   void retire_finished();
   void forget_oldest();
+  size_t bit_of(const std::string& id) const { return std::hash<std::string>{}(id) % forgotten_.size(); }
   void shrink_logs();
 
   std::mutex mutex_;
@@ -83,6 +85,9 @@ class Supervisor {
   Processes running_;   // In the order of their starts.
   Processes finished_;  // In the order of their exits.
   size_t finished_weight_ = 0;
+
+  // A bit for each forgotten id, by its hash. A collision can refuse a retry, but never lets one run twice.
+  std::bitset<kMiB> forgotten_;
 };
 
 }  // namespace airlock::guest

@@ -112,7 +112,7 @@ TEST_F(Processes, ACommandThatWouldBeMisreadIsRefused) {
 TEST_F(Processes, APidOrATagSelectsAProcessRunningOrFinished) {
   ProcessSpec spec = shell("p", "cat");
   spec.tag = "web";
-  const uint32_t pid = start(spec).info().pid;
+  const uint32_t pid = start(spec).pid();
   agent::Client client = guest->connect();
   EXPECT_EQ(must(guest->run(client.list_processes())).at(0).spec.tag, "web");
   must(guest->run(client.write_input(agent::ByPid{pid}, std::string(kMiB, 'x'))));
@@ -162,6 +162,20 @@ TEST_F(Processes, AForgottenProcessWithLiveChildrenKeepsNoLog) {
   size_t kept = 0;
   for (int i = 15; i < 20; ++i) kept += finish(attach(ById{std::to_string(i)}, 0)).output.size();
   EXPECT_GT(kept, 8 * kMiB);
+}
+
+TEST_F(Processes, ARetryStartsWhatNeverRanButNotWhatWasForgotten) {
+  const auto retry = [&](const std::string& id) {
+    return guest->run(guest->connect().start(shell(id, "echo ran"), 0, agent::Attempt::kRetry));
+  };
+  for (int i = 0; i < 7; ++i) {
+    ProcessSpec heavy = shell(std::to_string(i), "true");
+    heavy.argv.resize(wire::kMaxArguments, std::string(128, 'x'));
+    finish(start(heavy));
+  }
+  EXPECT_THAT(retry("0"), FailsWith(Code::kNotFound, "no such"));
+  EXPECT_EQ(finish(must(retry("6"))).output, "");
+  EXPECT_EQ(finish(must(retry("new"))).output, "ran\n");
 }
 
 TEST_F(Processes, EveryByteComesBeforeTheExitAndOnlyTheLast1024AreKept) {

@@ -26,7 +26,7 @@ class ToProcess final : public Attachment {
   uint64_t generation() const override { return tether_->sandbox().ref().generation; }
 
   Task<Result<Event>> next() override {
-    if (!std::exchange(announced_, true)) co_return Started{.pid = stream_.info().pid};
+    if (!std::exchange(announced_, true)) co_return Started{.pid = stream_.pid()};
     if (exited_) co_return stream_is_over();
     if (!arrived_) CO_TRY(co_await tether_->guard(receive(stream_, arrived_)));
     auto event = *std::exchange(arrived_, std::nullopt);

@@ -31,7 +31,7 @@ void check(const ProcessInfo& process) {
 
 Task<Result<>> follow_process(Client& client) {
   CO_TRY(ProcessStream stream, co_await client.attach(ByTag{"tag"}, kAskedFor));
-  check(stream.info());
+  require(stream.pid() > 0);
   require(stream.position() <= kAskedFor);
   while (true) {
     const uint64_t before = stream.position();
