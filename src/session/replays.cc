@@ -17,10 +17,10 @@ Task<Result<uint64_t>> Replays::once(TenantId tenant, SandboxId sandbox,
     if (earlier.sandbox != sandbox || earlier.fingerprint != idempotency->fingerprint) co_return key_reused();
     co_return earlier.count;
   }
-  if (outcomes_.size() >= capacity_) {
+  if (held_[tenant] >= capacity_) {
     co_return fail(Code::kExhausted, "too many file calls with idempotency keys in the last minute");
   }
-  const Outcome outcome{.sandbox = sandbox, .fingerprint = idempotency->fingerprint};
+  const Outcome outcome{.tenant = tenant, .sandbox = sandbox, .fingerprint = idempotency->fingerprint};
   co_return co_await shield(background_, run_and_remember(key, outcome, std::move(work), std::move(turn)));
 }
 
@@ -29,12 +29,14 @@ Task<Result<uint64_t>> Replays::run_and_remember(std::string key, Outcome outcom
                                                  [[maybe_unused]] Mutex::Lock lock) {
   CO_TRY(outcome.count, co_await std::move(work));
   outcome.expires_at = clock_.now() + kLifetime;
+  ++held_[outcome.tenant];
   by_age_.push_back(outcomes_.emplace(std::move(key), outcome).first);
   co_return outcome.count;
 }
 
 void Replays::forget_expired() {
   while (!by_age_.empty() && by_age_.front()->second.expires_at <= clock_.now()) {
+    --held_[by_age_.front()->second.tenant];
     outcomes_.erase(by_age_.front());
     by_age_.pop_front();
   }

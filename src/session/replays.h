@@ -23,12 +23,13 @@ class Replays {
 
   // Runs `work`, which gives a count (of bytes, or files), unless the same request succeeded within kLifetime
   // or is under way: then it gives that one's count. With a key, `work` goes on if the caller is cancelled,
-  // and so MUST OWN ITS ARGUMENTS. kExhausted while `capacity` results are held.
+  // and so MUST OWN ITS ARGUMENTS. kExhausted while `capacity` results are held for the tenant.
   Task<Result<uint64_t>> once(TenantId tenant, SandboxId sandbox, std::optional<Idempotency> idempotency,
                               Task<Result<uint64_t>> work);
 
  private:
   struct Outcome {
+    TenantId tenant;
     SandboxId sandbox;
     std::string fingerprint;
     uint64_t count = 0;
@@ -45,6 +46,7 @@ class Replays {
   size_t capacity_;
   control::KeyedMutex keys_;
   Outcomes outcomes_;
+  std::map<TenantId, size_t> held_;
   std::deque<Outcomes::iterator> by_age_;
 };
 
