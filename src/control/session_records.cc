@@ -1,5 +1,7 @@
 #include "control/session_records.h"
 
+#include <algorithm>
+
 #include "base/crypto.h"
 #include "store/columns.h"
 #include "store/idempotency.h"
@@ -44,6 +46,24 @@ Result<SessionGrant> replay(Database& db, const store::Request& request, const s
   return grant_again(db, *session, request.now);
 }
 
+Error::Detail too_many_open() { return {"reason", "too_many_open_sessions"}; }
+
+Result<> make_room(Database& db, const TenantId& tenant, SandboxId sandbox, Time now) {
+  TRY(const int64_t open, store::count_sessions(db, tenant, sandbox, kOpen));
+  if (open >= kMostOpenSessions) {
+    Failure failure =
+        fail(Code::kExhausted, "sandbox {} has {} open sessions; revoke some", sandbox.text(), open);
+    failure.error().details = {too_many_open()};
+    return failure;
+  }
+  TRY(const int64_t pending, store::count_sessions(db, tenant, sandbox, kPending));
+  if (pending < kMostPendingSessions) return {};
+  TRY(const auto oldest, store::oldest_sessions(db, tenant, sandbox, kPending, 1));
+  if (oldest.front().updated_at + kTokenLifetime <= now) return store::erase_session(db, oldest.front());
+  return fail(Code::kExhausted, "sandbox {} has {} pending sessions; attach to some, or revoke some",
+              sandbox.text(), pending);
+}
+
 Result<SessionGrant> record_create(Database& db, const store::Request& request, SessionKind kind,
                                    const SessionSpec& spec) {
   TRY(const auto earlier, store::find_replay(db, request));
@@ -52,11 +72,7 @@ Result<SessionGrant> record_create(Database& db, const store::Request& request, 
   const SandboxId sandbox = *request.target;
   TRY(const SandboxState state, store::get_sandbox_state(db, request.tenant, sandbox));
   if (state != SandboxState::kCreating && state != SandboxState::kRunning) return not_running(sandbox, state);
-  TRY(const int64_t live, store::count_live_sessions(db, request.tenant, sandbox, request.now));
-  if (live >= kMostSessionsPerSandbox) {
-    return fail(Code::kExhausted, "sandbox {} has {} sessions that are pending or open; revoke some",
-                sandbox.text(), live);
-  }
+  TRY(make_room(db, request.tenant, sandbox, request.now));
 
   const Session session{.id = SessionId::random(kind),
                         .tenant = request.tenant,
@@ -81,12 +97,17 @@ Result<Opening> record_open(Database& db, const Session& known, bool interactive
     if (command != nullptr && command->pty && !interactive) {
       return invalid_field("pty", "needs a WebSocket to start its command");
     }
-    TRY(set_state(db, session, kOpen, now));
+    if (command != nullptr) {
+      TRY(opening.tried_before, store::note_start(db, session));
+    }
+    TRY(set_state(db, session, command != nullptr ? kPending : kOpen, now));
   }
   return opening;
 }
 
 }  // namespace
+
+bool is_too_many_open(const Error& error) { return error.details == std::vector{too_many_open()}; }
 
 Task<Result<SessionGrant>> SessionRecords::create(TenantId tenant, SandboxId sandbox, SessionKind kind,
                                                   SessionSpec spec, std::optional<Idempotency> idempotency) {
@@ -148,11 +169,30 @@ Task<Result<Opening>> SessionRecords::open(Session session, bool interactive) {
                                   [&](Database& db) { return record_open(db, session, interactive, now); });
 }
 
+Task<Result<>> SessionRecords::started(Session session) {
+  const Time now = clock_.now();
+  co_return co_await store_.write(Survives::kCrash, [&](Database& db) -> Result<> {
+    TRY(Session current, store::get_session(db, session.tenant, session.sandbox, session.id));
+    return current.state == kPending ? set_state(db, current, kOpen, now) : Result<>{};
+  });
+}
+
+Task<Result<>> SessionRecords::erase_idle(TenantId tenant, SandboxId sandbox, std::set<SessionId> busy) {
+  co_return co_await store_.write(Survives::kCrash, [&](Database& db) -> Result<> {
+    TRY(auto open, store::oldest_sessions(db, tenant, sandbox, kOpen, kMostOpenSessions));
+    if (std::ssize(open) < kMostOpenSessions) return {};
+    std::erase_if(open, [&](const Session& session) { return busy.contains(session.id); });
+    open.resize(std::min<size_t>(open.size(), kMostOpenSessions / 4));
+    for (const Session& session : open) TRY(store::erase_session(db, session));
+    return {};
+  });
+}
+
 Task<Result<>> SessionRecords::end(Session session, std::optional<Error> failed_start) {
   const Time now = clock_.now();
   co_return co_await store_.write(Survives::kCrash, [&](Database& db) -> Result<> {
     TRY(Session current, store::get_session(db, session.tenant, session.sandbox, session.id));
-    if (current.state != kOpen) return {};
+    if (current.state != kPending && current.state != kOpen) return {};
     if (failed_start) TRY(store::set_session_failure(db, current, *failed_start));
     return set_state(db, current, failed_start ? kFailed : kClosed, now);
   });

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/clock.h"
@@ -21,8 +22,16 @@ namespace airlock::control {
 inline constexpr Duration kSessionLifetime = 24h;
 inline constexpr Duration kTokenLifetime = 5min;
 
-// Counts those that are pending or open, and have not expired.
-inline constexpr int64_t kMostSessionsPerSandbox = 10000;
+// For one sandbox. A pending session holds its whole command. Past the limit, a new one takes the place of
+// the oldest if that has gone unchanged for a token's lifetime, and is otherwise refused.
+inline constexpr int64_t kMostPendingSessions = 256;
+
+// For one sandbox. A session stays open if no reader sees its exit, so this is well above what can be
+// running.
+inline constexpr int64_t kMostOpenSessions = 4096;
+
+// Whether a create was refused for kMostOpenSessions, which SessionRecords::erase_idle can mend.
+bool is_too_many_open(const Error& error);
 
 // Past this many live tokens for one session, a new one retires the oldest.
 inline constexpr int64_t kMostTokensPerSession = 16;
@@ -30,6 +39,7 @@ inline constexpr int64_t kMostTokensPerSession = 16;
 // What an attach has to do. With neither, it joins a process that was started before.
 struct Opening {
   std::optional<SessionSpec> to_start;
+  bool tried_before = false;  // So the process may exist already.
   std::optional<Error> failed_start;
 };
 
@@ -45,9 +55,16 @@ class SessionRecords {
   Task<Result<Session>> revoke(TenantId tenant, SandboxId sandbox, SessionId id);
   Task<Result<Session>> authenticate(SessionId id, std::string token);
 
-  // Marks the session open. A command's spec is handed out once and erased, which is what keeps it from
-  // being started twice. A watch's is handed out every time.
+  // A watch is marked open, and its spec is handed out every time. A command stays pending, and its spec is
+  // handed out, until started() or end().
   Task<Result<Opening>> open(Session session, bool interactive);
+
+  // Marks a pending command open, and erases its spec.
+  Task<Result<>> started(Session session);
+
+  // Erases the oldest quarter of a sandbox's open sessions, passing over those in `busy`. Does nothing below
+  // kMostOpenSessions.
+  Task<Result<>> erase_idle(TenantId tenant, SandboxId sandbox, std::set<SessionId> busy);
 
   // The session is closed, or has failed to start; unless it was revoked first.
   Task<Result<>> end(Session session, std::optional<Error> failed_start);

@@ -35,6 +35,18 @@ agent::ProcessSpec process_spec(const Tether& tether, CommandSpec command, bool 
           .timeout = command.timeout};
 }
 
+bool may_pass(const Error& error) {
+  return error.code == Code::kUnavailable || error.code == Code::kTimeout || error.code == Code::kExhausted;
+}
+
+// The reader has its answer whether or not this succeeds. A session is not found once its sandbox is deleted.
+Task<> record(SessionId id, Task<Result<>> change) {
+  const auto recorded = co_await std::move(change);
+  if (!recorded && recorded.error().code != Code::kNotFound) {
+    log::warning("record the state of session {}: {}", id.text(), recorded.error().message);
+  }
+}
+
 }  // namespace
 
 Sessions::Sessions(const Executor& executor, control::Control& control, Clock& clock, ConnectionLimits limits)
@@ -49,8 +61,23 @@ Task<Result<SessionGrant>> Sessions::create(TenantId tenant, SandboxId sandbox, 
                                             SessionSpec spec, std::optional<Idempotency> idempotency) {
   CO_TRY(complete(kind, spec));
   if (idempotency) CO_TRY(validate(*idempotency));
+  auto grant = co_await records_.create(tenant, sandbox, kind, spec, idempotency);
+  if (grant || !control::is_too_many_open(grant.error())) co_return grant;
+  CO_TRY(co_await erase_idle(tenant, sandbox));
   co_return co_await records_.create(std::move(tenant), sandbox, kind, std::move(spec),
                                      std::move(idempotency));
+}
+
+// Only the guest knows which of the processes that nobody watched have finished.
+Task<Result<>> Sessions::erase_idle(TenantId tenant, SandboxId sandbox) {
+  CO_TRY(auto client, co_await agents_.connect(tenant, sandbox));
+  CO_TRY(const auto running, co_await client.list_processes());
+  std::set<SessionId> busy;
+  for (const agent::ProcessInfo& process : running) {
+    if (const auto id = SessionId::parse(process.spec.id)) busy.insert(*id);
+  }
+  for (const auto& [id, tether] : tethers_) busy.insert(id);
+  co_return co_await records_.erase_idle(std::move(tenant), sandbox, std::move(busy));
 }
 
 Task<Result<SessionGrant>> Sessions::renew(TenantId tenant, SandboxId sandbox, SessionId id) {
@@ -76,14 +103,15 @@ Task<Result<Session>> Sessions::authenticate(SessionId id, std::string token) {
   return records_.authenticate(id, std::move(token));
 }
 
-// The record says "started" only once there is a connection to start it on.
 Task<Sessions::Attached> Sessions::attach(Session session, AttachOptions options) {
   if (session.id.kind == SessionKind::kTerminal && !options.interactive) {
     co_return fail(Code::kInvalid, "a terminal session needs a WebSocket");
   }
   CO_TRY(auto tether, tether_for(session));
   CO_TRY(auto client, co_await agents_.connect(session.tenant, session.sandbox));
-  co_return co_await shield(background_, open(std::move(tether), std::move(client), options));
+  auto turn = co_await tether->take_turn();
+  co_return co_await shield(background_,
+                            open(std::move(tether), std::move(client), options, std::move(turn)));
 }
 
 Result<std::shared_ptr<Tether>> Sessions::tether_for(const Session& session) {
@@ -99,52 +127,50 @@ Result<std::shared_ptr<Tether>> Sessions::tether_for(const Session& session) {
 }
 
 Task<Sessions::Attached> Sessions::open(std::shared_ptr<Tether> tether, agent::Client client,
-                                        AttachOptions options) {
-  const auto turn = co_await tether->take_turn();
+                                        AttachOptions options, Mutex::Lock turn) {
   CO_TRY(auto opening, co_await records_.open(tether->session(), options.interactive));
   CO_TRY(tether->check());
   if (opening.failed_start) co_return attach_to_failed_start(tether, *std::move(opening.failed_start));
+  if (opening.to_start && std::holds_alternative<CommandSpec>(*opening.to_start)) {
+    co_return co_await start(tether, std::move(client), std::move(opening), options);
+  }
 
+  turn.reset();
   if (!opening.to_start) {
     const agent::ById process{tether->session().id.text()};
     CO_TRY(auto stream, co_await tether->guard(client.attach(process, options.resume_from.value_or(0))));
     co_return follow(tether, std::move(stream));
   }
-  if (const auto* spec = std::get_if<WatchSpec>(&*opening.to_start)) {
-    const agent::Location directory{.path = spec->path, .user = spec->user.value_or("")};
-    CO_TRY(auto watch, co_await tether->guard(client.watch(directory, spec->recursive)));
-    co_return attach_to_watch(tether, std::move(watch), options.resume_from.has_value());
-  }
-  co_return co_await start(tether, std::move(client), std::get<CommandSpec>(*std::move(opening.to_start)),
-                           options);
+  const auto& spec = std::get<WatchSpec>(*opening.to_start);
+  const agent::Location directory{.path = spec.path, .user = spec.user.value_or("")};
+  CO_TRY(auto watch, co_await tether->guard(client.watch(directory, spec.recursive)));
+  co_return attach_to_watch(tether, std::move(watch), options.resume_from.has_value());
 }
 
+// The store keeps its jobs in order, so whoever asks next sees what is recorded here in the background.
 Task<Sessions::Attached> Sessions::start(std::shared_ptr<Tether> tether, agent::Client client,
-                                         CommandSpec spec, AttachOptions options) {
-  auto stream = co_await client.start(process_spec(*tether, std::move(spec), options.interactive));
+                                         control::Opening opening, AttachOptions options) {
+  const Session& session = tether->session();
+  auto spec = process_spec(*tether, std::get<CommandSpec>(*std::move(opening.to_start)), options.interactive);
+  const uint64_t position = opening.tried_before ? options.resume_from.value_or(0) : 0;
+  const auto attempt = opening.tried_before ? agent::Attempt::kRetry : agent::Attempt::kFirst;
+  auto stream = co_await client.start(std::move(spec), position, attempt);
+  const bool forgotten = !stream && opening.tried_before && stream.error().code == Code::kNotFound;
+  if (stream || forgotten) background_.spawn(record(session.id, records_.started(session)));
   if (stream) co_return follow(tether, *std::move(stream));
   CO_TRY(tether->check());
 
-  // Without an answer the process may be running. The session stays open, and the next attach finds out.
   const Error& error = stream.error();
-  if (error.code == Code::kUnavailable || error.code == Code::kTimeout) co_return Failure{error};
-  co_await record_end(tether->session(), error);
+  if (forgotten || may_pass(error)) co_return Failure{error};
+  co_await record(session.id, records_.end(session, error));
   co_return attach_to_failed_start(tether, error);
 }
 
 std::unique_ptr<Attachment> Sessions::follow(std::shared_ptr<Tether> tether, agent::ProcessStream stream) {
   auto on_exit = [this, session = tether->session()] {
-    background_.spawn(record_end(session, std::nullopt));
+    background_.spawn(record(session.id, records_.end(session, std::nullopt)));
   };
   return attach_to_process(std::move(tether), agents_, std::move(stream), std::move(on_exit));
-}
-
-// The reader has its answer whether or not this succeeds. A session is not found once its sandbox is deleted.
-Task<> Sessions::record_end(Session session, std::optional<Error> failed_start) {
-  const auto recorded = co_await records_.end(session, std::move(failed_start));
-  if (!recorded && recorded.error().code != Code::kNotFound) {
-    log::warning("record the end of session {}: {}", session.id.text(), recorded.error().message);
-  }
 }
 
 }  // namespace airlock::session

@@ -40,7 +40,8 @@ class Sessions {
   // Starts nothing: the first attach does. The sandbox must be creating or running. kFileWatch takes a
   // WatchSpec, the others a CommandSpec; a terminal's defaults are /bin/sh (for an empty argv) and 80 by 24.
   // A replay gives the same session with a new token, or session_ended. kExhausted past
-  // control::kMostSessionsPerSandbox.
+  // control::kMostPendingSessions. Past control::kMostOpenSessions, the oldest that have neither a running
+  // process nor a reader are erased.
   Task<Result<SessionGrant>> create(TenantId tenant, SandboxId sandbox, SessionKind kind, SessionSpec spec,
                                     std::optional<Idempotency> idempotency);
 
@@ -60,18 +61,20 @@ class Sessions {
 
   // For a session from authenticate() or create(). Starts its process if no attach has yet, and never a
   // second one; a start that has begun goes on if the caller is cancelled. Any number of readers may attach.
+  // A start that the guest had no room for, or did not answer, leaves the session pending for another attach.
   // Waits and fails as Agents does; kNotFound also once the guest has forgotten a finished process.
   Task<Result<std::unique_ptr<Attachment>>> attach(Session session, AttachOptions options);
 
  private:
   using Attached = Result<std::unique_ptr<Attachment>>;
 
+  Task<Result<>> erase_idle(TenantId tenant, SandboxId sandbox);
   Result<std::shared_ptr<Tether>> tether_for(const Session& session);
-  Task<Attached> open(std::shared_ptr<Tether> tether, agent::Client client, AttachOptions options);
-  Task<Attached> start(std::shared_ptr<Tether> tether, agent::Client client, CommandSpec spec,
+  Task<Attached> open(std::shared_ptr<Tether> tether, agent::Client client, AttachOptions options,
+                      Mutex::Lock turn);
+  Task<Attached> start(std::shared_ptr<Tether> tether, agent::Client client, control::Opening opening,
                        AttachOptions options);
   std::unique_ptr<Attachment> follow(std::shared_ptr<Tether> tether, agent::ProcessStream stream);
-  Task<> record_end(Session session, std::optional<Error> failed_start);
 
   control::Sandboxes& sandboxes_;
   control::SessionRecords& records_;

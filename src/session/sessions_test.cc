@@ -154,6 +154,47 @@ TEST_F(Access, AnAgentThatCannotBeReachedLeavesTheCommandPending) {
   follow(session);
 }
 
+TEST_F(Access, AnAttachThatTheGuestKeepsWaitingHoldsUpNoOther) {
+  const Session session = command();
+  follow(session);
+  guest.attach_gate.shut();
+  begin(sessions->attach(session, {}));
+  begin(sessions->attach(session, {}));
+  EXPECT_EQ(guest.attach_gate.waiting(), 2U);
+}
+
+TEST_F(Access, AStartThatGotNoAnswerIsSentAgainAsARetry) {
+  const Session session = command();
+  guest.start_gate.shut();
+  const auto first = begin(sessions->attach(session, {}));
+  loop.run(guest.hang_up());
+  settle();
+  EXPECT_THAT(first->value(), FailsWith(Code::kUnavailable, ""));
+  guest.start_gate.open();
+  follow(session);
+  follow(session);
+  const auto starts = guest.received(Call::kStart);
+  ASSERT_THAT(starts, SizeIs(2));
+  EXPECT_FALSE(starts[0].start().retry());
+  EXPECT_TRUE(starts[1].start().retry());
+  EXPECT_THAT(starts[1].start().command().argv(), ElementsAre("true"));
+}
+
+TEST_F(Access, AStartThatFindsNoRoomStaysPendingUntilTheGuestSettlesIt) {
+  const Session patient = command();
+  const Session forgotten = command();
+  guest.start_refusal.emplace().set_reason(wire::Refusal::EXHAUSTED);
+  for (const Session& session : {patient, forgotten}) {
+    EXPECT_THAT(run(sessions->attach(session, {})), FailsWith(Code::kExhausted, ""));
+    EXPECT_EQ(state_of(session), SessionState::kPending);
+  }
+  guest.start_refusal->set_reason(wire::Refusal::NOT_FOUND);
+  EXPECT_THAT(run(sessions->attach(forgotten, {})), FailsWith(Code::kNotFound, ""));
+  guest.start_refusal.reset();
+  EXPECT_THAT(run(sessions->attach(forgotten, {})), FailsWith(Code::kNotFound, ""));
+  follow(patient);
+}
+
 TEST_F(Access, AFailedStartIsToldToEveryReaderAndNotTriedAgain) {
   guest.start_refusal.emplace();
   guest.start_refusal->set_reason(wire::Refusal::INVALID);
@@ -373,18 +414,45 @@ TEST_F(Access, OpenStreamsAreBoundedForEachSandboxAndInAll) {
   follow(refused);
 }
 
-TEST_F(Access, LiveSessionsAreBoundedForEachSandbox) {
-  const Session first = command();
-  auto database = must(store::Database::open(options.database));
-  must(database.execute(
-      "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?) "
-      "INSERT INTO sessions (tenant, id, sandbox_id, state, created_at, updated_at, expires_at) "
-      "SELECT tenant, n, sandbox_id, state, created_at, updated_at, expires_at FROM sessions, copies",
-      {control::kMostSessionsPerSandbox - 2}));
+TEST_F(Access, PendingSessionsAreBoundedAndAbandonedOnesGiveWay) {
+  const Session oldest = command();
+  advance(1s);
+  const Session second = command();
+  for (int64_t made = 2; made < control::kMostPendingSessions; ++made) command();
+  const auto refused = FailsWith(Code::kExhausted, "pending sessions");
+  EXPECT_THAT(try_command(), refused);
+  follow(second);
   EXPECT_TRUE(try_command());
-  EXPECT_THAT(try_command(), FailsWith(Code::kExhausted, "revoke some"));
-  must(run(sessions->revoke(ours, sandbox, first.id)));
+  advance(control::kTokenLifetime - 2s);
+  EXPECT_THAT(try_command(), refused);
+  advance(1s);
   EXPECT_TRUE(try_command());
+  EXPECT_THAT(run(sessions->get(ours, sandbox, oldest.id)), FailsWith(Code::kNotFound, ""));
+  EXPECT_THAT(try_command(), refused);
+}
+
+TEST_F(Access, CommandsThatFinishedUnwatchedGiveWayButNotThoseThatRunOrHaveAReader) {
+  const Session running = command();
+  const Session finished = command();
+  const Session watched = command();
+  for (const Session& session : {running, finished}) follow(session);
+  readers.clear();
+  follow(watched);
+  for (const Session& session : {finished, watched}) guest.processes.erase(session.id.text());
+  settle();
+  must(
+      must(store::Database::open(options.database))
+          .execute("WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?) "
+                   "INSERT INTO sessions (tenant, id, sandbox_id, state, created_at, updated_at, expires_at) "
+                   "SELECT tenant, printf('proc_00000000-0000-4000-8000-%012d', n), sandbox_id, state, "
+                   "created_at, "
+                   "updated_at + n, expires_at FROM sessions, copies WHERE id = ?",
+                   {control::kMostOpenSessions - 3, running.id.text()}));
+
+  must(try_command());
+  EXPECT_LT(rows_in("sessions"), control::kMostOpenSessions);
+  EXPECT_THAT(run(sessions->get(ours, sandbox, finished.id)), FailsWith(Code::kNotFound, ""));
+  for (const Session& session : {running, watched}) EXPECT_EQ(state_of(session), SessionState::kOpen);
 }
 
 struct Replaying : control::Rig {
@@ -434,6 +502,13 @@ TEST_F(Replaying, AFailureIsNotRememberedAndNothingIsForgottenEarly) {
   EXPECT_THAT(run(once(key("c"))), FailsWith(Code::kExhausted, "too many"));
   EXPECT_EQ(must(run(once(key("a")))), 1U);
   EXPECT_EQ(must(run(once(std::nullopt))), 3U);
+}
+
+TEST_F(Replaying, EachTenantHasItsOwnRoomAndGetsItBack) {
+  for (const char* name : {"a", "b"}) must(run(once(key(name))));
+  EXPECT_TRUE(run(replays.once(theirs, {}, key("a"), write(true))));
+  advance(Replays::kLifetime);
+  EXPECT_TRUE(run(once(key("c"))));
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ class FakeAgent {
 
   std::map<std::string, Process> processes;
   std::optional<wire::Refusal> start_refusal;
-  control::Gate start_gate, input_gate;
+  control::Gate start_gate, attach_gate, input_gate;
 
  private:
   Result<std::unique_ptr<Stream>> accept() {
@@ -87,6 +87,7 @@ class FakeAgent {
     reply.mutable_done();
     if (request.has_start()) co_return co_await start(stream, request.start().command());
     if (request.has_attach()) {
+      co_await attach_gate.pass();
       co_return co_await follow(stream, request.attach().process().id(), request.attach().position());
     }
     if (request.has_write_input()) co_await input_gate.pass();

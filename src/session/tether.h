@@ -18,7 +18,7 @@ class Tether {
   const Session& session() const { return session_; }
   const control::Supervisor& sandbox() const { return *sandbox_; }
 
-  // Attaches take turns, so that a second one finds the process that the first is starting.
+  // Held through a start, so that a second attach finds the process that the first is starting.
   Task<Mutex::Lock> take_turn() { return turns_.lock(); }
 
   void revoke();

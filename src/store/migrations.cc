@@ -87,6 +87,7 @@ CREATE TABLE sessions (
   created_at     BIGINT NOT NULL,
   updated_at     BIGINT NOT NULL,
   expires_at     BIGINT NOT NULL,
+  start_tried    BIGINT,
   path           TEXT,  -- A command's directory, or what a watch watches.
   user_name      TEXT,
   watch_subtree  BIGINT,
@@ -102,7 +103,8 @@ CREATE TABLE sessions (
 );
 CREATE INDEX sessions_by_age ON sessions (tenant, sandbox_id, created_at, id);
 CREATE INDEX sessions_by_expiry ON sessions (expires_at);
-CREATE INDEX live_sessions ON sessions (tenant, sandbox_id, expires_at) WHERE state IN ('pending', 'open');
+CREATE INDEX live_sessions ON sessions (tenant, sandbox_id, state, updated_at)
+  WHERE state = 'pending' OR state = 'open';
 
 CREATE TABLE attach_tokens (
   hash       TEXT PRIMARY KEY,

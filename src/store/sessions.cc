@@ -106,11 +106,39 @@ Result<Page<Session>> list_sessions(Database& db, const TenantId& tenant, Sandbo
   return found;
 }
 
-Result<int64_t> count_live_sessions(Database& db, const TenantId& tenant, SandboxId sandbox, Time now) {
-  TRY(const auto rows, db.query("SELECT count(*) FROM sessions WHERE tenant = ? AND sandbox_id = ? "
-                                "AND expires_at > ? AND state IN ('pending', 'open')",
-                                {tenant.name, sandbox.text(), now}));
+// The state is in the text, or the partial index would not be used.
+Result<int64_t> count_sessions(Database& db, const TenantId& tenant, SandboxId sandbox, SessionState state) {
+  const std::string sql = fmt::format(
+      "SELECT count(*) FROM sessions WHERE tenant = ? AND sandbox_id = ? AND state = '{}'", name_of(state));
+  TRY(const auto rows, db.query(sql, {tenant.name, sandbox.text()}));
   return rows[0][0].integer();
+}
+
+Result<std::vector<Session>> oldest_sessions(Database& db, const TenantId& tenant, SandboxId sandbox,
+                                             SessionState state, int64_t count) {
+  const std::string sql = fmt::format(
+      "SELECT {} FROM sessions WHERE tenant = ? AND sandbox_id = ? AND state = '{}' ORDER BY updated_at "
+      "LIMIT ?",
+      kColumns, name_of(state));
+  TRY(const auto rows, db.query(sql, {tenant.name, sandbox.text(), count}));
+  std::vector<Session> sessions;
+  for (const Row& row : rows) {
+    TRY(sessions.emplace_back(), read_session(row));
+  }
+  return sessions;
+}
+
+Result<> erase_session(Database& db, const Session& session) {
+  TRY(db.execute("DELETE FROM sessions WHERE tenant = ? AND id = ?",
+                 {session.tenant.name, session.id.text()}));
+  return {};
+}
+
+Result<bool> note_start(Database& db, const Session& session) {
+  TRY(const int64_t changed,
+      db.execute("UPDATE sessions SET start_tried = 1 WHERE tenant = ? AND id = ? AND start_tried IS NULL",
+                 {session.tenant.name, session.id.text()}));
+  return changed == 0;
 }
 
 Result<SessionSpec> get_session_spec(Database& db, const Session& session) {

@@ -12,8 +12,16 @@ Result<Session> get_session(Database& db, const TenantId& tenant, SandboxId sand
 Result<Page<Session>> list_sessions(Database& db, const TenantId& tenant, SandboxId sandbox,
                                     const PageRequest& page);
 
-// Those that are pending or open, and have not expired.
-Result<int64_t> count_live_sessions(Database& db, const TenantId& tenant, SandboxId sandbox, Time now);
+// These two are quick for kPending and kOpen. The oldest is the one that has gone unchanged the longest.
+Result<int64_t> count_sessions(Database& db, const TenantId& tenant, SandboxId sandbox, SessionState state);
+Result<std::vector<Session>> oldest_sessions(Database& db, const TenantId& tenant, SandboxId sandbox,
+                                             SessionState state, int64_t count);
+
+// With its tokens.
+Result<> erase_session(Database& db, const Session& session);
+
+// Notes that a start is about to be sent, and says whether one was before.
+Result<bool> note_start(Database& db, const Session& session);
 
 // A command's can be read only while its session is pending.
 Result<SessionSpec> get_session_spec(Database& db, const Session& session);
