@@ -158,9 +158,8 @@ Task<Result<Operation>> Sandboxes::remove(TenantId tenant, SandboxId id,
   if (shutting_down_) co_return shutting_down();
   const store::Request request{
       .tenant = tenant, .idempotency = idempotency, .target = id, .now = clock_.now()};
-  CO_TRY(const Operation operation, co_await store_.write(Survives::kPowerCut, [&](Database& db) {
-    return record_delete(db, request);
-  }));
+  CO_TRY(const Operation operation,
+         co_await store_.write_even_if_full([&](Database& db) { return record_delete(db, request); }));
   if (const auto supervisor = find(tenant, id); supervisor && !operation.finished()) {
     (*supervisor)->notice_delete(operation.id);
   }
@@ -209,9 +208,8 @@ Task<> Sandboxes::wait_until_idle() {
 
 Task<Result<>> Sandboxes::recover() {
   CO_TRY(const auto disks, co_await node_.list());
-  CO_TRY(const auto leftovers, co_await store_.write(Survives::kPowerCut, [now = clock_.now()](Database& db) {
-    return settle_leftovers(db, now);
-  }));
+  CO_TRY(const auto leftovers, co_await store_.write_even_if_full(
+                                   [now = clock_.now()](Database& db) { return settle_leftovers(db, now); }));
 
   std::set<SandboxId> orphans{disks.begin(), disks.end()};
   for (const Leftover& leftover : leftovers) orphans.erase(leftover.sandbox.id);

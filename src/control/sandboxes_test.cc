@@ -1,4 +1,7 @@
+#include <fcntl.h>
 #include <rapidcheck.h>
+#include <sched.h>
+#include <sys/mount.h>
 
 #include "control/test_rig.h"
 
@@ -164,6 +167,52 @@ TEST_F(Lifecycle, AnOutcomeThatCannotBeRecordedIsTriedAgain) {
   must(database.run_script("DROP TRIGGER broken"));
   advance(1s);
   EXPECT_EQ(get(id).state, kFailed);
+}
+
+// The database is on a small file system that only this test can see.
+struct SmallDisk : Rig {
+  void SetUp() override {
+    if (::unshare(CLONE_NEWNS) < 0) GTEST_SKIP() << "needs the right to mount";
+    ASSERT_EQ(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
+    ASSERT_EQ(::mount("tmpfs", dir.path().c_str(), "tmpfs", 0, "size=32m"), 0);
+    mounted = true;
+    Rig::SetUp();
+  }
+
+  void TearDown() override {
+    Rig::TearDown();
+    if (mounted) ::umount2(dir.path().c_str(), MNT_DETACH);
+  }
+
+  void fill() const {
+    const Fd file = must(open_file(dir / "filler", O_WRONLY | O_CREAT | O_APPEND));
+    EXPECT_THAT(write_all(file, std::string(32 * kMiB, 'x')), FailsWith(Code::kNoSpace, ""));
+  }
+
+  uint64_t reserved() const { return std::filesystem::file_size(dir / "airlock.db-reserve"); }
+
+  bool mounted = false;
+};
+
+TEST_F(SmallDisk, AFullDiskRefusesACreateButNeitherADeleteNorARestart) {
+  const std::array ids{create().sandbox, create().sandbox, create().sandbox};
+  const uint64_t whole = reserved();
+  for (const SandboxId id : {ids[0], ids[1]}) {
+    fill();
+    EXPECT_THAT(run(creating()), FailsWith(Code::kUnavailable, "full"));
+    EXPECT_EQ(remove(id).state, OperationState::kSucceeded);
+  }
+
+  must(run(control->shut_down()));
+  control.reset();
+  fill();
+  control = must(run(Control::start(node, clock, options)));
+  EXPECT_EQ(remove(ids[2]).state, OperationState::kSucceeded);
+
+  EXPECT_LT(reserved(), whole);
+  must(remove_tree(dir / "filler"));
+  create();
+  EXPECT_EQ(reserved(), whole);
 }
 
 TEST_F(Lifecycle, AnotherTenantFindsNothingAndHasItsOwnKeys) {

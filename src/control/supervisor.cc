@@ -121,7 +121,7 @@ Task<> Supervisor::move_to_failed(SandboxState from, Error why) {
 template <typename Job>
 Task<> Supervisor::record(Job job) {
   for (bool first = true;; first = false) {
-    const auto written = co_await store_.write(store::Survives::kPowerCut, job);
+    const auto written = co_await store_.write_even_if_full(job);
     if (written) co_return;
     if (first) log::error("record the state of sandbox {}: {}", ref().id.text(), written.error().message);
     if (shutting_down_) co_return;

@@ -5,8 +5,9 @@
 namespace airlock::store {
 
 Task<Result<std::unique_ptr<Store>>> Store::open(Path path) {
-  auto store = std::make_unique<Store>();
-  const auto connected = co_await store->worker_.run([&] { return store->connect(path); });
+  auto store = std::make_unique<Store>(path);
+  const auto connected =
+      co_await store->worker_.run([&] { return store->with_reserve([&] { return store->connect(path); }); });
   if (!connected) co_return while_doing(fmt::format("open {}", path.string()), connected.error());
   co_return store;
 }

@@ -9,6 +9,7 @@
 
 #include "base/loop.h"
 #include "store/database.h"
+#include "store/reserve.h"
 
 namespace airlock::store {
 
@@ -17,6 +18,8 @@ namespace airlock::store {
 // with the database.
 class Store {
  public:
+  explicit Store(const Path& path) : reserve_{path.string() + "-reserve"} {}  // Use open().
+
   // Opens the database and brings its schema up to date.
   static Task<Result<std::unique_ptr<Store>>> open(Path path);
 
@@ -28,12 +31,40 @@ class Store {
   // In one transaction.
   template <typename Job>
   auto write(Survives survives, Job job) {
-    return worker_.run([this, survives, job = std::move(job)] { return database_->transact(survives, job); });
+    return worker_.run([this, survives, job = std::move(job)] { return transact(survives, job); });
+  }
+
+  // A write that survives a power cut, and that a full disk does not refuse while the reserve lasts. For a
+  // delete and whatever it has to wait for. `job` may run more than once.
+  template <typename Job>
+  auto write_even_if_full(Job job) {
+    return worker_.run([this, job = std::move(job)] {
+      return with_reserve([&] { return transact(Survives::kPowerCut, job); });
+    });
   }
 
  private:
   Result<> connect(const Path& path);
 
+  template <typename Job>
+  auto transact(Survives survives, const Job& job) {
+    auto outcome = database_->transact(survives, job);
+    reserve_.refill();
+    return outcome;
+  }
+
+  // SQLite reports a full disk in several ways, so the reserve looks at the disk itself.
+  template <typename Attempt>
+  auto with_reserve(Attempt attempt) {
+    while (true) {
+      auto outcome = attempt();
+      if (outcome) return outcome;
+      const Code code = outcome.error().code;
+      if ((code != Code::kUnavailable && code != Code::kInternal) || !reserve_.release_some()) return outcome;
+    }
+  }
+
+  Reserve reserve_;
   std::optional<Database> database_;
   Workers worker_{1};
 };
