@@ -10,6 +10,9 @@ namespace {
 
 // secure_delete keeps an erased environment from lingering in free pages. The log has a copy until it is
 // written over.
+//
+// Checkpoints stay on the one connection, though each holds up a commit for its syncs. Before SQLite 3.51.3,
+// a checkpoint that races with another connection's commit can corrupt the database (the "WAL-reset bug").
 constexpr const char* kSettings = R"(
   PRAGMA busy_timeout = 5000;
   PRAGMA journal_mode = WAL;
