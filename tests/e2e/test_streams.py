@@ -162,6 +162,18 @@ def test_deleting_a_sandbox_ends_its_streams_with_an_error(server):
     assert (error["code"], closed["reason"]) == ("backend_stream_error", "error")
 
 
+def test_a_server_that_stops_tells_its_streams(new_server):
+    server = new_server()
+    session = create(server.create(), command=["sleep", "600"])
+    with follow(server, session) as frames, open_socket(server, session) as socket:
+        first(frames, "process_started")
+        first(socket, "process_started")
+        assert server.stop() == 0
+        for error, closed in (frames, socket):
+            assert (error["message"], closed["reason"]) == ("the server is stopping", "error")
+        assert socket.connection.close_code == 1012
+
+
 @pytest.mark.parametrize("transport", ["header", "protocol", "frame"])
 def test_a_socket_feeds_standard_input_whichever_way_its_token_came(server, sandbox, transport):
     data = bytes(range(256)) * 1500
