@@ -37,7 +37,7 @@ class ApiTest : public testing::Test {
     api.emplace(*control, *sessions, web.clock, workers);
   }
 
-  ~ApiTest() override {
+  void TearDown() override {
     web.loop.run(web.server->stop());
     web.loop.run(sessions->shut_down());
     if (agent) web.loop.run(agent->hang_up());

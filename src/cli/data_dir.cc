@@ -37,13 +37,14 @@ std::string serve_command(const Path& data_dir) {
 Result<Path> make_data_dir(const Path& data_dir) {
   TRY(make_directories(data_dir));
   std::error_code error;
-  const Path real = std::filesystem::canonical(data_dir, error);
+  Path real = std::filesystem::canonical(data_dir, error);
   if (error || !is_directory(real)) return fail(Code::kInvalid, "{} is not a directory", data_dir.native());
 
   Path above;
   for (const Path& part : real) {
     struct stat status{};
-    if (::lstat((above /= part).c_str(), &status) < 0) return errno_error("examine {}", above.native());
+    above /= part;
+    if (::lstat(above.c_str(), &status) < 0) return errno_error("examine {}", above.native());
     const bool own_group = status.st_gid == 0 || status.st_gid == status.st_uid;
     const bool shared = (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && !own_group);
     const bool like_tmp = (status.st_mode & S_ISVTX) != 0 && above != real;
@@ -73,7 +74,7 @@ Result<std::string> read_api_key(const Path& data_dir) {
 Result<std::string> ensure_api_key(const Path& data_dir) {
   const Path file = data_dir / kKeyFile;
   if (file_exists(file)) return read_api_key(data_dir);
-  const std::string key = "alk_" + to_hex(random_bytes(32));
+  std::string key = "alk_" + to_hex(random_bytes(32));
   const Path draft = data_dir / "api-key.draft";
   TRY(replace_file(draft, key + '\n', 0600));
   if (::lchown(draft.c_str(), sudo_id("SUDO_UID"), sudo_id("SUDO_GID")) < 0) {

@@ -37,7 +37,8 @@ Result<json::object> describe_resources(const SandboxOptions& options) {
   json::object resources;
   if (options.cpus) {
     const double cpus = parse_number<double>(*options.cpus).value_or(0);
-    if (!(cpus >= 1 && cpus <= UINT32_MAX) || cpus != static_cast<uint32_t>(cpus)) {
+    const bool in_range = cpus >= 1 && cpus <= UINT32_MAX;  // Not so for NaN.
+    if (!in_range || cpus != static_cast<uint32_t>(cpus)) {
       return fail(Code::kInvalid, "--cpus: \"{}\" is not a whole number of CPUs", *options.cpus);
     }
     resources["vcpu"] = static_cast<uint32_t>(cpus);

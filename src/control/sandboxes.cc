@@ -27,11 +27,11 @@ Result<std::optional<Operation>> replay(Database& db, const store::Request& requ
 
 Result<Operation> begin_operation(Database& db, const store::Request& request, SandboxId sandbox,
                                   OperationKind kind) {
-  const Operation operation{.id = OperationId::random(),
-                            .tenant = request.tenant,
-                            .sandbox = sandbox,
-                            .kind = kind,
-                            .created_at = request.now};
+  Operation operation{.id = OperationId::random(),
+                      .tenant = request.tenant,
+                      .sandbox = sandbox,
+                      .kind = kind,
+                      .created_at = request.now};
   TRY(store::insert_operation(db, operation));
   TRY(store::record_replay(db, request, operation.id.text()));
   return operation;

@@ -27,7 +27,7 @@ Result<> set_state(Database& db, Session& session, SessionState state, Time now)
 }
 
 Result<SessionGrant> grant(Database& db, const Session& session, Time now) {
-  const SessionGrant granted{
+  SessionGrant granted{
       .session = session, .token = make_attach_token(), .token_expires_at = now + kTokenLifetime};
   TRY(store::insert_token(db, session, sha256(granted.token), granted.token_expires_at));
   return granted;

@@ -72,7 +72,7 @@ Result<std::string> release_in_banner(std::string_view elf) {
   const auto visible = [](char c) { return c > ' ' && c <= '~'; };
   for (size_t at = elf.find(kBanner); at != std::string_view::npos; at = elf.find(kBanner, at + 1)) {
     const std::string_view rest = elf.substr(at + kBanner.size(), kMaxRelease);
-    const std::string release{rest.begin(), std::ranges::find_if_not(rest, visible)};
+    std::string release{rest.begin(), std::ranges::find_if_not(rest, visible)};
     if (!release.empty() && release.front() >= '0' && release.front() <= '9') return release;
   }
   return fail(Code::kInvalid, "it does not say which version of Linux it is");

@@ -18,7 +18,7 @@ class HostApt : public testing::Test {
     configure("");
     ::setenv("APT_CONFIG", (dir_ / "apt.conf").c_str(), 1);
   }
-  ~HostApt() override { ::unsetenv("APT_CONFIG"); }
+  void TearDown() override { ::unsetenv("APT_CONFIG"); }
 
   void configure(std::string_view more) {
     write("apt.conf", fmt::format(R"(Dir::Etc "{0}"; Dir::Etc::SourceParts "parts"; Dir::Cache "{0}";

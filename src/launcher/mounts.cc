@@ -49,7 +49,7 @@ Result<Path> pin_directory(const Path& directory, uid_t owner, mode_t mode) {
   if (::fchown(held.get(), owner, owner) < 0 || ::fchmod(held.get(), mode) < 0) {
     return errno_error("set the owner of {}", directory.native());
   }
-  const Path target = kRuntimeDirectory / directory.filename();
+  Path target = kRuntimeDirectory / directory.filename();
   TRY(bind(fmt::format("/proc/self/fd/{}", held.get()), target, MS_REC));
   return target;
 }
@@ -76,7 +76,7 @@ Result<> attach_file(const Fd& detached_mount, const Path& target) {
 
 Result<Path> mount_scratch() {
   TRY(set_propagation(MS_PRIVATE));
-  const Path target = Path{kRuntimeDirectory} / "jail";
+  Path target = Path{kRuntimeDirectory} / "jail";
   TRY(make_directory(target, 0755));
   if (::mount("jail", target.c_str(), "tmpfs", MS_NOSUID, "mode=755,size=32m,nr_inodes=64") < 0) {
     return errno_error("mount the jail's root");

@@ -117,11 +117,10 @@ Task<Sessions::Attached> Sessions::attach(Session session, AttachOptions options
 Result<std::shared_ptr<Tether>> Sessions::tether_for(const Session& session) {
   TRY(auto sandbox, sandboxes_.find(session.tenant, session.sandbox));
   if (const auto found = tethers_.find(session.id); found != tethers_.end()) return found->second.lock();
-  const std::shared_ptr<Tether> tether{new Tether{session, std::move(sandbox), clock_},
-                                       [this](Tether* unused) {
-                                         tethers_.erase(unused->session().id);
-                                         delete unused;
-                                       }};
+  std::shared_ptr<Tether> tether{new Tether{session, std::move(sandbox), clock_}, [this](Tether* unused) {
+                                   tethers_.erase(unused->session().id);
+                                   delete unused;
+                                 }};
   tethers_.emplace(session.id, tether);
   return tether;
 }

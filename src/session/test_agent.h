@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <map>
+#include <ranges>
 
 #include "control/test_node.h"
 #include "wire/frame.h"
@@ -93,8 +94,8 @@ class FakeAgent {
     if (request.has_write_input()) co_await input_gate.pass();
     if (request.has_get_process()) *reply.mutable_process() = processes.at(request.get_process().id()).info;
     if (request.has_list_processes()) {
-      for (auto entry = processes.rbegin(); entry != processes.rend(); ++entry) {
-        *reply.mutable_process() = entry->second.info;
+      for (const auto& [id, process] : std::views::reverse(processes)) {
+        *reply.mutable_process() = process.info;
         CO_TRY(co_await send(stream, reply));
       }
       reply.mutable_done();

@@ -16,7 +16,7 @@ Result<Path> install_files(const Path& parent, std::string_view name,
     listing += fmt::format("{} {} {}\n", new_name, status.st_size, status.st_mtim.tv_sec);
   }
   const std::string prefix = fmt::format("{}-", name);
-  const Path directory = parent / (prefix + sha256(listing).substr(0, 16));
+  Path directory = parent / (prefix + sha256(listing).substr(0, 16));
   if (file_exists(directory)) return directory;
 
   TRY(make_directory(parent, 0755));

@@ -157,3 +157,13 @@ def test_offline_setup_says_what_to_install(airlock):
     assert refused.returncode != 0
     assert ARCHIVE in refused.stderr
     assert "--firecracker DIR" in refused.stderr
+
+
+def test_where_kvm_works_setup_fetches_unasked_and_offline_goes_on_with_qemu(level, new_server, airlock):
+    if level.name != "qemu-kvm":
+        pytest.skip("needs QEMU on KVM")
+    data_dir = new_server(start=False).data_dir
+    outcome = airlock("setup", "--data-dir", data_dir, "--firecracker-releases", "http://127.0.0.1:1")
+    assert outcome.returncode == 0, outcome.stderr
+    assert ARCHIVE in outcome.stderr
+    assert "Isolation: QEMU microvm on KVM" in outcome.stderr

@@ -63,7 +63,7 @@ Result<FirecrackerPrograms> FirecrackerPrograms::in(const Path& directory) {
 Result<std::string> FirecrackerPrograms::check(bool allow_unfiltered) const {
   const auto oldest = parse_firecracker_version(fmt::format(" {}", kFirecrackerRelease)).value();
   TRY(const auto version, version_of(firecracker));
-  const std::string name = fmt::format("Firecracker v{}", fmt::join(version, "."));
+  std::string name = fmt::format("Firecracker v{}", fmt::join(version, "."));
   if (version < oldest || version[0] != oldest[0]) {
     return fail(Code::kUnsupported, "{} at {} is not supported; install {} or a later 1.x", name,
                 firecracker.native(), kFirecrackerRelease);
