@@ -6,6 +6,7 @@ option(BUILD_TESTING "Build the unit tests and the benchmarks" ON)
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/precompile.cmake)
 include(cmake/component.cmake)
 
 enable_testing()

@@ -8,6 +8,7 @@ import argparse
 import functools
 import hashlib
 import json
+import re
 import subprocess
 import sys
 import time
@@ -16,8 +17,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
-DATABASE = BUILD / "compile_commands.json"
-TIDY = ["clang-tidy-19", "--quiet", "-p", str(BUILD)]
+DATABASE = BUILD / "tidy" / "compile_commands.json"
+# Newer than the compiler: this version leaves system headers alone, and so takes less than half the time.
+TIDY = ["clang-tidy-22", "--quiet", "-p", str(DATABASE.parent)]
 FORGET_AFTER_SECONDS = 30 * 24 * 3600
 
 
@@ -28,6 +30,15 @@ def output_of(*command: str) -> str:
 @functools.cache
 def digest_of(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def write_database() -> None:
+    """Copies the build's commands, less the precompiled headers, which only their own compiler can read."""
+    entries = json.loads((BUILD / DATABASE.name).read_text())
+    for entry in entries:
+        entry["command"] = re.sub(r' -include-pch ("[^"]*"|\S+)', "", entry["command"])
+    DATABASE.parent.mkdir(exist_ok=True)
+    DATABASE.write_text(json.dumps(entries))
 
 
 def inputs_by_source(jobs: int) -> dict[Path, list[str]]:
@@ -41,7 +52,7 @@ def inputs_by_source(jobs: int) -> dict[Path, list[str]]:
             inputs[source] += [digest_of(file) for file in settings if file.exists()]
 
     scan = output_of(
-        "clang-scan-deps-19",
+        "clang-scan-deps-22",
         f"-compilation-database={DATABASE}",
         "-format=experimental-full",
         "-j",
@@ -71,6 +82,7 @@ def main() -> int:
     parser.add_argument("folders", type=Path, nargs="*", default=[ROOT], help="check only these")
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
+    write_database()
 
     tool = [" ".join(TIDY), output_of(TIDY[0], "--version").splitlines()[0]]
     sources = {

@@ -17,6 +17,7 @@ foreach(source IN LISTS sources)
   add_executable(${fuzzer} ${source})
   set_target_properties(${fuzzer} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
   target_link_libraries(${fuzzer} airlock_${component})
+  airlock_use_precompiled(${fuzzer} source)
   target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
 
   # Seeds are named one by one: given a directory, libFuzzer would add to it, and the next run would differ.
