@@ -18,7 +18,7 @@ Result<> restrict_mount(int directory, const char* path, uint64_t flags) {
   return {};
 }
 
-Result<> bind(const Path& directory, const Path& target, unsigned long flags) {
+Result<> bind_mount(const Path& directory, const Path& target, unsigned long flags) {
   TRY(make_directories(target));
   if (::mount(directory.c_str(), target.c_str(), nullptr, MS_BIND | flags, nullptr) < 0) {
     return errno_error("mount {}", directory.native());
@@ -50,7 +50,7 @@ Result<Path> pin_directory(const Path& directory, uid_t owner, mode_t mode) {
     return errno_error("set the owner of {}", directory.native());
   }
   Path target = kRuntimeDirectory / directory.filename();
-  TRY(bind(fmt::format("/proc/self/fd/{}", held.get()), target, MS_REC));
+  TRY(bind_mount(fmt::format("/proc/self/fd/{}", held.get()), target, MS_REC));
   return target;
 }
 
@@ -85,7 +85,7 @@ Result<Path> mount_scratch() {
 }
 
 Result<> bind_read_only(const Path& directory, const Path& target) {
-  TRY(bind(directory, target, 0));
+  TRY(bind_mount(directory, target, 0));
   return restrict_mount(AT_FDCWD, target.c_str(), MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV);
 }
 
