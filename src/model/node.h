@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/stream.h"
@@ -13,17 +14,9 @@
 #include "model/ids.h"
 #include "model/isolation.h"
 #include "model/resources.h"
+#include "model/tenant.h"
 
 namespace airlock {
-
-// One life of a sandbox. The generation rises each time that the sandbox gets a new VM, so a late call
-// meant for an earlier VM is refused with kNotFound.
-struct SandboxRef {
-  SandboxId id;
-  uint64_t generation = 1;
-
-  auto operator<=>(const SandboxRef&) const = default;
-};
 
 struct Template {
   std::string name;
@@ -44,38 +37,119 @@ struct NodeInfo {
   std::vector<Template> templates;
 };
 
+// Where a new life of a sandbox comes from.
+struct FromTemplate {
+  bool operator==(const FromTemplate&) const = default;
+};
+struct FromSnapshot {
+  SnapshotId id;
+  bool disk_only = false;  // Boots from its disk, as it also does if the snapshot has no memory.
+
+  bool operator==(const FromSnapshot&) const = default;
+};
+// Boots from the disk of an earlier life of the same sandbox, which has no VM. The two then share that disk, so
+// destroy one of them.
+struct FromDisk {
+  uint64_t generation = 0;
+
+  bool operator==(const FromDisk&) const = default;
+};
+using Origin = std::variant<FromTemplate, FromSnapshot, FromDisk>;
+
 struct SandboxLaunch {
   SandboxRef sandbox;
-  std::string template_digest;
+  TenantId tenant;
+  std::string template_digest;  // These two matter only FromTemplate; any other origin has its own.
   Resources resources;
+  Origin origin;
 };
 
+struct CaptureRequest {
+  SandboxRef sandbox;
+  TenantId tenant;
+  SnapshotId id;
+  std::optional<SnapshotId> like;  // An earlier snapshot, whose data need not be stored again. May be gone.
+  bool then_pause = false;         // On success leaves the VM paused, exactly as it was captured.
+  size_t restores = 0;             // Refuses at once, with kNoSpace, unless this many restores would fit too.
+};
+
+struct SnapshotSize {
+  bool has_memory = false;
+  uint64_t logical_bytes = 0;  // The changed memory, the disk's data and the device state.
+  uint64_t stored_bytes = 0;   // What this snapshot added to the store.
+
+  bool operator==(const SnapshotSize&) const = default;
+};
+
+struct StoredSnapshot {
+  TenantId tenant;
+  SnapshotId id;
+
+  auto operator<=>(const StoredSnapshot&) const = default;
+};
+
+// What a node holds of one life: a disk, and perhaps a VM.
+struct Life {
+  SandboxRef sandbox;
+  bool has_vm = false;  // Running or paused.
+};
+
+// Of the calls that change a life, make one at a time, and cancel none but create.
 class Node {
  public:
   virtual ~Node() = default;
 
   virtual Task<Result<NodeInfo>> info() = 0;
 
-  // Ends, within a deadline of its own, once a command could run: clock set, entropy fresh. On failure or
-  // cancellation nothing is left. If the VM was at fault, the error has the detail `console`, which holds
-  // its last lines.
+  // An id for a new sandbox of this kind. It is that of a VM in the warm pool if there is one, and a create
+  // FromTemplate under this id and generation 1 then claims that VM. An id that goes unused costs nothing.
+  virtual Task<SandboxId> reserve(std::string template_digest, Resources resources) = 0;
+
+  // Ends, within a deadline of its own, once a command could run: clock set, entropy fresh. From then on the life
+  // outlives the server, and its disk a power cut. On failure or cancellation nothing is left, and the origin is
+  // unchanged. Two lives of one sandbox may exist at once.
+  //
+  // If the VM was at fault, the error has the detail `console`, which holds its last lines. If a snapshot's memory
+  // cannot be loaded here, the error is kConflict and says why; its disk can still be started.
   virtual Task<Result<>> create(SandboxLaunch launch) = 0;
 
   // A new connection to the sandbox's agent, made within a deadline. What comes back on it is the guest's,
-  // and so hostile. When the VM ends, every read and write on its connections fails.
+  // and so hostile. When the VM ends, every read and write on its connections fails. It waits while a capture
+  // holds the VM frozen, and is kConflict if the VM is paused. A pause leaves open connections open, and silent.
   virtual Task<Result<std::unique_ptr<Stream>>> dial(SandboxRef sandbox) = 0;
 
   // Waits until the VM has ended, for whatever reason, and says why, with `console` as for create.
   virtual Task<Error> wait_for_exit(SandboxRef sandbox) = 0;
 
-  // Ends the VM and keeps the disk. The guest gets a short time to sync, but cannot hold this up.
+  // All the CPU time that the VM has used.
+  virtual Task<Result<Duration>> cpu_time(SandboxRef sandbox) = 0;
+
+  // Both may be repeated, and on failure change nothing unless the VM has ended. Before a pause, a capture or a
+  // stop the guest gets a short time to sync, but cannot hold it up. A resume sets the guest's clock.
+  virtual Task<Result<>> pause(SandboxRef sandbox) = 0;
+  virtual Task<Result<>> resume(SandboxRef sandbox) = 0;
+
+  // The snapshot is durable on return. A life with no VM gives one of its disk alone. But for `then_pause`, the
+  // VM ends up as it was, running or paused; on failure it always does, and nothing is stored.
+  virtual Task<Result<SnapshotSize>> capture(CaptureRequest request) = 0;
+
+  // Ends the VM, if there is one, and keeps the disk.
   virtual Task<Result<>> stop(SandboxRef sandbox) = 0;
 
-  // Ends the VM and removes the disk. Needs no agent, and succeeds if there is nothing to remove.
+  // Ends this life's VM and removes its disk. Needs no agent, and succeeds if there is nothing to remove.
   virtual Task<Result<>> destroy(SandboxRef sandbox) = 0;
 
-  // Every sandbox that has a disk here. After a restart, none of them has a VM.
-  virtual Task<Result<std::vector<SandboxId>>> list() = 0;
+  // Every life whose create succeeded, under this server or an earlier one. A VM from an earlier one may have
+  // been left frozen or not, so call pause or resume on it before anything else.
+  virtual Task<Result<std::vector<Life>>> list() = 0;
+
+  virtual Task<Result<std::vector<StoredSnapshot>>> list_snapshots() = 0;
+
+  // Reads and authenticates all that a restore would need. An error names the snapshot.
+  virtual Task<Result<>> verify_snapshot(StoredSnapshot snapshot) = 0;
+
+  // Succeeds if it is damaged or missing. Lives that came from it do not need it.
+  virtual Task<Result<>> remove_snapshot(StoredSnapshot snapshot) = 0;
 };
 
 }  // namespace airlock

@@ -1,0 +1,1 @@
+airlock_component(snapshot LINKS OpenSSL::Crypto PkgConfig::zstd)
