@@ -1,6 +1,7 @@
-airlock_component(cli USES api agent control http image launcher node session store vmm)
+airlock_component(cli EXCLUDE "/client_options\\.cc$"
+  USES api agent control http image launcher node session store vmm)
 
-add_executable(airlock main.cc)
+add_executable(airlock main.cc client_options.cc)
 target_compile_definitions(airlock PRIVATE AIRLOCK_VERSION="${PROJECT_VERSION}")
 target_compile_options(airlock PRIVATE -Os)  # It only parses arguments, and CLI11 is slow to optimise.
 target_link_libraries(airlock PRIVATE airlock_cli CLI11::CLI11)

@@ -1,14 +1,13 @@
 // The command line: which command, with which options.
 #include <fcntl.h>
 
-#include <CLI/CLI.hpp>
 #include <csignal>
 
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/host_commands.h"
+#include "cli/subcommand.h"
 
 namespace airlock::cli {
 namespace {
@@ -17,42 +16,10 @@ constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
 constexpr int kFailedAroundCommand = 125;  // For run and exec, whose command may exit with 1 or 2 itself.
 
-struct Options {
-  DataDirFlag data_dir;
-  Words operands;
+struct Options : Arguments {
   bool as_json = false;
-  SandboxOptions sandbox;
-  ProcessOptions process;
-  ListOptions list;
-  RemoveOptions remove;
-  CopyOptions copy;
   ServeOptions serve;
 };
-
-struct Subcommand {
-  const char* name;
-  const char* summary;
-  const char* operands = "";  // For the usage line.
-  size_t least_operands = 0;
-  size_t most_operands = 0;
-  std::optional<size_t> command_from;  // The operand that begins a guest's command, with options of its own.
-  void (*add_options)(CLI::App&, Options&);
-  Result<int> (*run)(Options&);
-};
-
-template <typename T>
-CLI::Option* add_value(CLI::App& app, const char* names, T& target, const char* shape, const char* help) {
-  return app
-      .add_option_function<std::string>(
-          names, [&target](const std::string& text) { target = text; }, help)
-      ->type_name(shape)
-      ->take_last();
-}
-
-void add_repeated(CLI::App& app, const char* names, Words& target, const char* shape, const char* help) {
-  app.add_option(names)->description(help)->type_name(shape)->take_all()->each(
-      [&target](const std::string& text) { target.push_back(text); });
-}
 
 void add_number(CLI::App& app, const char* name, double& target, const char* shape, const char* help,
                 bool may_be_zero = false) {
@@ -64,47 +31,10 @@ void add_number(CLI::App& app, const char* name, double& target, const char* sha
   app.add_option(name, target, help)->type_name(shape)->check(check)->capture_default_str();
 }
 
-void add_json(CLI::App& app, Options& options) {
-  app.add_flag("--json", options.as_json, "Print JSON, for scripts");
-}
-
-void add_data_dir(CLI::App& app, Options& options) {
-  add_value(app, "--data-dir", options.data_dir, "DIR",
+void add_data_dir(CLI::App& app, Arguments& arguments) {
+  add_value(app, "--data-dir", arguments.data_dir, "DIR",
             "The server's directory [$AIRLOCK_DATA_DIR, or /var/lib/airlock]")
       ->check([](const std::string& text) { return text.empty() ? "cannot be empty" : ""; });
-}
-
-void add_env(CLI::App& app, EnvOptions& env) {
-  add_repeated(app, "-e,--env", env.variables, "KEY[=VALUE]", "Set a variable, or pass on this shell's");
-  add_repeated(app, "--env-file", env.files, "FILE", "Read variables from a file");
-}
-
-void add_sandbox(CLI::App& app, SandboxOptions& sandbox) {
-  add_value(app, "--name", sandbox.name, "NAME", "A name for the sandbox");
-  add_value(app, "--template", sandbox.template_name, "NAME", "What to start from [base]");
-  add_value(app, "--cpus", sandbox.cpus, "N", "Virtual CPUs");
-  add_value(app, "-m,--memory", sandbox.memory, "SIZE", "Memory, such as 512m or 2g");
-  add_value(app, "--disk", sandbox.disk, "SIZE", "Disk, such as 20g");
-  add_repeated(app, "-l,--label", sandbox.labels, "KEY=VALUE", "Metadata, which ls and rm filter by");
-  add_repeated(app, "--allow", sandbox.allow, "RULE", "Refused: sandboxes have no network in this version");
-  add_env(app, sandbox.env);
-}
-
-void add_process(CLI::App& app, ProcessOptions& process) {
-  app.add_flag("-i,--interactive", process.interactive, "Send standard input to the command");
-  app.add_flag("-t,--tty", process.tty, "Give the command a terminal");
-  add_value(app, "-w,--workdir", process.workdir, "DIR", "Where the command starts [the user's home]");
-  add_value(app, "-u,--user", process.user, "USER", "Who runs the command [user]");
-  add_value(app, "--timeout", process.timeout, "TIME", "Kill the command after 30s, 5m or the like");
-  app.add_option("--stop-timeout", process.stop_timeout_seconds,
-                 "How long the command has to exit after a signal [5]")
-      ->option_text("SECONDS")
-      ->check(CLI::Range(1, 3600));
-}
-
-void add_filters(CLI::App& app, Words& filters) {
-  add_repeated(app, "-l,--filter,--label", filters, "KEY=VALUE",
-               "Only sandboxes with this metadata; all must match");
 }
 
 void add_rate(CLI::App& app, const std::string& name, uint32_t& rate, uint32_t most, std::string_view what) {
@@ -159,111 +89,23 @@ Result<int> as_status(Result<> outcome) {
   return 0;
 }
 
-const auto kSubcommands = std::to_array<Subcommand>({
-    {.name = "run",
-     .summary = "Run a command in a new sandbox, then delete the sandbox",
-     .operands = "[--] COMMAND [ARG...]",
-     .most_operands = SIZE_MAX,
-     .command_from = 0,
-     .add_options =
-         [](CLI::App& app, Options& o) {
-           add_process(app, o.process);
-           add_sandbox(app, o.sandbox);
-           app.add_flag("--rm")->group("");  // Docker's habit, and always true here.
-         },
-     .run =
-         [](Options& o) {
-           o.process.command = o.operands;
-           return run(o.data_dir, o.sandbox, o.process);
-         }},
-    {.name = "create",
-     .summary = "Create a sandbox, and print its id",
-     .add_options =
-         [](CLI::App& app, Options& o) {
-           add_sandbox(app, o.sandbox);
-           add_json(app, o);
-         },
-     .run = [](Options& o) { return create(o.data_dir, o.sandbox, o.as_json); }},
-    {.name = "ls",
-     .summary = "List sandboxes",
-     .add_options =
-         [](CLI::App& app, Options& o) {
-           auto* const quiet = app.add_flag("-q,--quiet", o.list.quiet, "Print only the ids");
-           app.add_flag("--json", o.list.as_json, "Print JSON, for scripts")->excludes(quiet);
-           add_filters(app, o.list.filters);
-         },
-     .run = [](Options& o) { return list(o.data_dir, o.list); }},
-    {.name = "inspect",
-     .summary = "Show one sandbox",
-     .operands = "SANDBOX",
-     .least_operands = 1,
-     .most_operands = 1,
-     .add_options = add_json,
-     .run = [](Options& o) { return inspect(o.data_dir, o.operands[0], o.as_json); }},
-    {.name = "exec",
-     .summary = "Run a command in a sandbox",
-     .operands = "SANDBOX [--] COMMAND [ARG...]",
-     .least_operands = 1,
-     .most_operands = SIZE_MAX,
-     .command_from = 1,
-     .add_options =
-         [](CLI::App& app, Options& o) {
-           add_process(app, o.process);
-           add_env(app, o.process.env);
-         },
-     .run =
-         [](Options& o) {
-           o.process.command.assign(o.operands.begin() + 1, o.operands.end());
-           return exec(o.data_dir, o.operands[0], o.process);
-         }},
-    {.name = "cp",
-     .summary = "Copy a file or a directory into or out of a sandbox",
-     .operands = "{PATH SANDBOX:PATH | SANDBOX:PATH PATH}",
-     .least_operands = 2,
-     .most_operands = 2,
-     .add_options =
-         [](CLI::App& app, Options& o) {
-           add_value(app, "-u,--user", o.copy.user, "USER", "Who reads or writes in the sandbox [user]");
-           app.add_flag("-r,-R")->group("");  // The habit of cp, and always true here.
-         },
-     .run =
-         [](Options& o) {
-           return copy(o.data_dir, {.from = o.operands[0], .to = o.operands[1], .user = o.copy.user});
-         }},
-    {.name = "rm",
-     .summary = "Delete sandboxes",
-     .operands = "[SANDBOX...]",
-     .most_operands = SIZE_MAX,
-     .add_options =
-         [](CLI::App& app, Options& o) {
-           add_filters(app, o.remove.filters);
-           app.add_flag("-f,--force", o.remove.force, "Do not mind a sandbox that does not exist");
-         },
-     .run =
-         [](Options& o) {
-           o.remove.sandboxes = o.operands;
-           return remove(o.data_dir, o.remove);
-         }},
-    {.name = "env",
-     .summary = "Print the variables that point clients at the server",
-     .add_options = [](CLI::App&, Options&) {},
-     .run = [](Options& o) { return print_env(o.data_dir); }},
+const auto kHostSubcommands = std::to_array<Subcommand>({
     {.name = "serve",
      .summary = "Run the server",
-     .add_options = add_serve,
-     .run = [](Options& o) { return as_status(serve(with_data_dir(o))); }},
+     .prepare =
+         with_options<Options>(add_serve, [](Options& o) { return as_status(serve(with_data_dir(o))); })},
     {.name = "setup",
      .summary = "Prepare the guest kernel and the base template",
-     .add_options = add_host,
-     .run = [](Options& o) { return as_status(setup(with_data_dir(o).host)); }},
+     .prepare =
+         with_options<Options>(add_host, [](Options& o) { return as_status(setup(with_data_dir(o).host)); })},
     {.name = "doctor",
      .summary = "Check this machine, and name the fix for what is missing",
-     .add_options =
+     .prepare = with_options<Options>(
          [](CLI::App& app, Options& o) {
            add_host(app, o);
-           add_json(app, o);
+           app.add_flag("--json", o.as_json, "Print JSON, for scripts");
          },
-     .run = [](Options& o) { return as_status(doctor(with_data_dir(o).host, o.as_json)); }},
+         [](Options& o) { return as_status(doctor(with_data_dir(o).host, o.as_json)); })},
 });
 
 // Whether the word after this option, or after this run of short ones, is its value.
@@ -331,21 +173,21 @@ class UsageFormatter final : public CLI::Formatter {
 
 int run_subcommand(const Subcommand& subcommand, Words words) {
   const std::string usage{trim(fmt::format("airlock {} [OPTIONS] {}", subcommand.name, subcommand.operands))};
-  Options options;
+  Arguments arguments;
   CLI::App app{subcommand.summary, fmt::format("airlock {}", subcommand.name)};
   app.formatter(std::make_shared<UsageFormatter>(usage));
-  subcommand.add_options(app, options);
-  add_data_dir(app, options);
+  const Action action = subcommand.prepare(app);
+  add_data_dir(app, arguments);
 
   const int status_of_misuse = subcommand.command_from ? kFailedAroundCommand : kBadUsage;
-  options.operands = take_operands(app, words, subcommand.command_from);
+  arguments.operands = take_operands(app, words, subcommand.command_from);
   if (const auto status = parse(app, words, status_of_misuse)) return *status;
-  if (options.operands.size() < subcommand.least_operands ||
-      options.operands.size() > subcommand.most_operands) {
+  if (arguments.operands.size() < subcommand.least_operands ||
+      arguments.operands.size() > subcommand.most_operands) {
     complain("usage: " + usage);
     return status_of_misuse;
   }
-  const Result<int> status = subcommand.run(options);
+  const Result<int> status = action(arguments);
   if (status) return *status;
   if (is_closed_pipe(status.error())) return 128 + SIGPIPE;
   complain(status.error().message);
@@ -353,12 +195,15 @@ int run_subcommand(const Subcommand& subcommand, Words words) {
 }
 
 int dispatch(Words words) {
-  Options unused;
+  std::vector<Subcommand> subcommands{client_subcommands().begin(), client_subcommands().end()};
+  subcommands.insert(subcommands.end(), kHostSubcommands.begin(), kHostSubcommands.end());
+
+  Arguments unused;
   CLI::App app{"Runs untrusted code in microVMs.", "airlock"};
   app.formatter(std::make_shared<UsageFormatter>("airlock COMMAND [OPTIONS]"));
   app.set_version_flag("--version", "airlock " AIRLOCK_VERSION);
   add_data_dir(app, unused);
-  for (const Subcommand& subcommand : kSubcommands)
+  for (const Subcommand& subcommand : subcommands)
     app.add_subcommand(subcommand.name, subcommand.summary)->group("Commands");
 
   // Options before the command's name are the command's own.
@@ -368,8 +213,8 @@ int dispatch(Words words) {
     words.emplace_back("--help");
   }
   if (rest.empty()) return parse(app, words.empty() ? Words{"--help"} : words, kBadUsage).value_or(kBadUsage);
-  const auto found = std::ranges::find(kSubcommands, rest[0], &Subcommand::name);
-  if (found == kSubcommands.end()) {
+  const auto found = std::ranges::find(subcommands, rest[0], &Subcommand::name);
+  if (found == subcommands.end()) {
     complain(fmt::format("\"{}\" is not a command; see airlock --help", rest[0]));
     return kBadUsage;
   }
