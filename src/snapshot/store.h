@@ -1,4 +1,4 @@
-// The snapshot store. docs/snapshots.md gives its format.
+// The snapshot store. docs/snapshot-format.md gives its format.
 //
 // Every call blocks, and may run beside any other, on any thread. Every error about a snapshot names it.
 #pragma once
@@ -13,6 +13,7 @@
 #include "model/node.h"
 #include "snapshot/blobs.h"
 #include "snapshot/description.h"
+#include "snapshot/tuning.h"
 
 namespace airlock::snapshot {
 
@@ -23,17 +24,18 @@ enum class Part {
   kMemory,  // What is not listed is the base's, so pages of zeros are listed too.
 };
 
-// Data to store. `read` is asked only for ranges within `extents`, perhaps from several threads at once.
+// Data to store. `read` is asked only for ranges within `extents`, perhaps from several threads at once, and
+// perhaps twice. The data must not change until the save has ended.
 struct Source {
-  Extents extents;  // Whole pages.
+  Extents extents;  // Whole pages, within the first TiB.
   std::function<Result<>(uint64_t offset, std::span<char> buffer)> read;
 };
 
 struct Contents {
   Description description;
   Source disk;
-  Source memory;  // These two are empty unless the description has memory.
-  std::string device_state;
+  Source memory;             // These two are empty unless the description has memory.
+  std::string device_state;  // At most 16 MiB.
 };
 
 // An open snapshot. Its data stays until this is dropped, even if the snapshot is removed meanwhile.
@@ -45,6 +47,8 @@ class Reader {
   virtual ~Reader() = default;
 
   virtual const Description& description() const = 0;
+
+  // Exactly what read() hands over. Empty if the part's lists are damaged, and read() then always fails.
   virtual Extents extents(Part part) const = 0;
 
   // No byte is handed over before it has been authenticated. Damage to one part leaves the other readable.
@@ -61,11 +65,13 @@ struct Dependencies {
 
 class Store {
  public:
-  Store(std::unique_ptr<Blobs> blobs, std::string master_key);
+  Store(std::unique_ptr<Blobs> blobs, std::string master_key, Tuning tuning = {});
   ~Store();
 
-  // Durable on return. Data that `like` holds, intact, is not stored again. On failure nothing is left.
-  Result<SnapshotSize> save(const StoredSnapshot& name, const Contents& contents, std::optional<SnapshotId> like);
+  // Durable on return. Data that `like` holds, intact, is not stored again. On failure nothing is left but
+  // the tenant's key.
+  Result<SnapshotSize> save(const StoredSnapshot& name, const Contents& contents,
+                            std::optional<SnapshotId> like);
 
   // The reader must not outlive the store.
   Result<std::unique_ptr<Reader>> open(const StoredSnapshot& name);
@@ -74,6 +80,7 @@ class Store {
   Result<> remove(const StoredSnapshot& name);
 
   // Removes the data that no snapshot, reader or save needs, and what a crash left. Gives the bytes freed.
+  // Keeps all of a tenant's data while its key or one of its manifests cannot be read.
   Result<uint64_t> collect();
 
   Result<std::vector<StoredSnapshot>> list();

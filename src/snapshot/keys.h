@@ -1,0 +1,43 @@
+// Each tenant's key, which is stored wrapped under the master key.
+#pragma once
+
+#include <mutex>
+
+#include "model/tenant.h"
+#include "snapshot/blobs.h"
+#include "snapshot/box.h"
+
+namespace airlock::snapshot {
+
+// All that is needed to read and write one tenant's blobs.
+struct Vault {
+  Blobs* blobs = nullptr;
+  TenantId tenant;
+  Key key{};
+};
+
+// Keeps no tenant's key in memory: a save or a check that succeeds must also hold for the next process.
+class Keys {
+ public:
+  Keys(Blobs& blobs, std::string master) : blobs_{blobs}, master_{std::move(master)} {}
+
+  // Never gives kNotFound.
+  Result<Vault> open(const TenantId& tenant) const;
+
+  // Makes no key for a tenant that has snapshots, nor under a wrong master key.
+  Result<Vault> open_or_make(const TenantId& tenant);
+
+  // Fails if there are intact keys, and the master key opens none of them.
+  Result<> check_master() const;
+
+ private:
+  Result<std::optional<std::string>> fetch(const TenantId& tenant) const;
+  Result<std::optional<Key>> unwrap(const TenantId& tenant, std::string_view blob) const;
+  Result<> check_master_size() const;
+
+  Blobs& blobs_;
+  const std::string master_;
+  std::mutex making_;
+};
+
+}  // namespace airlock::snapshot
