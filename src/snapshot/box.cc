@@ -4,7 +4,10 @@
 #include <openssl/evp.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <stdexcept>
+
+#include "base/extents.h"
 
 namespace airlock::snapshot {
 namespace {
@@ -34,6 +37,20 @@ char* room(std::string& buffer, size_t size) {
   return buffer.data();
 }
 
+// Far quicker than letting zstd find out. A wrong guess costs only time or space.
+bool looks_random(std::string_view content) {
+  constexpr size_t kStride = 31;          // Odd, so that it does not meet one field of every record.
+  constexpr ptrdiff_t kLeastValues = 88;  // The samples of a random page have 104, give or take 4.
+  if (content.empty() || content.size() % kPageBytes != 0) return false;
+  for (size_t page = 0; page < content.size(); page += kPageBytes) {
+    std::array<bool, 256> seen{};
+    for (size_t at = page; at < page + kPageBytes; at += kStride)
+      seen[static_cast<unsigned char>(content[at])] = true;
+    if (std::ranges::count(seen, true) < kLeastValues) return false;
+  }
+  return !content.substr(1).contains(content.substr(0, 16));  // Random, but repeated.
+}
+
 }  // namespace
 
 Key keyed_hash(std::string_view key, std::string_view label, std::string_view message) {
@@ -54,6 +71,16 @@ Key keyed_hash(std::string_view key, std::string_view label, std::string_view me
 }
 
 struct Boxer::State {
+  // Gives `plain` itself, if it does not shrink.
+  std::string_view compress(std::string_view plain) {
+    if (!compressor) compressor.reset(ZSTD_createCCtx());
+    require(compressor != nullptr);
+    const size_t bound = ZSTD_compressBound(plain.size());
+    const size_t size =
+        ZSTD_compressCCtx(compressor.get(), room(packed, bound), bound, plain.data(), plain.size(), 1);
+    return ZSTD_isError(size) == 0 && size < plain.size() ? std::string_view{packed}.substr(0, size) : plain;
+  }
+
   void begin(const Key& key, bool encrypt) {
     require(cipher && EVP_CipherInit_ex(cipher.get(), EVP_aes_256_gcm(), nullptr, raw(key.data()),
                                         kNonce.data(), encrypt ? 1 : 0) == 1);
@@ -83,13 +110,8 @@ Boxer::~Boxer() = default;
 
 void Boxer::seal(const Key& key, std::string_view content, std::string& out) {
   State& state = *state_;
-  if (!state.compressor) state.compressor.reset(ZSTD_createCCtx());
-  require(state.compressor != nullptr);
-  const size_t bound = ZSTD_compressBound(content.size());
-  const size_t size = ZSTD_compressCCtx(state.compressor.get(), room(state.packed, bound), bound,
-                                        content.data(), content.size(), 1);
-  const bool shrank = ZSTD_isError(size) == 0 && size < content.size();
-  const std::string_view body = shrank ? std::string_view{state.packed}.substr(0, size) : content;
+  const std::string_view body = looks_random(content) ? content : state.compress(content);
+  const bool shrank = body.size() < content.size();
 
   const size_t at = out.size();
   out.resize(at + body.size() + kBoxOverhead);

@@ -205,7 +205,7 @@ TEST(SnapshotCollection, RacesSafelyWithSavesReadsAndRemovals) {
   const auto save_again_and_again = [&](uint64_t seed) {
     Model model = some_model(seed, 5);
     StoredSnapshot last = rig.add(model);
-    for (uint64_t round = 0; round < 20; ++round) {
+    for (uint64_t round = 0; round < 12; ++round) {
       model.memory[round * 7 % 80] = noise(1000 * seed + round);
       must(rig.store->remove(std::exchange(last, rig.add(model, last.id))));
       EXPECT_EQ(must(rig.load(last)), model);

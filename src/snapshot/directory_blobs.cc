@@ -1,4 +1,5 @@
 // Each blob is a file. It is written and synced as a draft, and then linked under its name.
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -43,7 +44,7 @@ Result<> write_out(const Fd& file, std::string_view content) {
   return {};
 }
 
-// Gives its size, or nothing if it was missing.
+// Gives its size, or 0 if it was missing.
 Result<uint64_t> remove_file(const Path& path) {
   struct stat status{};
   if (::lstat(path.c_str(), &status) == 0 && ::unlink(path.c_str()) == 0) return status.st_size;
@@ -96,12 +97,20 @@ class DirectoryBlobs final : public Blobs {
 
   Result<std::vector<std::string>> list(std::string_view prefix) override {
     TRY(const std::string folder, folder_of(prefix, true));
-    auto names = list_directory(root_ / folder);
-    if (!names && names.error().code == Code::kNotFound) return {};
-    if (!names) return names;
-    for (std::string& name : *names) name = fmt::format("{}/{}", folder, name);
-    std::erase_if(*names, [&](const std::string& name) { return !name.starts_with(prefix); });
-    return names;
+    // Every collection comes here, and list_directory would make a path of each name and sort them.
+    DIR* const directory = ::opendir((root_ / folder).c_str());
+    if (directory == nullptr && errno == ENOENT) return {};
+    if (directory == nullptr) return errno_error("list {}", folder);
+    const Defer close{[&] { ::closedir(directory); }};
+    std::vector<std::string> names;
+    while (true) {
+      errno = 0;
+      const dirent* const entry = ::readdir(directory);
+      if (entry == nullptr && errno != 0) return errno_error("list {}", folder);
+      if (entry == nullptr) return names;
+      std::string name = folder + "/" + entry->d_name;
+      if (entry->d_name[0] != '.' && name.starts_with(prefix)) names.push_back(std::move(name));
+    }
   }
 
   Result<uint64_t> remove(std::span<const std::string> names) override {

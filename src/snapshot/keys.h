@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 
 #include "model/tenant.h"
 #include "snapshot/blobs.h"
