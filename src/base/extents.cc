@@ -70,12 +70,14 @@ Result<> write_sparsely(const Fd& file, uint64_t offset, std::string_view data) 
     const std::string_view page = data.substr(at, kPageBytes);
     if (!is_zeros(page)) append(wanted, {at, page.size()});
   }
-  for (const Extent& run : wanted) TRY(write_at(file, offset + run.offset, data.substr(run.offset, run.length)));
+  for (const Extent& run : wanted)
+    TRY(write_at(file, offset + run.offset, data.substr(run.offset, run.length)));
   return {};
 }
 
 bool is_zeros(std::string_view data) {
-  return data.empty() || (data.front() == '\0' && std::memcmp(data.data(), data.data() + 1, data.size() - 1) == 0);
+  return data.empty() ||
+         (data.front() == '\0' && std::memcmp(data.data(), data.data() + 1, data.size() - 1) == 0);
 }
 
 }  // namespace airlock

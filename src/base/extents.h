@@ -30,7 +30,8 @@ uint64_t total_length(const Extents& extents);
 
 // These block.
 
-// Where a file has data, widened to whole pages. All the rest reads as zeros.
+// Where a file has data, widened to whole pages, and so past its end unless its size is whole pages too. All
+// the rest reads as zeros. Moves the file's position.
 Result<Extents> data_extents(const Fd& file);
 
 // Both fail unless the whole buffer was moved.
