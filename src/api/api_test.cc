@@ -1,16 +1,11 @@
-// The API on a real HTTP server and a real control plane, above a node without VMs.
-#include "api/api.h"
-
+// Credentials, limits and streams.
 #include <deque>
 #include <set>
 
-#include "api/json.h"
 #include "api/native/routes.h"
 #include "api/native/unsupported.h"
+#include "api/test_rig.h"
 #include "base/text.h"
-#include "control/test_node.h"
-#include "http/test_rig.h"
-#include "session/test_agent.h"
 
 namespace airlock::api {
 namespace {
@@ -18,135 +13,6 @@ namespace {
 using native::Credential;
 using testing::HasSubstr;
 using testing::StartsWith;
-
-struct Reply {
-  JsonView operator[](std::string_view key) const { return document.root()[key]; }
-
-  int status = 0;
-  http::Headers headers;
-  JsonDocument document;
-};
-
-class ApiTest : public testing::Test {
- protected:
-  ApiTest() {
-    control = must(web.run(
-        control::Control::start(node, web.clock, {.database = folder / "db", .admission = {.wait = 0s}})));
-    key = key_for("default");
-    sessions.emplace(web.loop.executor(), *control, web.clock);
-    api.emplace(*control, *sessions, web.clock, workers);
-  }
-
-  void TearDown() override {
-    web.loop.run(web.server->stop());
-    web.loop.run(sessions->shut_down());
-    if (agent) web.loop.run(agent->hang_up());
-    EXPECT_TRUE(web.run(control->shut_down()));
-  }
-
-  std::string key_for(std::string tenant) {
-    return must(web.run(control->tenants().create_key({std::move(tenant)})));
-  }
-
-  Reply call(std::string method, std::string target, std::string body = "") {
-    const http::Headers headers{{"Authorization", "Bearer " + key}, {"Content-Type", "application/json"}};
-    http::Client client = web.client();
-    const http::Response response =
-        must(web.run(client.fetch({std::move(method), std::move(target), headers, std::move(body)}, kMiB)));
-    return {response.status, response.headers, must(JsonDocument::parse(response.body))};
-  }
-
-  Reply create(std::string_view query = "") {
-    return call("POST", fmt::format("/v1/sandboxes{}", query), R"({"template":"base"})");
-  }
-
-  // Makes a sandbox and a command in it, for path_of and `token`.
-  void make_session() {
-    sandbox = create()["sandbox_id"].text();
-    const Reply command = call("POST", "/v1/sandboxes/" + sandbox + "/commands", R"({"command":["true"]})");
-    session = command["session_id"].text();
-    token = command["attach"]["token"].text();
-  }
-
-  std::string path_of(std::string_view pattern) const {
-    std::string path{pattern};
-    for (size_t open = path.find('{'); open != std::string::npos; open = path.find('{')) {
-      const size_t length = path.find('}') - open + 1;
-      path.replace(open, length, path.substr(open, length) == "{sandbox_id}" ? sandbox : session);
-    }
-    return path;
-  }
-
-  static std::string head(std::string_view method, std::string_view path, std::string_view bearer,
-                          size_t length) {
-    return fmt::format(
-        "{} {} HTTP/1.1\r\nHost: a\r\n{}Content-Type: application/json\r\nContent-Length: {}\r\n", method,
-        path, bearer.empty() ? "" : fmt::format("Authorization: Bearer {}\r\n", bearer), length);
-  }
-
-  // Promises a body and holds it back. A server that began to read it would say "100 Continue".
-  std::string first_answer(std::string_view method, std::string_view path, std::string_view bearer) {
-    return http::Peer{web, head(method, path, bearer, 2) + "Expect: 100-continue\r\n\r\n"}
-        .read_until("\r\n")
-        .substr(9, 3);
-  }
-
-  http::Client::Upgrade open_anonymous_socket() {
-    http::Client client = web.client();
-    return must(web.run(client.upgrade("/v1/sessions/" + session + "/attach", {}, kMiB)));
-  }
-
-  std::string next_frame(http::WebSocket& socket) { return must(web.run(socket.receive())).value().data; }
-
-  // To a new command, which a FakeAgent has started.
-  std::unique_ptr<http::WebSocket> attach() {
-    agent.emplace(web.loop.executor(), node);
-    make_session();
-    http::Client client = web.client();
-    const http::Headers headers{{"Authorization", "Bearer " + token}};
-    auto socket = must(web.run(client.upgrade("/v1/sessions/" + session + "/attach", headers, kMiB))).socket;
-    while (!next_frame(*socket).contains("process_started")) {
-    }
-    return socket;
-  }
-
-  void type(http::WebSocket& socket) {
-    must(web.run(socket.send({R"({"type":"input","data_base64":"aGkK"})"})));
-  }
-
-  // The guest gives `replies` times "done" on each connection, and then says nothing.
-  void use_mute_guest(int replies) {
-    node.on_dial = [this, replies](SandboxId) -> Result<std::unique_ptr<Stream>> {
-      TRY(auto ends, make_socket_pair(SOCK_STREAM));
-      wire::Reply done;
-      done.mutable_done();
-      std::string bytes;
-      for (int i = 0; i < replies; ++i) TRY(wire::append_frame(bytes, done));
-      TRY(write_all(ends.first, bytes));
-      mute_ends.push_back(std::move(ends.first));
-      return make_stream(web.loop.executor(), std::move(ends.second));
-    };
-  }
-
-  std::string post(std::string_view verb, const std::string& body) const {
-    return head("POST", path_of("/v1/sandboxes/{sandbox_id}/files:") + std::string{verb}, key, body.size()) +
-           "Connection: close\r\n\r\n" + body;
-  }
-
-  void let_the_server_work() { EXPECT_EQ(call("GET", "/v1/sandboxes").status, 200); }
-
-  std::vector<Fd> mute_ends;
-  http::Rig web{
-      {.handle = [this](http::Exchange& exchange) { return api->handle(exchange); }, .refuse = Api::refuse}};
-  TempDir folder;
-  control::FakeNode node;
-  std::optional<session::FakeAgent> agent;
-  Workers workers{1};
-  std::unique_ptr<control::Control> control;
-  std::optional<session::Sessions> sessions;
-  std::optional<Api> api;
-  std::string key, sandbox, session, token;
-};
 
 TEST_F(ApiTest, OnlyHealthAndTheOpenApiDocumentNeedNoCredential) {
   std::set<std::string_view> open;
@@ -176,7 +42,7 @@ TEST_F(ApiTest, ToAnotherTenantASandboxIsMissingOnEveryRoute) {
   make_session();
   key = key_for("other");
   const std::string body = R"({"command":["true"],"signal":9,"path":"a","old_path":"a","new_path":"b",
-                               "length":1,"data_base64":"","entries":[]})";
+                               "length":1,"data_base64":"","entries":[],"snapshot_name":"a","timeout":"1s"})";
   for (const native::Route& route : native::make_routes()) {
     if (!route.path.contains("{sandbox_id}")) continue;
     const std::string target = path_of(route.path) + (route.path.ends_with("/files") ? "?path=a" : "");
@@ -184,14 +50,14 @@ TEST_F(ApiTest, ToAnotherTenantASandboxIsMissingOnEveryRoute) {
         << route.operation_id;
   }
   EXPECT_TRUE(call("GET", "/v1/sandboxes")["data"].items().empty());
-  EXPECT_EQ(node.running.size(), 1);
+  EXPECT_EQ(node.running().size(), 1);
 }
 
 TEST_F(ApiTest, EveryUnsupportedRouteSaysSo) {
   make_session();
   for (const native::UnsupportedRoute& route : native::unsupported_routes()) {
     const Reply reply = call(std::string{route.method.empty() ? "POST" : route.method}, path_of(route.path));
-    EXPECT_EQ(reply.status, route.method == "PATCH" ? 405 : 400) << route.path;
+    EXPECT_EQ(reply.status, 400) << route.path;
     EXPECT_THAT(reply.document.root().canonical(), HasSubstr("is not supported")) << route.path;
   }
 }
@@ -210,11 +76,11 @@ TEST_F(ApiTest, ASlowCreateIsAnsweredWhenTheWaitEndsAndGoesOn) {
   EXPECT_THAT(peer.read_to_end(), AllOf(StartsWith("HTTP/1.1 202"), HasSubstr(R"("state":"creating")"),
                                         Not(HasSubstr(R"("operation":)"))));
   node.create_gate.open();
-  web.run_until([&] { return node.running.size() == 1; });
+  web.run_until([&] { return node.running().size() == 1; });
 }
 
 TEST_F(ApiTest, AFailedSandboxShowsItsReasonAndItsConsoleAsText) {
-  node.create_error = Error{
+  node.errors["create"] = Error{
       .code = Code::kUnavailable, .message = "it never booted", .details = {{"console", "panic\"\xff\n"}}};
   const Reply reply = create();
   EXPECT_EQ(reply.status, 202);

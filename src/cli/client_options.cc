@@ -9,7 +9,10 @@ struct Options : Arguments {
   SandboxOptions sandbox;
   ProcessOptions process;
   ListOptions list;
-  RemoveOptions remove;
+  ActOptions act;
+  RollbackOptions rollback;
+  ForkOptions fork;
+  SnapshotOptions snapshot;
   CopyOptions copy;
 };
 
@@ -27,15 +30,30 @@ void add_env(CLI::App& app, EnvOptions& env) {
   add_repeated(app, "--env-file", env.files, "FILE", "Read variables from a file");
 }
 
+void add_settings(CLI::App& app, SettingsOptions& settings) {
+  add_value(app, "--name", settings.name, "NAME", "A name for the sandbox");
+  add_repeated(app, "-l,--label", settings.labels, "KEY=VALUE", "Metadata, which ls and rm filter by");
+  add_env(app, settings.env);
+  add_value(app, "--idle-timeout", settings.idle_timeout, "TIME", "Act after this long without use; or none");
+  add_value(app, "--idle-action", settings.idle_action, "ACTION", "Then pause, suspend, stop or delete it");
+  add_value(app, "--max-lifetime", settings.max_lifetime, "TIME", "Delete it at this age, in use or not");
+  add_value(app, "--checkpoint-every", settings.checkpoint_every, "TIME", "Take a snapshot this often");
+  add_value(app, "--checkpoint-keep", settings.checkpoint_keep, "N", "How many of those to keep [3]");
+}
+
+void add_disk_only(CLI::App& app, bool& disk_only) {
+  app.add_flag("--disk-only", disk_only, "Boot from the snapshot's disk, without its memory");
+}
+
 void add_sandbox(CLI::App& app, SandboxOptions& sandbox) {
-  add_value(app, "--name", sandbox.name, "NAME", "A name for the sandbox");
   add_value(app, "--template", sandbox.template_name, "NAME", "What to start from [base]");
+  add_value(app, "--snapshot", sandbox.snapshot, "SNAPSHOT", "Start from this snapshot instead");
+  add_disk_only(app, sandbox.disk_only);
   add_value(app, "--cpus", sandbox.cpus, "N", "Virtual CPUs");
   add_value(app, "-m,--memory", sandbox.memory, "SIZE", "Memory, such as 512m or 2g");
   add_value(app, "--disk", sandbox.disk, "SIZE", "Disk, such as 20g");
-  add_repeated(app, "-l,--label", sandbox.labels, "KEY=VALUE", "Metadata, which ls and rm filter by");
   add_repeated(app, "--allow", sandbox.allow, "RULE", "Refused: sandboxes have no network in this version");
-  add_env(app, sandbox.env);
+  add_settings(app, sandbox.settings);
 }
 
 void add_process(CLI::App& app, ProcessOptions& process) {
@@ -53,6 +71,29 @@ void add_process(CLI::App& app, ProcessOptions& process) {
 void add_filters(CLI::App& app, Words& filters) {
   add_repeated(app, "-l,--filter,--label", filters, "KEY=VALUE",
                "Only sandboxes with this metadata; all must match");
+}
+
+void add_quiet_or_json(CLI::App& app, bool& quiet, bool& as_json) {
+  auto* const flag = app.add_flag("-q,--quiet", quiet, "Print only the ids");
+  app.add_flag("--json", as_json, "Print JSON, for scripts")->excludes(flag);
+}
+
+// A command that asks for the API's action of the same name.
+Subcommand action(const char* name, const char* summary) {
+  const auto prepare = [name](CLI::App& app) -> Action {
+    const auto options = std::make_shared<ActOptions>();
+    add_filters(app, options->filters);
+    app.add_flag("--json", options->as_json, "Print JSON, for scripts");
+    return [name, options](const Arguments& arguments) {
+      options->sandboxes = arguments.operands;
+      return act(arguments.data_dir, name, *options);
+    };
+  };
+  return {.name = name,
+          .summary = summary,
+          .operands = "[SANDBOX...]",
+          .most_operands = SIZE_MAX,
+          .prepare = prepare};
 }
 
 const auto kSubcommands = std::to_array<Subcommand>({
@@ -83,8 +124,7 @@ const auto kSubcommands = std::to_array<Subcommand>({
      .summary = "List sandboxes",
      .prepare = with_options<Options>(
          [](CLI::App& app, Options& o) {
-           auto* const quiet = app.add_flag("-q,--quiet", o.list.quiet, "Print only the ids");
-           app.add_flag("--json", o.list.as_json, "Print JSON, for scripts")->excludes(quiet);
+           add_quiet_or_json(app, o.list.quiet, o.list.as_json);
            add_filters(app, o.list.filters);
          },
          [](Options& o) { return list(o.data_dir, o.list); })},
@@ -129,12 +169,68 @@ const auto kSubcommands = std::to_array<Subcommand>({
      .most_operands = SIZE_MAX,
      .prepare = with_options<Options>(
          [](CLI::App& app, Options& o) {
-           add_filters(app, o.remove.filters);
-           app.add_flag("-f,--force", o.remove.force, "Do not mind a sandbox that does not exist");
+           add_filters(app, o.act.filters);
+           app.add_flag("-f,--force", o.act.force, "Do not mind a sandbox that does not exist");
          },
          [](Options& o) {
-           o.remove.sandboxes = o.operands;
-           return remove(o.data_dir, o.remove);
+           o.act.sandboxes = o.operands;
+           return act(o.data_dir, "rm", o.act);
+         })},
+    action("pause", "Freeze sandboxes, in memory"),
+    action("suspend", "Save sandboxes' memory and disks, and free their VMs"),
+    action("wake", "Undo a pause or a suspend"),
+    action("stop", "End sandboxes' processes, and keep their disks"),
+    action("start", "Boot sandboxes from their disks"),
+    {.name = "checkpoint",
+     .summary = "Take a snapshot of a sandbox, and print its id",
+     .operands = "SANDBOX [LABEL]",
+     .least_operands = 1,
+     .most_operands = 2,
+     .prepare = with_options<Options>(add_json,
+                                      [](Options& o) {
+                                        CheckpointOptions options{.sandbox = o.operands[0],
+                                                                  .as_json = o.as_json};
+                                        if (o.operands.size() > 1) options.label = o.operands[1];
+                                        return checkpoint(o.data_dir, options);
+                                      })},
+    {.name = "rollback",
+     .summary = "Return a sandbox to one of its snapshots",
+     .operands = "SANDBOX SNAPSHOT",
+     .least_operands = 2,
+     .most_operands = 2,
+     .prepare =
+         with_options<Options>([](CLI::App& app, Options& o) { add_disk_only(app, o.rollback.disk_only); },
+                               [](Options& o) {
+                                 o.rollback.sandbox = o.operands[0];
+                                 o.rollback.snapshot = o.operands[1];
+                                 return roll_back(o.data_dir, o.rollback);
+                               })},
+    {.name = "fork",
+     .summary = "Copy a sandbox with its memory and processes, and print the new ids",
+     .operands = "SANDBOX",
+     .least_operands = 1,
+     .most_operands = 1,
+     .prepare = with_options<Options>(
+         [](CLI::App& app, Options& o) {
+           app.add_option("-n,--count", o.fork.count, "How many children [1]")->type_name("N");
+           add_settings(app, o.fork.children);
+           app.add_flag("--json", o.fork.as_json, "Print JSON, for scripts");
+         },
+         [](Options& o) {
+           o.fork.sandbox = o.operands[0];
+           return fork_sandbox(o.data_dir, o.fork);
+         })},
+    {.name = "snapshot",
+     .summary = "List, delete or verify snapshots",
+     .operands = "{ls [SANDBOX] | rm SNAPSHOT... | verify [SNAPSHOT...]}",
+     .least_operands = 1,
+     .most_operands = SIZE_MAX,
+     .prepare = with_options<Options>(
+         [](CLI::App& app, Options& o) { add_quiet_or_json(app, o.snapshot.quiet, o.snapshot.as_json); },
+         [](Options& o) {
+           o.snapshot.verb = o.operands[0];
+           o.snapshot.operands.assign(o.operands.begin() + 1, o.operands.end());
+           return manage_snapshots(o.data_dir, o.snapshot);
          })},
     {.name = "env",
      .summary = "Print the variables that point clients at the server",

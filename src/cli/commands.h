@@ -20,15 +20,27 @@ struct EnvOptions {
   Words files;
 };
 
-struct SandboxOptions {
-  std::string template_name = "base";
+// What a new sandbox and a fork's children can both be given.
+struct SettingsOptions {
   std::optional<std::string> name;
+  Words labels;
+  EnvOptions env;
+  std::optional<std::string> idle_timeout;
+  std::optional<std::string> idle_action;
+  std::optional<std::string> max_lifetime;
+  std::optional<std::string> checkpoint_every;
+  std::optional<std::string> checkpoint_keep;
+};
+
+struct SandboxOptions {
+  std::optional<std::string> template_name;
+  std::optional<std::string> snapshot;
+  bool disk_only = false;
   std::optional<std::string> cpus;
   std::optional<std::string> memory;
   std::optional<std::string> disk;
-  Words labels;
   Words allow;
-  EnvOptions env;
+  SettingsOptions settings;
 };
 
 struct ProcessOptions {
@@ -48,10 +60,38 @@ struct ListOptions {
   bool as_json = false;
 };
 
-struct RemoveOptions {
+// For a command that does one thing to each of several sandboxes.
+struct ActOptions {
   Words sandboxes;
   Words filters;
   bool force = false;
+  bool as_json = false;
+};
+
+struct CheckpointOptions {
+  std::string sandbox;
+  std::optional<std::string> label;
+  bool as_json = false;
+};
+
+struct RollbackOptions {
+  std::string sandbox;
+  std::string snapshot;
+  bool disk_only = false;
+};
+
+struct ForkOptions {
+  std::string sandbox;
+  int64_t count = 1;
+  SettingsOptions children;
+  bool as_json = false;
+};
+
+struct SnapshotOptions {
+  std::string verb;
+  Words operands;
+  bool quiet = false;
+  bool as_json = false;
 };
 
 struct CopyOptions {
@@ -65,8 +105,15 @@ Result<int> exec(const DataDirFlag& data_dir, const std::string& sandbox, const 
 Result<int> create(const DataDirFlag& data_dir, const SandboxOptions& sandbox, bool as_json);
 Result<int> list(const DataDirFlag& data_dir, const ListOptions& options);
 Result<int> inspect(const DataDirFlag& data_dir, const std::string& sandbox, bool as_json);
-Result<int> remove(const DataDirFlag& data_dir, const RemoveOptions& options);
 Result<int> copy(const DataDirFlag& data_dir, const CopyOptions& options);
 Result<int> print_env(const DataDirFlag& data_dir);
+
+// `verb` is "rm", or the name of an action in the API.
+Result<int> act(const DataDirFlag& data_dir, const std::string& verb, const ActOptions& options);
+
+Result<int> checkpoint(const DataDirFlag& data_dir, const CheckpointOptions& options);
+Result<int> roll_back(const DataDirFlag& data_dir, const RollbackOptions& options);
+Result<int> fork_sandbox(const DataDirFlag& data_dir, const ForkOptions& options);
+Result<int> manage_snapshots(const DataDirFlag& data_dir, const SnapshotOptions& options);
 
 }  // namespace airlock::cli

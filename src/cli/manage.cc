@@ -1,4 +1,4 @@
-// create, ls, inspect, rm and env.
+// create, ls, inspect and env; and rm, pause and the others that act on each of several sandboxes.
 #include <algorithm>
 
 #include "base/text.h"
@@ -10,8 +10,6 @@ namespace airlock::cli {
 namespace {
 
 using Filters = std::vector<http::Field>;
-
-constexpr size_t kShortId = 12;  // "sbx_" and eight digits.
 
 Result<Filters> parse_filters(const Words& texts) {
   constexpr std::string_view kDockersPrefix = "label=";
@@ -36,13 +34,10 @@ std::string labels_of(const json::value& sandbox) {
   return labels;
 }
 
-// To the second, in UTC.
-std::string time_of(const json::value& time) { return text_of(time).substr(0, 19) + 'Z'; }
-
 std::string format_list(const json::array& sandboxes) {
   std::vector<Row> rows{{"ID", "NAME", "STATE", "TEMPLATE", "CREATED", "LABELS"}};
   for (const json::value& sandbox : sandboxes) {
-    rows.push_back({text_of(field(sandbox, "id")).substr(0, kShortId), text_of(field(sandbox, "name")),
+    rows.push_back({text_of(field(sandbox, "id")).substr(0, kShortSandboxId), text_of(field(sandbox, "name")),
                     text_of(field(sandbox, "state")), text_of(field(sandbox, "template")),
                     time_of(field(sandbox, "created_at")), labels_of(sandbox)});
   }
@@ -62,6 +57,8 @@ std::string format_details(const json::value& sandbox) {
                         {"Memory:", resource("memory_mib", " MiB")},
                         {"Disk:", resource("disk_mib", " MiB")},
                         {"Created:", time_of(field(sandbox, "created_at"))},
+                        {"Idle deadline:", time_of(field(sandbox, "expires_at"))},
+                        {"Max lifetime:", text_of(field(sandbox, "max_lifetime"))},
                         {"Labels:", labels_of(sandbox)},
                         {"Failure:", text_of(field(sandbox, "failure_reason"))}};
   const std::string console = text_of(field(sandbox, "console"));
@@ -71,11 +68,6 @@ std::string format_details(const json::value& sandbox) {
   return format_table(std::move(rows));
 }
 
-Task<Result<int>> print(std::string text) {
-  CO_TRY(co_await write_output(std::move(text)));
-  co_return 0;
-}
-
 Task<Result<int>> show_one(ApiClient& api, std::string reference, bool as_json) {
   CO_TRY(const std::string id, co_await find_sandbox(api, std::move(reference)));
   CO_TRY(const json::value sandbox, co_await api.call("GET", sandbox_path(id)));
@@ -83,6 +75,7 @@ Task<Result<int>> show_one(ApiClient& api, std::string reference, bool as_json) 
 }
 
 Task<Result<int>> create_one(ApiClient& api, json::value body, bool as_json) {
+  CO_TRY(body, co_await resolve_origin(api, std::move(body)));
   CO_TRY(const json::value handle, co_await api.call("POST", "/v1/sandboxes", std::move(body)));
   const std::string id = text_of(field(handle, "sandbox_id"));
   if (auto made = co_await finish_operation(api, handle); !made) {
@@ -94,13 +87,10 @@ Task<Result<int>> create_one(ApiClient& api, json::value body, bool as_json) {
 Task<Result<int>> show_all(ApiClient& api, Filters filters, ListOptions options) {
   CO_TRY(const json::array sandboxes, co_await list_sandboxes(api, std::move(filters)));
   if (options.as_json) co_return co_await print(format_json(sandboxes));
-  if (!options.quiet) co_return co_await print(format_list(sandboxes));
-  std::string ids;
-  for (const json::value& sandbox : sandboxes) ids += printable(text_of(field(sandbox, "id"))) + '\n';
-  co_return co_await print(std::move(ids));
+  co_return co_await print(options.quiet ? format_ids(sandboxes) : format_list(sandboxes));
 }
 
-Task<Result<int>> remove_all(ApiClient& api, Filters filters, RemoveOptions options) {
+Task<Result<int>> act_on_all(ApiClient& api, std::string verb, Filters filters, ActOptions options) {
   int status = 0;
   const auto note = [&](const Error& error) {
     if (error.code == Code::kNotFound && (options.force || !filters.empty())) return;
@@ -121,11 +111,18 @@ Task<Result<int>> remove_all(ApiClient& api, Filters filters, RemoveOptions opti
     CO_TRY(const json::array sandboxes, co_await list_sandboxes(api, filters));
     for (const json::value& sandbox : sandboxes) ids.push_back(text_of(field(sandbox, "id")));
   }
+  json::array changed;
   for (const std::string& id : ids) {
-    const auto deleted = co_await delete_sandbox(api, id);
-    if (!deleted) note(while_doing("delete " + id, deleted.error()).error());
-    if (deleted) std::ignore = co_await print(printable(id) + '\n');  // Deleting goes on with nobody reading.
+    const auto done = co_await perform(api, id, verb);
+    if (!done) {
+      note(done.error());
+    } else if (!options.as_json) {
+      std::ignore = co_await print(printable(id) + '\n');  // The work goes on with nobody reading.
+    } else if (auto sandbox = co_await api.call("GET", sandbox_path(id))) {
+      changed.push_back(*std::move(sandbox));
+    }
   }
+  if (options.as_json) CO_TRY(co_await print(format_json(changed)));
   co_return status;
 }
 
@@ -145,12 +142,14 @@ Result<int> inspect(const DataDirFlag& data_dir, const std::string& sandbox, boo
   return with_api(data_dir, [&](ApiClient& api) { return show_one(api, sandbox, as_json); });
 }
 
-Result<int> remove(const DataDirFlag& data_dir, const RemoveOptions& options) {
+Result<int> act(const DataDirFlag& data_dir, const std::string& verb, const ActOptions& options) {
   if (options.sandboxes.empty() == options.filters.empty()) {
-    return fail(Code::kInvalid, "rm takes either sandboxes or --filter KEY=VALUE");
+    return fail(Code::kInvalid, "{} takes either sandboxes or --filter KEY=VALUE", verb);
   }
   TRY(const Filters filters, parse_filters(options.filters));
-  return with_api(data_dir, [&](ApiClient& api) { return remove_all(api, filters, options); });
+  return with_api(data_dir, [&](ApiClient& api) {
+    return act_on_all(api, verb == "rm" ? "delete" : verb, filters, options);
+  });
 }
 
 Result<int> print_env(const DataDirFlag& data_dir) {

@@ -16,6 +16,7 @@ namespace airlock::cli {
 namespace {
 
 constexpr size_t kInputPiece = 48 * kKiB;
+constexpr const char* kAbandonedAfter = "10m";
 constexpr int kTimedOut = 124;
 constexpr int kCannotStart = 125;
 constexpr int kNotExecutable = 126;
@@ -204,6 +205,7 @@ Task<Result<int>> run_when_ready(ApiClient& api, Interrupts& interrupts, json::v
 
 Task<Result<int>> run_in_new_sandbox(ApiClient& api, json::value sandbox, json::value command,
                                      ProcessOptions options) {
+  CO_TRY(sandbox, co_await resolve_origin(api, std::move(sandbox)));
   Interrupts interrupts{co_await boost::asio::this_coro::executor, api.clock(),
                         std::chrono::seconds{options.stop_timeout_seconds}};
   // Without waiting, so that the id is known, and the sandbox can be deleted, whatever happens next.
@@ -215,7 +217,7 @@ Task<Result<int>> run_in_new_sandbox(ApiClient& api, json::value sandbox, json::
   const auto status = co_await run_when_ready(api, interrupts, handle, std::move(command), options);
 
   const std::string id = text_of(field(handle, "sandbox_id"));
-  const auto deleted = co_await unless(interrupts.wait_and_allow_a_moment(), delete_sandbox(api, id));
+  const auto deleted = co_await unless(interrupts.wait_and_allow_a_moment(), perform(api, id, "delete"));
   if (deleted && (*deleted || deleted->error().code == Code::kNotFound)) co_return status;
   const std::string leftover = fmt::format("the sandbox may be left; delete it with: airlock rm {}", id);
   if (!status && !is_closed_pipe(status.error()))
@@ -241,7 +243,11 @@ Task<Result<int>> run_in_sandbox(ApiClient& api, std::string reference, json::va
 }  // namespace
 
 Result<int> run(const DataDirFlag& data_dir, const SandboxOptions& sandbox, const ProcessOptions& process) {
-  TRY(const json::value sandbox_body, describe_sandbox(sandbox));
+  // An attached command keeps its sandbox in use, so this acts only if this process is killed or cut off.
+  SandboxOptions guarded = sandbox;
+  guarded.settings.idle_timeout = sandbox.settings.idle_timeout.value_or(kAbandonedAfter);
+  guarded.settings.idle_action = sandbox.settings.idle_action.value_or("delete");
+  TRY(const json::value sandbox_body, describe_sandbox(guarded));
   TRY(const json::value command, describe_process(process));
   std::optional<TransientServer> own_server;
   if (const auto folder = chosen_data_dir(data_dir); folder && !find_server(*folder).running) {

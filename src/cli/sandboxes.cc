@@ -1,6 +1,7 @@
 #include "cli/sandboxes.h"
 
 #include "base/text.h"
+#include "cli/console.h"
 #include "cli/env_file.h"
 #include "cli/text_formats.h"
 #include "model/ids.h"
@@ -10,18 +11,96 @@ namespace {
 
 constexpr size_t kCandidatesShown = 10;
 
+// How the things of one kind are named.
+struct Naming {
+  std::string_view one;
+  std::string_view many;
+  std::string_view id_prefix;
+  std::string_view name_key;
+};
+
 // The hex digits of an id, or of what may be the start of one.
-std::string digits_of(std::string id) {
-  if (id.starts_with(SandboxIdKind::kPrefix)) id.erase(0, SandboxIdKind::kPrefix.size());
+std::string digits_of(std::string id, const Naming& naming) {
+  if (id.starts_with(naming.id_prefix)) id.erase(0, naming.id_prefix.size());
   std::erase(id, '-');
   return id;
 }
 
-Failure ambiguity(std::string_view reference, const Words& ids) {
+Failure ambiguity(std::string_view reference, const Words& ids, const Naming& naming) {
   std::string shown;
   for (size_t i = 0; i < std::min(ids.size(), kCandidatesShown); ++i) shown += (i > 0 ? ", " : "") + ids[i];
-  return fail(Code::kConflict, "\"{}\" could be any of {} sandboxes: {}{}", reference, ids.size(), shown,
-              ids.size() > kCandidatesShown ? ", ..." : "");
+  return fail(Code::kConflict, "\"{}\" could be any of {} {}: {}{}", reference, ids.size(), naming.many,
+              shown, ids.size() > kCandidatesShown ? ", ..." : "");
+}
+
+Result<std::string> pick(const json::array& items, const std::string& reference, const Naming& naming,
+                         bool first_name_wins = false) {
+  const std::string digits = digits_of(reference, naming);
+  Words named;
+  Words prefixed;
+  for (const json::value& item : items) {
+    const std::string id = text_of(field(item, "id"));
+    if (!reference.empty() && text_of(field(item, naming.name_key)) == reference) named.push_back(id);
+    if (!digits.empty() && digits_of(id, naming).starts_with(digits)) prefixed.push_back(id);
+  }
+  if (first_name_wins && !named.empty()) return named.front();
+  const Words& ids = named.empty() ? prefixed : named;
+  if (ids.empty())
+    return fail(Code::kNotFound, "no {} has the {} or the id \"{}\"", naming.one, naming.name_key, reference);
+  if (ids.size() > 1) return ambiguity(reference, ids, naming);
+  return ids.front();
+}
+
+Task<Result<json::array>> list_all(ApiClient& api, std::string path, std::vector<http::Field> filters) {
+  json::array items;
+  std::string cursor;
+  do {
+    std::vector<http::Field> query = filters;
+    if (!cursor.empty()) query.push_back({.name = "cursor", .value = cursor});
+    CO_TRY(const json::value page, co_await api.call("GET", path + http::format_query(query)));
+    for (const json::value& item : items_of(field(page, "data"))) items.push_back(item);
+    cursor = text_of(field(page, "next_cursor"));
+  } while (!cursor.empty());
+  co_return items;
+}
+
+Result<> add_time(json::object& object, std::string_view key, std::string_view flag,
+                  const std::string& text) {
+  const auto time = parse_timeout(text);
+  if (!time) return while_doing(flag, time.error());
+  object[key] = *time;
+  return {};
+}
+
+Result<> add_lifecycle(json::object& body, const SettingsOptions& options) {
+  constexpr const char* kNone = "none";
+  if (options.idle_action && !options.idle_timeout)
+    return fail(Code::kInvalid, "--idle-action needs --idle-timeout");
+  if (options.idle_timeout == kNone) {
+    body["auto_lifecycle"].emplace_object();
+  } else if (options.idle_timeout) {
+    TRY(add_time(body, "idle_timeout", "--idle-timeout", *options.idle_timeout));
+    if (options.idle_action) body["idle_action"] = *options.idle_action;
+  }
+  if (options.max_lifetime == kNone) {
+    body["max_lifetime"] = kNone;
+  } else if (options.max_lifetime) {
+    TRY(add_time(body, "max_lifetime", "--max-lifetime", *options.max_lifetime));
+  }
+  if (!options.checkpoint_every) {
+    if (options.checkpoint_keep) return fail(Code::kInvalid, "--checkpoint-keep needs --checkpoint-every");
+    return {};
+  }
+  json::object& checkpoints = body["checkpoints"].emplace_object();
+  if (options.checkpoint_every == kNone) return {};
+  if (options.checkpoint_keep) {
+    const auto keep = parse_number<int64_t>(*options.checkpoint_keep);
+    if (!keep)
+      return fail(Code::kInvalid, "--checkpoint-keep: \"{}\" is not a whole number",
+                  *options.checkpoint_keep);
+    checkpoints["keep"] = *keep;
+  }
+  return add_time(checkpoints, "every", "--checkpoint-every", *options.checkpoint_every);
 }
 
 Result<> add_size(json::object& resources, std::string_view key, std::string_view flag,
@@ -53,43 +132,33 @@ Result<json::object> describe_resources(const SandboxOptions& options) {
 std::string sandbox_path(std::string_view id) { return "/v1/sandboxes/" + http::escape(id); }
 
 Task<Result<json::array>> list_sandboxes(ApiClient& api, std::vector<http::Field> filters) {
-  json::array sandboxes;
-  std::string cursor;
-  do {
-    std::vector<http::Field> query = filters;
-    if (!cursor.empty()) query.push_back({.name = "cursor", .value = cursor});
-    CO_TRY(const json::value page, co_await api.call("GET", "/v1/sandboxes" + http::format_query(query)));
-    for (const json::value& sandbox : items_of(field(page, "data"))) sandboxes.push_back(sandbox);
-    cursor = text_of(field(page, "next_cursor"));
-  } while (!cursor.empty());
-  co_return sandboxes;
+  return list_all(api, "/v1/sandboxes", std::move(filters));
+}
+
+Task<Result<json::array>> list_snapshots(ApiClient& api, std::optional<std::string> sandbox_id) {
+  std::vector<http::Field> filters;
+  if (sandbox_id) filters.push_back({.name = "sandbox_id", .value = *sandbox_id});
+  return list_all(api, "/v1/snapshots", std::move(filters));
 }
 
 Task<Result<std::string>> find_sandbox(ApiClient& api, std::string reference) {
   if (SandboxId::parse(reference)) co_return reference;
   CO_TRY(const json::array sandboxes, co_await list_sandboxes(api, {}));
-  const std::string digits = digits_of(reference);
-  Words named;
-  Words prefixed;
-  for (const json::value& sandbox : sandboxes) {
-    const std::string id = text_of(field(sandbox, "id"));
-    if (!reference.empty() && text_of(field(sandbox, "name")) == reference) named.push_back(id);
-    if (!digits.empty() && digits_of(id).starts_with(digits)) prefixed.push_back(id);
-  }
-  const Words& ids = named.empty() ? prefixed : named;
-  if (ids.empty()) co_return fail(Code::kNotFound, "no sandbox has the name or the id \"{}\"", reference);
-  if (ids.size() > 1) co_return ambiguity(reference, ids);
-  co_return ids.front();
+  co_return pick(sandboxes, reference, {"sandbox", "sandboxes", SandboxIdKind::kPrefix, "name"});
 }
 
-Result<json::value> describe_sandbox(const SandboxOptions& options) {
-  if (!options.allow.empty()) {
-    return fail(Code::kUnsupported, "--allow is not supported: sandboxes have no network in this version");
-  }
+Task<Result<std::string>> find_snapshot(ApiClient& api, std::string reference,
+                                        std::optional<std::string> sandbox_id) {
+  if (SnapshotId::parse(reference)) co_return reference;
+  CO_TRY(const json::array snapshots, co_await list_snapshots(api, sandbox_id));
+  co_return pick(snapshots, reference, {"snapshot", "snapshots", SnapshotIdKind::kPrefix, "label"},
+                 sandbox_id.has_value());
+}
+
+Result<json::object> describe_settings(const SettingsOptions& options) {
   json::object body;
-  body["template"] = options.template_name;
   if (options.name) body["name"] = *options.name;
-  TRY(body["resources"], describe_resources(options));
+  TRY(add_lifecycle(body, options));
 
   json::object& metadata = body["metadata"].emplace_object();
   for (const std::string& text : options.labels) {
@@ -102,8 +171,33 @@ Result<json::value> describe_sandbox(const SandboxOptions& options) {
   return body;
 }
 
+Result<json::value> describe_sandbox(const SandboxOptions& options) {
+  if (!options.allow.empty()) {
+    return fail(Code::kUnsupported, "--allow is not supported: sandboxes have no network in this version");
+  }
+  if (options.snapshot && options.template_name)
+    return fail(Code::kInvalid, "--snapshot cannot go with --template");
+  if (options.disk_only && !options.snapshot) return fail(Code::kInvalid, "--disk-only needs --snapshot");
+  TRY(json::object body, describe_settings(options.settings));
+  if (options.snapshot) {
+    body["snapshot"] = *options.snapshot;
+    body["disk_only"] = options.disk_only;
+  } else {
+    body["template"] = options.template_name.value_or("base");
+  }
+  TRY(body["resources"], describe_resources(options));
+  return body;
+}
+
+Task<Result<json::value>> resolve_origin(ApiClient& api, json::value body) {
+  if (field(body, "snapshot").is_null()) co_return body;
+  CO_TRY(const std::string id, co_await find_snapshot(api, text_of(field(body, "snapshot"))));
+  body.as_object()["snapshot"] = id;
+  co_return body;
+}
+
 // The server ends every operation within a deadline of its own.
-Task<Result<>> finish_operation(ApiClient& api, json::value handle) {
+Task<Result<json::value>> finish_operation(ApiClient& api, json::value handle) {
   const std::string target =
       fmt::format("/v1/operations/{}?wait=60", http::escape(text_of(field(handle, "operation_id"))));
   json::value operation = field(handle, "operation");
@@ -112,14 +206,33 @@ Task<Result<>> finish_operation(ApiClient& api, json::value handle) {
     CO_TRY(operation, co_await api.call("GET", target));
   }
   const std::string state = text_of(field(operation, "state"));
-  if (state == "succeeded") co_return Result<>{};
+  if (state == "succeeded") co_return operation;
   const std::string reason = text_of(field(field(operation, "terminal_error"), "message"));
   co_return fail(Code::kInternal, "{}", reason.empty() ? "the operation ended as " + state : reason);
 }
 
-Task<Result<>> delete_sandbox(ApiClient& api, std::string id) {
-  CO_TRY(json::value handle, co_await api.call("DELETE", sandbox_path(id)));
-  co_return co_await finish_operation(api, std::move(handle));
+Task<Result<json::value>> perform(ApiClient& api, std::string id, std::string verb, json::value body) {
+  auto done = co_await (
+      verb == "delete" ? api.call("DELETE", sandbox_path(id))
+                       : api.call("POST", fmt::format("{}:{}", sandbox_path(id), verb), std::move(body)));
+  if (done) done = co_await finish_operation(api, *std::move(done));
+  if (!done) co_return while_doing(fmt::format("{} {}", verb, id), std::move(done).error());
+  co_return done;
+}
+
+std::string time_of(const json::value& time) {
+  return time.is_null() ? "" : text_of(time).substr(0, 19) + 'Z';
+}
+
+std::string format_ids(const json::array& items) {
+  std::string ids;
+  for (const json::value& item : items) ids += printable(text_of(field(item, "id"))) + '\n';
+  return ids;
+}
+
+Task<Result<int>> print(std::string text) {
+  CO_TRY(co_await write_output(std::move(text)));
+  co_return 0;
 }
 
 }  // namespace airlock::cli

@@ -1,6 +1,7 @@
 #include "cli/text_formats.h"
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
 #include <cmath>
 
@@ -50,6 +51,12 @@ Result<std::string> parse_timeout(std::string_view text) {
     return fail(Code::kInvalid, "\"{}\" is not a time such as 30s, 1.5m, 2h or 1d", text);
   }
   return (digits.starts_with('.') ? "0" : "") + digits + unit;
+}
+
+std::string format_bytes(uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  const int power = std::min((static_cast<int>(std::bit_width(bytes)) - 1) / 10, 4);
+  return fmt::format("{:.1f} {}iB", std::ldexp(static_cast<double>(bytes), -10 * power), "KMGT"[power - 1]);
 }
 
 Result<Label> parse_label(std::string_view text) {

@@ -15,6 +15,9 @@ Result<uint32_t> parse_mebibytes(std::string_view text);
 // "90", "30s", "1.5m", "2h" or "1d", as the API spells it.
 Result<std::string> parse_timeout(std::string_view text);
 
+// "512 B", "1.5 MiB" and so on.
+std::string format_bytes(uint64_t bytes);
+
 struct Label {
   std::string key;
   std::string value;

@@ -30,6 +30,13 @@ TEST(ShellQuote, GivesAShellBackExactlyTheText) {
   }));
 }
 
+TEST(Bytes, TakeTheLargestUnitThatFits) {
+  EXPECT_EQ(format_bytes(1023), "1023 B");
+  EXPECT_EQ(format_bytes(1024), "1.0 KiB");
+  EXPECT_EQ(format_bytes(3 << 19), "1.5 MiB");
+  EXPECT_EQ(format_bytes(UINT64_MAX), "16777216.0 TiB");
+}
+
 TEST(Table, AlignsItsColumnsAndLetsNoCellSteerTheTerminal) {
   EXPECT_EQ(format_table({{"NAME", "STATE"}, {"é", "on"}, {"\x1b[\n", ""}}),
             "NAME        STATE\n"

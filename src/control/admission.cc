@@ -21,14 +21,21 @@ Admission::Admission(Clock& clock, const NodeInfo& node, const AdmissionOptions&
     : clock_{clock},
       memory_{.capacity_mib = scaled(node.memory_mib, options.memory_overcommit)},
       disk_{.capacity_mib = scaled(node.disk_mib, options.disk_overcommit)},
+      wait_{options.wait},
       queue_limit_{options.queue_limit} {}
 
-Task<Result<Admission::Shares>> Admission::admit(Resources resources, Time deadline) {
-  if (resources.memory_mib > memory_.capacity_mib) {
-    co_return never_fits("resources.memory_mib", resources.memory_mib, memory_.capacity_mib);
+Task<Result<std::vector<Admission::Shares>>> Admission::admit(Resources each, size_t count, Time deadline) {
+  if (each.memory_mib > memory_.capacity_mib) {
+    co_return never_fits("resources.memory_mib", each.memory_mib, memory_.capacity_mib);
   }
-  if (resources.disk_mib > disk_.capacity_mib) {
-    co_return never_fits("resources.disk_mib", resources.disk_mib, disk_.capacity_mib);
+  if (each.disk_mib > disk_.capacity_mib) {
+    co_return never_fits("resources.disk_mib", each.disk_mib, disk_.capacity_mib);
+  }
+  const Resources resources{.memory_mib = static_cast<uint32_t>(each.memory_mib * count),
+                            .disk_mib = static_cast<uint32_t>(each.disk_mib * count)};
+  if (resources.memory_mib > memory_.capacity_mib || resources.disk_mib > disk_.capacity_mib) {
+    co_return invalid_field("count",
+                            fmt::format("is {}, which is more than this machine admits of this size", count));
   }
 
   const auto place = queue_.insert(queue_.end(), resources);
@@ -41,7 +48,9 @@ Task<Result<Admission::Shares>> Admission::admit(Resources resources, Time deadl
   }
   if (closed_) co_return shutting_down();
   if (!may_enter(place)) co_return no_room(resources);
-  co_return Shares{.memory = take(memory_, resources.memory_mib), .disk = take(disk_, resources.disk_mib)};
+  std::vector<Shares> shares;
+  while (shares.size() < count) shares.push_back(hold(each));
+  co_return shares;
 }
 
 void Admission::close() {
@@ -68,12 +77,13 @@ Task<> Admission::wait_for_turn(Place place) {
 // Says which limit it was, but not how much other tenants use.
 Failure Admission::no_room(Resources resources) const {
   if (!disk_.has_room(resources.disk_mib)) {
-    return fail(Code::kNoCapacity,
-                "no room for a disk of {} MiB; delete a sandbox (failed and stopped ones keep their disks)",
-                resources.disk_mib);
+    return fail(
+        Code::kNoCapacity,
+        "no room for a disk of {} MiB; delete a sandbox (suspended, stopped and failed ones count too)",
+        resources.disk_mib);
   }
   if (!memory_.has_room(resources.memory_mib)) {
-    return fail(Code::kNoCapacity, "no room for {} MiB of memory; try again, or delete a sandbox",
+    return fail(Code::kNoCapacity, "no room for {} MiB of memory; try again, or suspend or delete a sandbox",
                 resources.memory_mib);
   }
   return fail(Code::kNoCapacity, "earlier requests are still waiting for room; try again");

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <vector>
 
 #include "base/clock.h"
 #include "model/node.h"
@@ -13,7 +14,7 @@ namespace airlock::control {
 struct AdmissionOptions {
   double memory_overcommit = 2;  // Guests share their template's pages, and touch few of their own.
   double disk_overcommit = 10;   // Disks are sparse.
-  Duration wait = 10s;           // How long a create may wait for room.
+  Duration wait = 10s;           // How long a create, a wake or a start may wait for room.
   size_t queue_limit = 256;      // How many may wait at once.
 };
 
@@ -29,12 +30,17 @@ class Admission {
 
   Admission(Clock& clock, const NodeInfo& node, const AdmissionOptions& options);
 
-  // Waits for room, in the order of arrival, and gives kNoCapacity at `deadline` or if the queue is full.
-  // What would not fit on an empty machine is kInvalid.
-  Task<Result<Shares>> admit(Resources resources, Time deadline);
+  // For a wait that begins now.
+  Time deadline() const { return clock_.now() + wait_; }
 
-  // For a disk that exists already, and so counts whether it fits or not.
-  Share hold_disk(uint64_t mib) { return take(disk_, mib); }
+  // Waits, in the order of arrival, until there is room for `count` sandboxes at once. Gives kNoCapacity at
+  // `deadline` or if the queue is full. What would not fit on an empty machine is kInvalid.
+  Task<Result<std::vector<Shares>>> admit(Resources each, size_t count, Time deadline);
+
+  // For a sandbox that exists already, and so counts whether it fits or not.
+  Shares hold(Resources resources) {
+    return {take(memory_, resources.memory_mib), take(disk_, resources.disk_mib)};
+  }
 
   // Refuses those that wait, and all that come later.
   void close();
@@ -44,7 +50,7 @@ class Admission {
     uint64_t capacity_mib = 0;
     uint64_t used_mib = 0;
 
-    bool has_room(uint64_t mib) const { return used_mib + mib <= capacity_mib; }
+    bool has_room(uint64_t mib) const { return mib == 0 || used_mib + mib <= capacity_mib; }
   };
 
   using Place = std::list<Resources>::const_iterator;
@@ -57,6 +63,7 @@ class Admission {
   Clock& clock_;
   Pool memory_;
   Pool disk_;
+  Duration wait_;
   size_t queue_limit_;
   std::list<Resources> queue_;
   bool closed_ = false;

@@ -18,8 +18,10 @@ Control::Control(const Executor& executor, std::unique_ptr<store::Store> store, 
     : store_{std::move(store)},
       node_{node},
       clock_{clock},
+      on_exit_{options.on_exit},
       tenants_{*store_, clock},
-      sandboxes_{executor, *store_, node, clock, info, options.admission},
+      snapshots_{executor, *store_, node, clock},
+      sandboxes_{executor, *store_, node, clock, snapshots_, info, options.admission},
       session_records_{*store_, clock},
       sweeper_{executor} {}
 
@@ -30,14 +32,18 @@ Task<Result<std::unique_ptr<Control>>> Control::start(Node& node, Clock& clock, 
   CO_TRY(auto store, co_await store::Store::open(options.database));
   CO_TRY(const NodeInfo info, co_await node.info());
   std::unique_ptr<Control> control{new Control{executor, std::move(store), node, clock, info, options}};
+  CO_TRY(co_await control->snapshots_.report_unknown());
   CO_TRY(co_await control->sandboxes_.recover());
+  control->snapshots_.start();
   control->sweeper_.spawn(control->sweep_forever());
   co_return control;
 }
 
 Task<Result<>> Control::shut_down() {
   co_await sweeper_.cancel_and_join();
-  co_return co_await sandboxes_.shut_down();
+  const Result<> outcome = co_await sandboxes_.shut_down(on_exit_);
+  co_await snapshots_.shut_down();
+  co_return outcome;
 }
 
 // Requests get their turn between two batches.

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "control/sandboxes.h"
 #include "control/session_records.h"
+#include "control/snapshots.h"
 #include "control/tenants.h"
 #include "model/node.h"
 
@@ -15,22 +16,25 @@ namespace airlock::control {
 struct Options {
   Path database;  // Made, for its owner's eyes only, if it is missing. Its directory must exist.
   AdmissionOptions admission;
+  OnExit on_exit = OnExit::kSuspend;
 };
 
 class Control {
  public:
-  // Opens the database and settles what the last server left. No VM outlives its server, so sandboxes that
-  // were creating or running become `failed`, with their disks kept. Unfinished deletes are taken up again,
-  // and other unfinished operations fail. A disk that no sandbox owns is reported, and kept.
+  // Opens the database and takes over what the last server left. A sandbox whose VM is still there goes on,
+  // and one whose VM is gone becomes `stopped`. Unfinished operations are taken up again. A disk or a
+  // snapshot that the database does not know is reported, and kept.
   static Task<Result<std::unique_ptr<Control>>> start(Node& node, Clock& clock, Options options);
   ~Control();
 
-  // Stops every running sandbox, all at once, and waits for all background work. An error says that some
-  // sandbox could not be stopped. Call it before destroying this, once no request is under way.
+  // Waits for all background work. OnExit::kSuspend then suspends every running or paused sandbox, to be
+  // woken by its next use; an error says that some could not be, and are left running. OnExit::kKeep finishes
+  // only the operations that have begun. Call it before destroying this, once no request is under way.
   Task<Result<>> shut_down();
 
   Tenants& tenants() { return tenants_; }
   Sandboxes& sandboxes() { return sandboxes_; }
+  Snapshots& snapshots() { return snapshots_; }
   SessionRecords& session_records() { return session_records_; }
 
   // The isolation level, the machine's size and the templates.
@@ -44,7 +48,9 @@ class Control {
   std::unique_ptr<store::Store> store_;
   Node& node_;
   Clock& clock_;
+  OnExit on_exit_;
   Tenants tenants_;
+  Snapshots snapshots_;
   Sandboxes sandboxes_;
   SessionRecords session_records_;
   TaskGroup sweeper_;

@@ -1,15 +1,16 @@
 #include "control/sandboxes.h"
 
 #include <algorithm>
-#include <set>
 
-#include "base/log.h"
+#include "base/text.h"
+#include "control/queue.h"
+#include "control/snapshots.h"
 #include "control/supervisor.h"
 #include "model/template_ref.h"
-#include "store/housekeeping.h"
-#include "store/idempotency.h"
+#include "store/columns.h"
 #include "store/operations.h"
 #include "store/sandboxes.h"
+#include "store/snapshots.h"
 #include "store/store.h"
 
 namespace airlock::control {
@@ -17,222 +18,265 @@ namespace {
 
 using store::Database;
 using store::Survives;
-using enum SandboxState;
 
-Result<std::optional<Operation>> replay(Database& db, const store::Request& request) {
-  TRY(const auto id, store::find_replay(db, request));
-  if (!id) return std::nullopt;
-  return store::get_operation(db, request.tenant, *id);
+Newborn conceive(Sandbox sandbox, Environment env, Admission::Shares shares, Time now) {
+  sandbox.created_at = sandbox.updated_at = now;
+  sandbox.activity = Activity::beginning(now);
+  Operation create{.id = OperationId::random(),
+                   .tenant = sandbox.tenant,
+                   .sandbox = sandbox.id,
+                   .snapshot = sandbox.snapshot,
+                   .created_at = now};
+  return {std::move(sandbox), std::move(env), std::move(create), std::move(shares)};
 }
 
-Result<Operation> begin_operation(Database& db, const store::Request& request, SandboxId sandbox,
-                                  OperationKind kind) {
-  Operation operation{.id = OperationId::random(),
-                      .tenant = request.tenant,
-                      .sandbox = sandbox,
-                      .kind = kind,
-                      .created_at = request.now};
-  TRY(store::insert_operation(db, operation));
-  TRY(store::record_replay(db, request, operation.id.text()));
-  return operation;
+// A snapshot that cannot be used is the request's fault, as an unknown template is.
+Result<Snapshot> as_origin(Result<Snapshot> snapshot) {
+  if (snapshot || snapshot.error().code != Code::kNotFound) return snapshot;
+  return invalid_field("snapshot", "does not exist");
 }
 
-Result<Operation> record_delete(Database& db, const store::Request& request) {
-  TRY(const auto earlier, replay(db, request));
-  if (earlier) return *earlier;
-
-  const SandboxId id = *request.target;
-  TRY(const SandboxState state, store::get_sandbox_state(db, request.tenant, id));
-  TRY(const auto unfinished, store::find_unfinished_operation(db, request.tenant, id));
-  if (unfinished && unfinished->kind == OperationKind::kDeleteSandbox) {
-    TRY(store::record_replay(db, request, unfinished->id.text()));
-    return *unfinished;
-  }
-  TRY(store::finish_operation(db, request.tenant, id, OperationState::kCanceled, "the sandbox was deleted",
-                              request.now));
-  TRY(store::move_sandbox(db, request.tenant, id, {.from = state, .to = kDeleting}, request.now));
-  return begin_operation(db, request, id, OperationKind::kDeleteSandbox);
+// Gives the sandbox as it is now.
+Result<Sandbox> record_change(Database& db, Sandbox sandbox, const SandboxChange& change, Time now) {
+  if (change.metadata) sandbox.metadata = *change.metadata;
+  sandbox.lifecycle = sandbox.lifecycle.with(change.lifecycle);
+  sandbox.updated_at = now;
+  if (change.lifecycle.idle) sandbox.activity.accessed_at = sandbox.activity.commanded_at = now;
+  TRY(store::update_sandbox_settings(db, sandbox));
+  TRY(store::update_sandbox_activity(db, sandbox.tenant, sandbox.id, sandbox.activity));
+  return sandbox;
 }
 
-struct Leftover {
-  Sandbox sandbox;
-  std::optional<OperationId> operation;
-};
-
-// Every sandbox, once those whose VMs went with the last server are marked as failed.
-Result<std::vector<Leftover>> settle_leftovers(Database& db, Time now) {
-  TRY(auto sandboxes, store::all_sandboxes(db));
-  std::vector<Leftover> leftovers;
-  for (Sandbox& sandbox : sandboxes) {
-    if (sandbox.state == kCreating || sandbox.state == kRunning || sandbox.state == kStopping) {
-      const SandboxFailure failure{.reason = fmt::format("the server ended abruptly while the sandbox was {}",
-                                                         name_of(sandbox.state))};
-      TRY(store::move_sandbox(db, sandbox.tenant, sandbox.id, {sandbox.state, kFailed, failure}, now));
-      TRY(store::finish_operation(db, sandbox.tenant, sandbox.id, OperationState::kFailed, failure.reason,
-                                  now));
-      sandbox.state = kFailed;
-    }
-    TRY(const auto operation, store::find_unfinished_operation(db, sandbox.tenant, sandbox.id));
-    leftovers.push_back(
-        {std::move(sandbox), operation.transform([](const Operation& found) { return found.id; })});
-  }
-  return leftovers;
+Failure policy_not_simple() {
+  Failure failure =
+      fail(Code::kConflict, "only an idle policy of one access_idle stage has a timeout to set");
+  failure.error().details = {{"reason", "policy_not_simple"}};
+  return failure;
 }
 
 }  // namespace
 
 Sandboxes::Sandboxes(const Executor& executor, store::Store& store, Node& node, Clock& clock,
-                     const NodeInfo& info, const AdmissionOptions& options)
-    : store_{store},
-      node_{node},
-      clock_{clock},
-      admission_wait_{options.wait},
-      admission_{clock, info, options},
-      tasks_{executor} {}
+                     Snapshots& snapshots, const NodeInfo& info, const AdmissionOptions& options)
+    : fleet_{.store = store,
+             .node = node,
+             .clock = clock,
+             .snapshots = snapshots,
+             .admission{clock, info, options},
+             .tasks = TaskGroup{executor}} {}
 
 Sandboxes::~Sandboxes() = default;
+
+Task<Result<Sandboxes::Turn>> Sandboxes::take_turn(TenantId tenant, std::optional<SandboxId> target,
+                                                   std::optional<Idempotency> idempotency) {
+  Turn turn;
+  if (!idempotency) co_return turn;
+  CO_TRY(validate(*idempotency));
+  turn.lock = co_await turns_.lock(full_key(tenant, *idempotency));
+  const store::Request request{
+      .tenant = tenant, .idempotency = idempotency, .target = target, .now = fleet_.clock.now()};
+  CO_TRY(turn.earlier, co_await fleet_.store.read([&](Database& db) { return replay(db, request); }));
+  co_return turn;
+}
+
+// All but its id and its times.
+Task<Result<Sandbox>> Sandboxes::describe(TenantId tenant, const SandboxSpec& spec) {
+  CO_TRY(const NodeInfo node, co_await fleet_.node.info());
+  Sandbox sandbox{.tenant = tenant,
+                  .name = spec.name,
+                  .template_ref = spec.template_ref,
+                  .requested = spec.resources,
+                  .metadata = spec.metadata,
+                  .isolation = node.isolation,
+                  .snapshot = spec.snapshot,
+                  .lifecycle = Lifecycle::standard().with(spec.lifecycle)};
+  if (!spec.snapshot) {
+    CO_TRY(const Template chosen, resolve_template(spec.template_ref, node.templates));
+    sandbox.template_digest = chosen.digest;
+    sandbox.resources = spec.resources.or_defaults(chosen.resources);
+    co_return sandbox;
+  }
+  CO_TRY(const Snapshot origin, as_origin(co_await fleet_.snapshots.get(tenant, *spec.snapshot)));
+  if (spec.resources.or_defaults(origin.resources) != origin.resources) {
+    co_return invalid_field("resources", "must be those of the snapshot");
+  }
+  sandbox.template_ref = origin.template_ref;
+  sandbox.template_digest = origin.template_digest;
+  sandbox.requested = origin.requested;
+  sandbox.resources = origin.resources;
+  co_return sandbox;
+}
 
 Task<Result<Operation>> Sandboxes::create(TenantId tenant, SandboxSpec spec,
                                           std::optional<Idempotency> idempotency) {
   CO_TRY(validate(spec));
-  const Time deadline = clock_.now() + admission_wait_;
+  const Time deadline = fleet_.admission.deadline();
+  CO_TRY(const Turn turn, co_await take_turn(tenant, std::nullopt, idempotency));
+  if (turn.earlier) co_return *turn.earlier;
 
-  // Requests with one key take turns, so that a later one replays the first and does not compete with it for
-  // room.
-  Mutex::Lock turn;
-  if (idempotency) {
-    CO_TRY(validate(*idempotency));
-    turn = co_await creates_.lock(full_key(tenant, *idempotency));
-    const store::Request request{.tenant = tenant, .idempotency = idempotency, .now = clock_.now()};
-    CO_TRY(const auto earlier, co_await store_.read([&](Database& db) { return replay(db, request); }));
-    if (earlier) co_return *earlier;
-  }
-  co_return co_await admit_and_record(std::move(tenant), std::move(spec), std::move(idempotency), deadline);
-}
+  CO_TRY(Sandbox sandbox, co_await describe(tenant, spec));
+  CO_TRY(auto shares, co_await fleet_.admission.admit(sandbox.resources, 1, deadline));
+  sandbox.id = SandboxId::random();
+  if (!spec.snapshot) sandbox.id = co_await fleet_.node.reserve(sandbox.template_digest, sandbox.resources);
 
-Task<Result<Operation>> Sandboxes::admit_and_record(TenantId tenant, SandboxSpec spec,
-                                                    std::optional<Idempotency> idempotency, Time deadline) {
-  CO_TRY(const NodeInfo node, co_await node_.info());
-  CO_TRY(const Template chosen, resolve_template(spec.template_ref, node.templates));
-  const Resources resources = spec.resources.or_defaults(chosen.resources);
-  CO_TRY(auto shares, co_await admission_.admit(resources, deadline));
-
-  const store::Request request{.tenant = tenant, .idempotency = idempotency, .now = clock_.now()};
-  const Sandbox sandbox{.id = SandboxId::random(),
-                        .tenant = tenant,
-                        .name = spec.name,
-                        .template_ref = spec.template_ref,
-                        .template_digest = chosen.digest,
-                        .requested = spec.resources,
-                        .resources = resources,
-                        .metadata = spec.metadata,
-                        .isolation = node.isolation,
-                        .created_at = request.now,
-                        .updated_at = request.now};
-  CO_TRY(const Operation operation,
-         co_await store_.write(Survives::kPowerCut, [&](Database& db) -> Result<Operation> {
-           TRY(store::insert_sandbox(db, sandbox, spec.env));
-           return begin_operation(db, request, sandbox.id, OperationKind::kCreateSandbox);
-         }));
-  adopt(sandbox, operation.id, std::move(spec.env), std::move(shares));
+  const store::Request request{.tenant = tenant, .idempotency = idempotency, .now = fleet_.clock.now()};
+  Newborn newborn = conceive(std::move(sandbox), std::move(spec.env), std::move(shares.front()), request.now);
+  newborn.create.disk_only = spec.disk_only;
+  const Operation operation = newborn.create;
+  CO_TRY(co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<> {
+    if (spec.snapshot) TRY(as_origin(store::get_snapshot(db, tenant, *spec.snapshot)));  // Still.
+    TRY(store::insert_sandbox(db, newborn.sandbox, newborn.env));
+    TRY(store::insert_operation(db, operation));
+    return store::record_replay(db, request, operation.id.text());
+  }));
+  fleet_.adopt(std::move(newborn));
   co_return operation;
 }
 
-void Sandboxes::adopt(const Sandbox& sandbox, std::optional<OperationId> operation, Environment env,
-                      Admission::Shares shares) {
-  const auto supervisor = std::make_shared<Supervisor>(store_, node_, clock_, sandbox, operation,
-                                                       std::move(env), std::move(shares));
-  if (shutting_down_) supervisor->shut_down();
-  supervisors_.emplace(sandbox.id, supervisor);
-  tasks_.spawn(supervise(supervisor));
+Task<Result<Operation>> Sandboxes::fork(TenantId tenant, SandboxId id, ForkSpec spec,
+                                        std::optional<Idempotency> idempotency) {
+  CO_TRY(validate(spec));
+  const Time deadline = fleet_.admission.deadline();
+  CO_TRY(const Turn turn, co_await take_turn(tenant, id, idempotency));
+  if (turn.earlier) co_return *turn.earlier;
+
+  CO_TRY(const auto supervisor, find(tenant, id));
+  Sandbox parent = supervisor->view();
+  spec.env.merge(Environment{supervisor->env()});
+  spec.metadata.merge(parent.metadata);
+  CO_TRY(validate(spec));
+  CO_TRY(auto all_shares, co_await fleet_.admission.admit(parent.resources, spec.count, deadline));
+
+  std::vector<Newborn> children;
+  children.reserve(all_shares.size());
+  for (Admission::Shares& shares : all_shares) {
+    Sandbox child{.id = SandboxId::random(),
+                  .tenant = tenant,
+                  .name = spec.name,
+                  .template_ref = parent.template_ref,
+                  .template_digest = parent.template_digest,
+                  .requested = parent.requested,
+                  .resources = parent.resources,
+                  .metadata = spec.metadata,
+                  .isolation = parent.isolation,
+                  .lifecycle = parent.lifecycle.with(spec.lifecycle)};
+    children.push_back(conceive(std::move(child), spec.env, std::move(shares), fleet_.clock.now()));
+  }
+  co_return co_await fleet_.submit(tenant, id, {.kind = OperationKind::kFork}, idempotency,
+                                   std::move(children));
 }
 
-Task<> Sandboxes::supervise(std::shared_ptr<Supervisor> supervisor) {
-  co_await supervisor->run();
-  if (supervisor->gone()) supervisors_.erase(supervisor->ref().id);
+Task<Result<Operation>> Sandboxes::submit(TenantId tenant, SandboxId id, Order order,
+                                          std::optional<Idempotency> idempotency) {
+  CO_TRY(validate(order));
+  if (idempotency) CO_TRY(validate(*idempotency));
+  co_return co_await fleet_.submit(std::move(tenant), id, std::move(order), std::move(idempotency));
 }
 
 Task<Result<Operation>> Sandboxes::remove(TenantId tenant, SandboxId id,
                                           std::optional<Idempotency> idempotency) {
+  return submit(std::move(tenant), id, {.kind = OperationKind::kDelete}, std::move(idempotency));
+}
+
+Task<Result<Operation>> Sandboxes::update(TenantId tenant, SandboxId id, SandboxChange change,
+                                          std::optional<Idempotency> idempotency) {
+  CO_TRY(validate(change));
   if (idempotency) CO_TRY(validate(*idempotency));
-  if (shutting_down_) co_return shutting_down();
-  const store::Request request{
-      .tenant = tenant, .idempotency = idempotency, .target = id, .now = clock_.now()};
+  const Time now = fleet_.clock.now();
+  const store::Request request{.tenant = tenant, .idempotency = idempotency, .target = id, .now = now};
+  std::optional<Sandbox> changed;
   CO_TRY(const Operation operation,
-         co_await store_.write_even_if_full([&](Database& db) { return record_delete(db, request); }));
-  if (const auto supervisor = find(tenant, id); supervisor && !operation.finished()) {
-    (*supervisor)->notice_delete(operation.id);
+         co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<Operation> {
+           TRY(const auto earlier, replay(db, request));
+           if (earlier) return *earlier;
+           TRY(Sandbox sandbox, get_lasting_sandbox(db, request));
+           TRY(changed, record_change(db, std::move(sandbox), change, now));
+           const Operation ended{.id = OperationId::random(),
+                                 .tenant = tenant,
+                                 .sandbox = id,
+                                 .kind = OperationKind::kUpdate,
+                                 .state = OperationState::kSucceeded,
+                                 .outcome = changed->state,
+                                 .created_at = now,
+                                 .started_at = now,
+                                 .completed_at = now};
+           TRY(store::insert_operation(db, ended));
+           TRY(store::record_replay(db, request, ended.id.text()));
+           return ended;
+         }));
+  if (const auto supervisor = find(tenant, id); supervisor && changed) {
+    (*supervisor)->notice_settings(*changed, change.lifecycle.idle.has_value());
   }
   co_return operation;
 }
 
+// What a replay gives is the deadline itself.
+Task<Result<Time>> Sandboxes::set_timeout(TenantId tenant, SandboxId id, Duration timeout,
+                                          std::optional<Idempotency> idempotency) {
+  CO_TRY(validate_idle_timeout("timeout", timeout));
+  if (idempotency) CO_TRY(validate(*idempotency));
+  const Time now = fleet_.clock.now();
+  const store::Request request{.tenant = tenant, .idempotency = idempotency, .target = id, .now = now};
+  std::optional<Sandbox> changed;
+  CO_TRY(const int64_t deadline,
+         co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<int64_t> {
+           TRY(const auto earlier, store::find_replay(db, request));
+           if (earlier) return store::decode(*earlier, parse_number<int64_t>);
+           TRY(Sandbox sandbox, get_lasting_sandbox(db, request));
+           IdlePolicy policy = sandbox.lifecycle.idle;
+           if (!policy.is_simple()) return policy_not_simple();
+           policy.stages[0].after = timeout;
+           TRY(changed, record_change(db, std::move(sandbox), {.lifecycle = {.idle = policy}}, now));
+           const int64_t end = store::Value{now + timeout}.integer();
+           TRY(store::record_replay(db, request, std::to_string(end)));
+           return end;
+         }));
+  if (const auto supervisor = find(tenant, id); supervisor && changed)
+    (*supervisor)->notice_settings(*changed, true);
+  co_return store::Value{deadline}.time();
+}
+
 Task<Result<Sandbox>> Sandboxes::get(TenantId tenant, SandboxId id) {
-  co_return co_await store_.read([&](Database& db) { return store::get_sandbox(db, tenant, id); });
+  CO_TRY(const auto supervisor, find(tenant, id));
+  co_return supervisor->view();
 }
 
 Task<Result<Page<Sandbox>>> Sandboxes::list(TenantId tenant, SandboxFilter filter, PageRequest page) {
   CO_TRY(validate(filter));
-  co_return co_await store_.read(
-      [&](Database& db) { return store::list_sandboxes(db, tenant, filter, page); });
+  CO_TRY(auto found, co_await fleet_.store.read(
+                         [&](Database& db) { return store::list_sandboxes(db, tenant, filter, page); }));
+  for (Sandbox& sandbox : found.items) {
+    if (const auto supervisor = find(tenant, sandbox.id)) sandbox = (*supervisor)->view();
+  }
+  co_return found;
 }
 
+// Only its supervisor knows that an operation has begun, or that it is still tidying up after its commit.
 Task<Result<Operation>> Sandboxes::get_operation(TenantId tenant, OperationId id) {
-  co_return co_await store_.read([&](Database& db) { return store::get_operation(db, tenant, id.text()); });
+  CO_TRY(const Operation stored, co_await fleet_.store.read([&](Database& db) {
+    return store::get_operation(db, tenant, id.text());
+  }));
+  const auto supervisor = find(tenant, stored.sandbox);
+  const Operation* const queued = supervisor ? (*supervisor)->find_operation(id) : nullptr;
+  co_return queued != nullptr ? *queued : stored;
 }
 
 Task<Result<Operation>> Sandboxes::wait_for_operation(TenantId tenant, OperationId id, Duration limit) {
   CO_TRY(const Operation operation, co_await get_operation(tenant, id));
   const auto supervisor = find(tenant, operation.sandbox);
   if (operation.finished() || !supervisor || limit <= 0s) co_return operation;
-  co_await race((*supervisor)->wait_for(id), clock_.sleep(limit));
+  co_await race((*supervisor)->wait_for(id), fleet_.clock.sleep(limit));
   co_return co_await get_operation(tenant, id);
 }
 
-Result<std::shared_ptr<Supervisor>> Sandboxes::find(const TenantId& tenant, SandboxId id) const {
-  const auto found = supervisors_.find(id);
-  if (found == supervisors_.end() || found->second->tenant() != tenant) return no_such_sandbox(id);
-  return found->second;
-}
-
 Task<> Sandboxes::wait_until_idle() {
-  const auto is_active = [](const auto& entry) {
-    return entry.second->state() == kCreating || entry.second->state() == kRunning;
-  };
   while (true) {
-    const auto found = std::ranges::find_if(supervisors_, is_active);
-    if (found == supervisors_.end()) co_return;
+    const auto found =
+        std::ranges::find_if(fleet_.supervisors, [](const auto& entry) { return !entry.second->is_idle(); });
+    if (found == fleet_.supervisors.end()) co_return;
     const auto supervisor = found->second;
-    co_await supervisor->wait_while(supervisor->state());
+    co_await supervisor->wait_until([&] { return supervisor->is_idle(); });
   }
-}
-
-Task<Result<>> Sandboxes::recover() {
-  CO_TRY(const auto disks, co_await node_.list());
-  CO_TRY(const auto leftovers, co_await store_.write_even_if_full(
-                                   [now = clock_.now()](Database& db) { return settle_leftovers(db, now); }));
-
-  std::set<SandboxId> orphans{disks.begin(), disks.end()};
-  for (const Leftover& leftover : leftovers) orphans.erase(leftover.sandbox.id);
-  // A row is written before its disk and erased after it, so these come from a database that was replaced.
-  for (const SandboxId id : orphans)
-    log::warning("keeping the disk of {}, which the database does not know", id.text());
-
-  for (const auto& [sandbox, operation] : leftovers) {
-    adopt(sandbox, operation, {}, {.disk = admission_.hold_disk(sandbox.resources.disk_mib)});
-  }
-  co_return Result<>{};
-}
-
-Task<Result<>> Sandboxes::shut_down() {
-  shutting_down_ = true;
-  admission_.close();
-  for (const auto& [id, supervisor] : supervisors_) supervisor->shut_down();
-  co_await tasks_.join();
-  const auto failures =
-      std::ranges::count_if(supervisors_, [](const auto& entry) { return entry.second->failed_to_stop(); });
-  if (failures > 0)
-    co_return fail(Code::kInternal, "{} of the sandboxes could not be stopped; see the log", failures);
-  co_return Result<>{};
 }
 
 }  // namespace airlock::control

@@ -1,44 +1,54 @@
-// Creates, finds and deletes sandboxes. Every call checks its input, and treats another tenant's sandbox or
-// operation as a missing one.
+// Creates, finds, changes and deletes sandboxes. Every call checks its input, and treats another tenant's
+// sandbox, operation or snapshot as a missing one.
 //
 // A change is durable before its call returns, and from then on its work goes on even if the caller is
-// cancelled. A call that fails has changed nothing.
+// cancelled. A call that fails has changed nothing. A replay gives the first request's operation, as it
+// stands now.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 
-#include "base/clock.h"
-#include "control/admission.h"
+#include "control/fleet.h"
 #include "control/keyed_mutex.h"
-#include "model/idempotency.h"
-#include "model/node.h"
-#include "model/operation.h"
 #include "model/page.h"
-#include "model/sandbox.h"
-
-namespace airlock::store {
-class Store;
-}
 
 namespace airlock::control {
 
-class Supervisor;
+// How many sandboxes a server that is stopping suspends at once.
+inline constexpr size_t kSuspendsAtOnce = 4;
 
 class Sandboxes {
  public:
-  Sandboxes(const Executor& executor, store::Store& store, Node& node, Clock& clock, const NodeInfo& info,
-            const AdmissionOptions& options);
+  Sandboxes(const Executor& executor, store::Store& store, Node& node, Clock& clock, Snapshots& snapshots,
+            const NodeInfo& info, const AdmissionOptions& options);
   ~Sandboxes();
 
   // Returns once the sandbox is admitted and recorded, with the operation that launches it. See Admission
-  // for the wait and its refusals. A replay gives the first request's operation, as it stands now.
+  // for the wait and its refusals.
   Task<Result<Operation>> create(TenantId tenant, SandboxSpec spec, std::optional<Idempotency> idempotency);
 
-  // Works in every state. Cancels a create that is under way, and joins a delete that is. If the node
-  // cannot remove the sandbox, the operation fails, and the sandbox is `failed` and can be deleted again.
+  // Likewise, once all the children are admitted. They exist from when the operation has its snapshot.
+  Task<Result<Operation>> fork(TenantId tenant, SandboxId id, ForkSpec spec,
+                               std::optional<Idempotency> idempotency);
+
+  // Queues an operation of any kind that has no call of its own here. Whether the sandbox's state allows it
+  // shows only when its turn comes.
+  Task<Result<Operation>> submit(TenantId tenant, SandboxId id, Order order,
+                                 std::optional<Idempotency> idempotency);
+
+  // Works in every state. Cancels the operations that wait, and the making of a VM. If the node cannot remove
+  // the sandbox, the operation fails, and the sandbox is `failed` and can be deleted again.
   Task<Result<Operation>> remove(TenantId tenant, SandboxId id, std::optional<Idempotency> idempotency);
+
+  // Takes effect at once, so the operation has ended. A new idle policy restarts the idle clocks.
+  Task<Result<Operation>> update(TenantId tenant, SandboxId id, SandboxChange change,
+                                 std::optional<Idempotency> idempotency);
+
+  // Gives the one stage of a simple idle policy a new time, from now, and says when that ends. Wakes nothing.
+  // Any other policy is kConflict, with the detail `reason` (policy_not_simple).
+  Task<Result<Time>> set_timeout(TenantId tenant, SandboxId id, Duration timeout,
+                                 std::optional<Idempotency> idempotency);
 
   Task<Result<Sandbox>> get(TenantId tenant, SandboxId id);
 
@@ -52,31 +62,30 @@ class Sandboxes {
   Task<Result<Operation>> wait_for_operation(TenantId tenant, OperationId id, Duration limit);
 
   // The way to a sandbox's VM. Costs no query.
-  Result<std::shared_ptr<Supervisor>> find(const TenantId& tenant, SandboxId id) const;
+  Result<std::shared_ptr<Supervisor>> find(const TenantId& tenant, SandboxId id) const {
+    return fleet_.find(tenant, id);
+  }
 
-  // Ends once no sandbox is creating or running.
+  // Ends once no sandbox is running, or has an operation to finish.
   Task<> wait_until_idle();
 
   // See Control::start and Control::shut_down.
   Task<Result<>> recover();
-  Task<Result<>> shut_down();
+  Task<Result<>> shut_down(OnExit exit);
 
  private:
-  Task<Result<Operation>> admit_and_record(TenantId tenant, SandboxSpec spec,
-                                           std::optional<Idempotency> idempotency, Time deadline);
-  void adopt(const Sandbox& sandbox, std::optional<OperationId> operation, Environment env,
-             Admission::Shares shares);
-  Task<> supervise(std::shared_ptr<Supervisor> supervisor);
+  // Requests with one key take turns, so that a later one replays the first and does not compete with it for
+  // room.
+  struct Turn {
+    Mutex::Lock lock;
+    std::optional<Operation> earlier;
+  };
+  Task<Result<Turn>> take_turn(TenantId tenant, std::optional<SandboxId> target,
+                               std::optional<Idempotency> idempotency);
+  Task<Result<Sandbox>> describe(TenantId tenant, const SandboxSpec& spec);
 
-  store::Store& store_;
-  Node& node_;
-  Clock& clock_;
-  Duration admission_wait_;
-  Admission admission_;
-  KeyedMutex creates_;  // By idempotency key.
-  std::map<SandboxId, std::shared_ptr<Supervisor>> supervisors_;
-  bool shutting_down_ = false;
-  TaskGroup tasks_;
+  Fleet fleet_;
+  KeyedMutex turns_;
 };
 
 }  // namespace airlock::control

@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <rapidcheck.h>
 #include <sched.h>
 #include <sys/mount.h>
 
@@ -37,9 +36,9 @@ TEST_F(Keys, ANewBootstrapKeyRetiresTheOldOneAndNoOther) {
   EXPECT_EQ(must(run(tenants.authenticate(issued))), ours);
 }
 
-using Lifecycle = Rig;
+using Lives = Rig;
 
-TEST_F(Lifecycle, ACreateIsReadableAtOnceAndEndsRunning) {
+TEST_F(Lives, ACreateIsReadableAtOnceAndEndsRunning) {
   node.create_gate.shut();
   const Operation operation = create({.template_ref = "seed:latest", .resources = {.vcpu = 1}});
   EXPECT_FALSE(operation.finished());
@@ -57,7 +56,13 @@ TEST_F(Lifecycle, ACreateIsReadableAtOnceAndEndsRunning) {
   EXPECT_EQ(node.launches.at(0).template_digest, node.machine.templates[0].digest);
 }
 
-TEST_F(Lifecycle, AWaitThatRunsOutGivesTheOperationAsItStands) {
+TEST_F(Lives, ASandboxFromATemplateTakesTheIdThatTheNodeReserves) {
+  const SandboxId pooled = node.pooled;
+  create();
+  EXPECT_EQ(node.launches.at(0).sandbox, (SandboxRef{pooled, 1}));
+}
+
+TEST_F(Lives, AWaitThatRunsOutGivesTheOperationAsItStands) {
   node.create_gate.shut();
   const auto waited = begin(sandboxes().wait_for_operation(ours, create().id, 5s));
   advance(4s);
@@ -66,45 +71,46 @@ TEST_F(Lifecycle, AWaitThatRunsOutGivesTheOperationAsItStands) {
   EXPECT_FALSE(must(waited->value()).finished());
 }
 
-TEST_F(Lifecycle, BadRequestsChangeNothing) {
+TEST_F(Lives, BadRequestsChangeNothing) {
   EXPECT_THAT(run(creating({.template_ref = "nope"})), FailsWith(Code::kInvalid, "there are: base:latest"));
   EXPECT_THAT(run(creating({.resources = {.vcpu = 0}})), FailsWith(Code::kInvalid, "resources.vcpu"));
   EXPECT_THAT(run(creating({}, key(""))), FailsWith(Code::kInvalid, "Idempotency-Key"));
   EXPECT_EQ(rows_in("sandboxes") + rows_in("operations") + rows_in("idempotency_keys"), 0);
 }
 
-TEST_F(Lifecycle, ACallerWhoLeavesAtAnyMomentLeavesAWholeSandboxOrNone) {
+TEST_F(Lives, ACallerWhoLeavesAtAnyMomentLeavesAWholeSandboxOrNone) {
   for (int jobs = 0; jobs < 4; ++jobs) {
     calls.spawn(
         keep(std::make_shared<std::optional<Result<Operation>>>(), creating({}, key(std::to_string(jobs)))));
     for (int i = 0; i < jobs; ++i) EXPECT_FALSE(run(sandboxes().get_operation(ours, {})));
     loop.run(calls.cancel_and_join());
     settle();
-    EXPECT_EQ(rows_in("sandboxes"), std::ssize(node.running));
+    EXPECT_EQ(rows_in("sandboxes"), std::ssize(node.running()));
   }
-  EXPECT_THAT(node.running, Not(IsEmpty()));
+  EXPECT_THAT(node.running(), Not(IsEmpty()));
 }
 
-TEST_F(Lifecycle, AVmThatNeverBootsFailsWithItsConsole) {
-  node.create_error = Error{.message = "the guest did not boot", .details = {{"console", "Kernel panic"}}};
+TEST_F(Lives, AVmThatNeverBootsFailsWithItsConsole) {
+  node.errors["create"] =
+      Error{.message = "the guest did not boot", .details = {{"console", "Kernel panic"}}};
   const Operation operation = create();
   EXPECT_EQ(operation.state, OperationState::kFailed);
   EXPECT_EQ(operation.error, "the guest did not boot");
   EXPECT_EQ(get(operation.sandbox).failure, (SandboxFailure{"the guest did not boot", "Kernel panic"}));
 }
 
-TEST_F(Lifecycle, AVmThatDiesFailsWithItsConsoleAndKeepsItsDisk) {
+TEST_F(Lives, AVmThatDiesFailsWithItsConsoleAndKeepsItsDisk) {
   const Operation operation = create();
   node.end_vm(operation.sandbox, {.message = "killed", .details = {{"console", "last words"}}});
   EXPECT_EQ(settled(operation).state, OperationState::kSucceeded);
   EXPECT_EQ(get(operation.sandbox).state, kFailed);
   EXPECT_EQ(get(operation.sandbox).failure, (SandboxFailure{"killed", "last words"}));
-  EXPECT_THAT(node.disks, ElementsAre(operation.sandbox));
+  EXPECT_THAT(node.disks(), ElementsAre(operation.sandbox));
   EXPECT_EQ(remove(operation.sandbox).state, OperationState::kSucceeded);
-  EXPECT_THAT(node.disks, IsEmpty());
+  EXPECT_THAT(node.disks(), IsEmpty());
 }
 
-TEST_F(Lifecycle, ADeleteOutlivesItsSandboxAndReplays) {
+TEST_F(Lives, ADeleteOutlivesItsSandboxAndReplays) {
   const SandboxId id = create({.metadata = {{"a", true}}}).sandbox;
   const Operation operation = remove(id, key("k"));
   EXPECT_EQ(operation.state, OperationState::kSucceeded);
@@ -117,7 +123,7 @@ TEST_F(Lifecycle, ADeleteOutlivesItsSandboxAndReplays) {
               FailsWith(Code::kKeyReused, "different"));
 }
 
-TEST_F(Lifecycle, ADeleteCancelsAPendingCreate) {
+TEST_F(Lives, ADeleteCancelsAPendingCreate) {
   node.create_gate.shut();
   const Operation created = create();
   const auto waited = begin(sandboxes().wait_for_operation(ours, created.id, 1h));
@@ -126,7 +132,7 @@ TEST_F(Lifecycle, ADeleteCancelsAPendingCreate) {
   EXPECT_EQ(node.create_gate.waiting(), 0U);
 }
 
-TEST_F(Lifecycle, ACreateThatEndsWhileADeleteIsBeingRecordedYieldsToIt) {
+TEST_F(Lives, ACreateThatEndsWhileADeleteIsBeingRecordedYieldsToIt) {
   node.create_gate.shut();
   node.destroy_gate.shut();
   const Operation created = create();
@@ -138,7 +144,7 @@ TEST_F(Lifecycle, ACreateThatEndsWhileADeleteIsBeingRecordedYieldsToIt) {
   EXPECT_EQ(node.destroy_gate.waiting(), 1U);
 }
 
-TEST_F(Lifecycle, ASecondDeleteJoinsTheFirst) {
+TEST_F(Lives, ASecondDeleteJoinsTheFirst) {
   const SandboxId id = create().sandbox;
   node.destroy_gate.shut();
   const Operation first = remove(id);
@@ -147,16 +153,16 @@ TEST_F(Lifecycle, ASecondDeleteJoinsTheFirst) {
   EXPECT_EQ(node.destroy_gate.waiting(), 1U);
 }
 
-TEST_F(Lifecycle, ADeleteThatFailsCanBeTriedAgain) {
+TEST_F(Lives, ADeleteThatFailsCanBeTriedAgain) {
   const SandboxId id = create().sandbox;
-  node.destroy_error = Error{.message = "busy"};
+  node.errors["destroy"] = Error{.message = "busy"};
   EXPECT_EQ(remove(id).error, "delete: busy");
   EXPECT_EQ(get(id).state, kFailed);
-  node.destroy_error.reset();
+  node.errors.clear();
   EXPECT_EQ(remove(id).state, OperationState::kSucceeded);
 }
 
-TEST_F(Lifecycle, AnOutcomeThatCannotBeRecordedIsTriedAgain) {
+TEST_F(Lives, AnOutcomeThatCannotBeRecordedIsTriedAgain) {
   const SandboxId id = create().sandbox;
   auto database = must(store::Database::open(options.database));
   must(database.run_script(
@@ -215,7 +221,7 @@ TEST_F(SmallDisk, AFullDiskRefusesACreateButNeitherADeleteNorARestart) {
   EXPECT_EQ(reserved(), whole);
 }
 
-TEST_F(Lifecycle, AnotherTenantFindsNothingAndHasItsOwnKeys) {
+TEST_F(Lives, AnotherTenantFindsNothingAndHasItsOwnKeys) {
   const Operation operation = create({}, key("k"));
   const auto missing = FailsWith(Code::kNotFound, "there is no");
   EXPECT_THAT(run(sandboxes().get(theirs, operation.sandbox)), missing);
@@ -226,7 +232,7 @@ TEST_F(Lifecycle, AnotherTenantFindsNothingAndHasItsOwnKeys) {
   EXPECT_NE(must(run(sandboxes().create(theirs, {.template_ref = "base"}, key("k")))).id, operation.id);
 }
 
-TEST_F(Lifecycle, AKeyReplaysForADayAndThenItsRecordsAreSwept) {
+TEST_F(Lives, AKeyReplaysForADayAndThenItsRecordsAreSwept) {
   const Operation first = create({}, key("k"));
   remove(first.sandbox);
   restart();
@@ -239,7 +245,7 @@ TEST_F(Lifecycle, AKeyReplaysForADayAndThenItsRecordsAreSwept) {
   EXPECT_EQ(rows_in("operations") + rows_in("idempotency_keys"), 0);
 }
 
-TEST_F(Lifecycle, IdleMeansThatNothingIsCreatingOrRunning) {
+TEST_F(Lives, IdleMeansThatNothingIsCreatingOrRunning) {
   const SandboxId first = create().sandbox;
   const SandboxId second = create().sandbox;
   calls.spawn(sandboxes().wait_until_idle());
@@ -248,41 +254,6 @@ TEST_F(Lifecycle, IdleMeansThatNothingIsCreatingOrRunning) {
   node.end_vm(second, {});
   settle();
   EXPECT_EQ(calls.size(), 0U);
-}
-
-TEST_F(Lifecycle, AnyMixOfCreatesDeletesAndDeathsLeavesTheNodeAndTheRecordsAgreeing) {
-  EXPECT_TRUE(rc::check([&] {
-    std::vector<SandboxId> ids{must(run(creating())).sandbox};
-    for (int step = 0; step < 6; ++step) {
-      const SandboxId id = *rc::gen::elementOf(ids);
-      switch (*rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, 5))) {
-        case 0:
-          ids.push_back(must(run(creating())).sandbox);
-          break;
-        case 1:
-          calls.spawn(
-              keep(std::make_shared<std::optional<Result<Operation>>>(), sandboxes().remove(ours, id, {})));
-          break;
-        case 2:
-          node.end_vm(id, {});
-          break;
-        case 3:
-          node.create_gate.shut();
-          break;
-        default:
-          node.create_gate.open();
-      }
-    }
-    node.create_gate.open();
-    settle();
-    const auto left = must(run(sandboxes().list(ours, {}, {}))).items;
-    RC_ASSERT(left.size() == node.disks.size());
-    for (const Sandbox& sandbox : left) {
-      RC_ASSERT(sandbox.state == (node.running.contains(sandbox.id) ? kRunning : kFailed));
-      RC_ASSERT(remove(sandbox.id).state == OperationState::kSucceeded);
-    }
-    RC_ASSERT(rows_in("operations WHERE completed_at IS NULL") == 0);
-  }));
 }
 
 // With its overcommit, the machine has memory for two sandboxes of the default size, and disk for three.
@@ -352,68 +323,51 @@ TEST_F(Crowding, RequestsWithOneKeyConvergeOnTheLastPlace) {
   EXPECT_EQ(must(one->value()).id, must(other->value()).id);
 }
 
-struct Restarts : Rig {
-  // Keeps the database as it is at this moment, as if the server had been killed.
-  void crash_and_start() {
-    settle();
-    const Path copy = dir / "crashed.db";
-    std::filesystem::copy(options.database, copy);
-    std::filesystem::copy(options.database.string() + "-wal", copy.string() + "-wal");
-    const auto disks = node.disks;
-    TearDown();
-    control.reset();
-    node.disks = disks;
-    options.database = copy;
-    start();
+TEST_F(Crowding, APausedSandboxKeepsItsMemoryAndASuspendedOrStoppedOneWaitsToGetItBack) {
+  for (const SandboxState state : {kSuspended, kStopped}) {
+    const SandboxId sleeper = create_in(state);
+    const SandboxId paused = create_in(kPaused);
+    create();
+    const OperationKind kind = state == kSuspended ? OperationKind::kWake : OperationKind::kStart;
+    const Operation refused = submit(sleeper, kind);
+    advance(9s);
+    EXPECT_FALSE(settled(refused).finished());
+    advance(1s);
+    EXPECT_TRUE(settled(refused).lacked_room);
+    EXPECT_EQ(get(sleeper).state, state);
+
+    const Operation admitted = submit(sleeper, kind);
+    perform(paused, OperationKind::kSuspend);
+    EXPECT_EQ(settled(admitted).state, OperationState::kSucceeded);
+    remove_all();
   }
-};
-
-TEST_F(Restarts, AShutdownStopsAllSandboxesAtOnceAndKeepsTheirDisks) {
-  const std::vector ids{create().sandbox, create().sandbox};
-  node.stop_gate.shut();
-  const auto done = begin(control->shut_down());
-  EXPECT_EQ(node.stop_gate.waiting(), 2U);
-  EXPECT_EQ(get(ids[0]).state, kStopping);
-  EXPECT_THAT(run(creating()), FailsWith(Code::kUnavailable, "shutting down"));
-  node.stop_gate.open();
-  settle();
-  must(done->value());
-  restart();
-  for (const SandboxId id : ids) EXPECT_EQ(get(id).state, kStopped);
-  EXPECT_EQ(node.disks.size(), 2U);
-  EXPECT_EQ(remove(ids[0]).state, OperationState::kSucceeded);
 }
 
-TEST_F(Restarts, AShutdownGivesUpAPendingCreate) {
-  node.create_gate.shut();
-  const Operation operation = create();
-  restart();
-  EXPECT_THAT(settled(operation).error, HasSubstr("shutting down"));
-  EXPECT_EQ(get(operation.sandbox).state, kFailed);
+TEST_F(Crowding, AForkIsAdmittedWholeBeforeAnythingIsCaptured) {
+  const SandboxId parent = create().sandbox;
+  EXPECT_THAT(begin(sandboxes().fork(ours, parent, {.count = 3}, {}))->value(),
+              FailsWith(Code::kInvalid, "count"));
+  const auto two = begin(sandboxes().fork(ours, parent, {.count = 2}, {}));
+  advance(10s);
+  EXPECT_THAT(two->value(), FailsWith(Code::kNoCapacity, "2048 MiB of memory"));
+  EXPECT_THAT(node.captures, IsEmpty());
+
+  node.errors["capture"] = {};
+  EXPECT_EQ(fork(parent).state, OperationState::kFailed);
+  node.errors.clear();
+  EXPECT_EQ(fork(parent).state, OperationState::kSucceeded);  // The failure gave its room back.
 }
 
-TEST_F(Restarts, AShutdownSaysWhenASandboxCouldNotBeStopped) {
-  create();
-  node.stop_error = Error{.message = "stuck"};
-  EXPECT_THAT(run(control->shut_down()), FailsWith(Code::kInternal, "1 of the sandboxes"));
-  control.reset();
-}
-
-TEST_F(Restarts, AfterACrashEachSandboxIsFailedOrGoneAndAnUnknownDiskIsKept) {
-  const SandboxId running = create().sandbox;
-  node.destroy_gate.shut();
-  const Operation deleting = remove(create().sandbox);
-  node.create_gate.shut();
-  const Operation unborn = create();
-  const SandboxId unknown = SandboxId::random();
-  node.disks.insert(unknown);
+TEST_F(Crowding, AdoptedVmsCountEvenIfTheyNoLongerFit) {
+  const std::array ids{create().sandbox, create().sandbox};
+  node.machine.memory_mib = 512;
   crash_and_start();
-
-  EXPECT_EQ(settled(deleting).state, OperationState::kSucceeded);
-  EXPECT_EQ(settled(unborn).state, OperationState::kFailed);
-  EXPECT_EQ(get(unborn.sandbox).state, kFailed);
-  EXPECT_EQ(get(running).failure.value().reason, "the server ended abruptly while the sandbox was running");
-  EXPECT_THAT(node.disks, ::testing::UnorderedElementsAre(running, unknown));
+  for (const SandboxId id : ids) EXPECT_EQ(get(id).state, kRunning);
+  const auto third = begin(creating());
+  remove(ids[0]);
+  EXPECT_FALSE(*third);
+  remove(ids[1]);
+  EXPECT_TRUE(third->value());
 }
 
 }  // namespace

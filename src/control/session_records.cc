@@ -65,13 +65,13 @@ Result<> make_room(Database& db, const TenantId& tenant, SandboxId sandbox, Time
 }
 
 Result<SessionGrant> record_create(Database& db, const store::Request& request, SessionKind kind,
-                                   const SessionSpec& spec) {
+                                   const SessionSpec& spec, const Result<>& reachable) {
   TRY(const auto earlier, store::find_replay(db, request));
   if (earlier) return replay(db, request, *earlier);
 
   const SandboxId sandbox = *request.target;
-  TRY(const SandboxState state, store::get_sandbox_state(db, request.tenant, sandbox));
-  if (state != SandboxState::kCreating && state != SandboxState::kRunning) return not_running(sandbox, state);
+  TRY(store::get_sandbox_state(db, request.tenant, sandbox));
+  TRY(reachable);
   TRY(make_room(db, request.tenant, sandbox, request.now));
 
   const Session session{.id = SessionId::random(kind),
@@ -110,11 +110,12 @@ Result<Opening> record_open(Database& db, const Session& known, bool interactive
 bool is_too_many_open(const Error& error) { return error.details == std::vector{too_many_open()}; }
 
 Task<Result<SessionGrant>> SessionRecords::create(TenantId tenant, SandboxId sandbox, SessionKind kind,
-                                                  SessionSpec spec, std::optional<Idempotency> idempotency) {
+                                                  SessionSpec spec, std::optional<Idempotency> idempotency,
+                                                  Result<> reachable) {
   const store::Request request{
       .tenant = tenant, .idempotency = idempotency, .target = sandbox, .now = clock_.now()};
-  co_return co_await store_.write(Survives::kCrash,
-                                  [&](Database& db) { return record_create(db, request, kind, spec); });
+  co_return co_await store_.write(
+      Survives::kCrash, [&](Database& db) { return record_create(db, request, kind, spec, reachable); });
 }
 
 Task<Result<SessionGrant>> SessionRecords::renew(TenantId tenant, SandboxId sandbox, SessionId id) {

@@ -47,8 +47,9 @@ class SessionRecords {
  public:
   SessionRecords(store::Store& store, Clock& clock) : store_{store}, clock_{clock} {}
 
+  // `reachable` is what the sandbox's state has to say. It does not stop a replay.
   Task<Result<SessionGrant>> create(TenantId tenant, SandboxId sandbox, SessionKind kind, SessionSpec spec,
-                                    std::optional<Idempotency> idempotency);
+                                    std::optional<Idempotency> idempotency, Result<> reachable);
   Task<Result<SessionGrant>> renew(TenantId tenant, SandboxId sandbox, SessionId id);
   Task<Result<Session>> get(TenantId tenant, SandboxId sandbox, SessionId id);
   Task<Result<Page<Session>>> list(TenantId tenant, SandboxId sandbox, PageRequest page);

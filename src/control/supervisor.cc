@@ -1,139 +1,273 @@
+// The loop: when to do which operation, and how its outcome is recorded.
 #include "control/supervisor.h"
 
 #include "base/log.h"
+#include "control/snapshots.h"
 #include "store/operations.h"
 #include "store/sandboxes.h"
+#include "store/snapshots.h"
 #include "store/store.h"
 
 namespace airlock::control {
 namespace {
 
 using store::Database;
+using store::Survives;
+using enum OperationKind;
 using enum SandboxState;
 
 constexpr Duration kRetryDelay = 1s;
 
+bool makes_a_life(OperationKind kind) {
+  return kind == kWake || kind == kRestore || kind == kStart || kind == kRollback;
+}
+
 }  // namespace
 
-Supervisor::Supervisor(store::Store& store, Node& node, Clock& clock, const Sandbox& sandbox,
-                       std::optional<OperationId> operation, Environment env, Admission::Shares shares)
-    : store_{store},
-      node_{node},
-      clock_{clock},
-      tenant_{sandbox.tenant},
-      launch_{.sandbox = {sandbox.id, sandbox.generation},
-              .template_digest = sandbox.template_digest,
-              .resources = sandbox.resources},
-      state_{sandbox.state},
-      operation_{operation},
+Supervisor::Supervisor(Fleet& fleet, Sandbox sandbox, Environment env, Admission::Shares shares)
+    : fleet_{fleet},
+      sandbox_{std::move(sandbox)},
       env_{std::move(env)},
-      shares_{std::move(shares)} {}
+      shares_{std::move(shares)},
+      timers_{sandbox_, fleet.clock} {}
 
-Task<> Supervisor::wait_while(SandboxState state) {
-  while (state_ == state && !gone_) co_await changed_.wait();
+void Supervisor::notice(const Operation& operation, std::vector<Newborn> children) {
+  if (find_operation(operation.id) != nullptr) return;
+  queue_.push_back({.operation = operation, .children = std::move(children)});
+  queue_.back().operation.state = OperationState::kQueued;
+  announce();
 }
 
-Task<> Supervisor::wait_for(OperationId operation) {
-  while (operation_ == operation) co_await changed_.wait();
+void Supervisor::notice_settings(const Sandbox& changed, bool restart_idle_clocks) {
+  sandbox_.metadata = changed.metadata;
+  sandbox_.lifecycle = changed.lifecycle;
+  sandbox_.updated_at = changed.updated_at;
+  if (restart_idle_clocks) {
+    timers_.restart_idle_clocks();
+    fleet_.tasks.spawn(save_activity());  // A commit that was on its way may have written the old times.
+  }
+  announce();
 }
 
-Task<> Supervisor::wait_until_interrupted() {
-  while (!interrupted()) co_await changed_.wait();
-}
-
-void Supervisor::notice_delete(OperationId operation) { enter(kDeleting, operation); }
-
-void Supervisor::shut_down() {
-  shutting_down_ = true;
-  changed_.notify_all();
-}
-
+// With OnExit::kKeep the queue is left to the next server, but for a create, which a fork may be waiting for.
 Task<> Supervisor::run() {
-  if (state_ == kCreating) co_await launch();
-  if (state_ == kRunning) co_await watch();
-  if (state_ == kRunning) co_await stop();
-  while (!gone_) {
-    co_await wait_until_interrupted();
-    if (state_ != kDeleting) co_return;
-    co_await destroy();
+  while (!gone_ && !gave_up_) {
+    if (!fleet_.exit) co_await mind_timers();
+    if (!queue_.empty() && (fleet_.exit != OnExit::kKeep || queue_.front().operation.kind == kCreate)) {
+      co_await perform_next();
+    } else if (!fleet_.exit) {
+      co_await rest();
+    } else {
+      if (timers_.is_marked()) co_await save_activity();
+      break;
+    }
   }
 }
 
-Task<> Supervisor::launch() {
-  std::optional<Result<>> created;
-  if (!interrupted()) co_await race(store_in(created, node_.create(launch_)), wait_until_interrupted());
-  if (created && *created) co_return co_await move(kCreating, kRunning);
-  shares_.memory.reset();
-  co_await move_to_failed(kCreating, created ? created->error() : shutting_down().error());
+Task<Result<>> Supervisor::suspend_for_exit() {
+  if (!gave_up_ && has_vm(sandbox_.state)) {
+    CO_TRY(co_await fleet_.submit(tenant(), ref().id, {.kind = kSuspend, .cause = Cause::kShutdown}));
+  }
+  while (!queue_.empty() && !gave_up_) co_await perform_next();
+  if (gone_ || !(has_vm(sandbox_.state) || (sandbox_.in_snapshot && !lives_.empty()))) co_return Result<>{};
+  co_return fail(Code::kInternal, "its VM is still there");
 }
 
-Task<> Supervisor::watch() {
+// From the moment of a decision the sandbox is not usable, so no call begins only to be cut off by a timer.
+Task<> Supervisor::mind_timers() {
+  if (timers_.wants_saving()) co_await save_activity();
+  if (queue_.empty() && timers_.wants_cpu_time()) timers_.note_cpu_time(co_await fleet_.node.cpu_time(ref()));
+  const auto due = timers_.due();
+  const bool cannot_wait = due == kDelete && timers_.has_outlived() && !is_deleting();
+  if (!due || !(queue_.empty() || cannot_wait)) co_return;
+
+  decided_ = due;
+  const auto submitted = co_await fleet_.submit(tenant(), ref().id, {.kind = *due, .cause = Cause::kPolicy});
+  decided_.reset();
+  announce();
+  if (submitted) co_return;
+  log::warning("{} sandbox {}: {}", verb_of(*due), ref().id.text(), submitted.error().message);
+  timers_.note_outcome(*due, false);
+}
+
+Task<> Supervisor::rest() {
+  if (!has_vm(sandbox_.state)) co_return co_await wait_for_work();
   std::optional<Error> exit;
-  if (!interrupted()) co_await race(store_in(exit, node_.wait_for_exit(ref())), wait_until_interrupted());
+  co_await race(store_in(exit, fleet_.node.wait_for_exit(ref())), wait_for_work());
   if (!exit) co_return;
+  log::warning("sandbox {} failed: {}", ref().id.text(), exit->message);
   shares_.memory.reset();
-  co_await move_to_failed(kRunning, *exit);
+  co_await commit({.state = kFailed, .failure = SandboxFailure::from(*exit)});
 }
 
-Task<> Supervisor::stop() {
-  co_await move(kRunning, kStopping);
-  if (state_ != kStopping) co_return;
-  const auto stopped = co_await node_.stop(ref());
-  failed_to_stop_ = !stopped;
-  if (!stopped) co_return co_await move_to_failed(kStopping, while_doing("stop", stopped.error()).error());
-  shares_.memory.reset();
-  co_await move(kStopping, kStopped);
-}
-
-// If the node fails, the VM may still be there, so it keeps its shares.
-Task<> Supervisor::destroy() {
-  const auto destroyed = co_await node_.destroy(ref());
-  if (!destroyed)
-    co_return co_await move_to_failed(kDeleting, while_doing("delete", destroyed.error()).error());
-  shares_ = {};
-  co_await record([this, now = clock_.now()](Database& db) -> Result<> {
-    TRY(store::erase_sandbox(db, tenant_, ref().id));
-    return store::finish_operation(db, tenant_, ref().id, OperationState::kSucceeded, "", now);
-  });
-  gone_ = true;
-  enter(kDeleting, std::nullopt);
-}
-
-// Also ends the operation that was under way. Does nothing if a delete came first.
-Task<> Supervisor::move(SandboxState from, SandboxState to, std::optional<SandboxFailure> failure) {
-  co_await record([&, now = clock_.now()](Database& db) -> Result<> {
-    TRY(const bool moved, store::move_sandbox(db, tenant_, ref().id, {from, to, failure}, now));
-    if (!moved) return {};
-    const auto outcome = failure ? OperationState::kFailed : OperationState::kSucceeded;
-    return store::finish_operation(db, tenant_, ref().id, outcome, failure ? failure->reason : "", now);
-  });
-  if (state_ != from) co_return;
-  if (failure) log::warning("sandbox {} failed: {}", ref().id.text(), failure->reason);
-  enter(to, std::nullopt);
-}
-
-Task<> Supervisor::move_to_failed(SandboxState from, Error why) {
-  return move(from, kFailed, SandboxFailure::from(why));
-}
-
-// What has happened to a VM cannot be undone for want of a record, so this tries until it succeeds. Only a
-// shutdown makes it give up; the next start then settles the sandbox.
-template <typename Job>
-Task<> Supervisor::record(Job job) {
-  for (bool first = true;; first = false) {
-    const auto written = co_await store_.write_even_if_full(job);
-    if (written) co_return;
-    if (first) log::error("record the state of sandbox {}: {}", ref().id.text(), written.error().message);
-    if (shutting_down_) co_return;
-    co_await clock_.sleep(kRetryDelay);
+Task<> Supervisor::wait_for_work() {
+  while (queue_.empty() && !fleet_.exit) {
+    const auto alarm = timers_.next();
+    const Time now = fleet_.clock.now();
+    if (alarm && *alarm <= now) co_return;
+    auto changed = wait_until([this, seen = changes_] { return changes_ != seen; });
+    co_await (alarm ? race(std::move(changed), fleet_.clock.sleep(*alarm - now)) : std::move(changed));
   }
 }
 
-void Supervisor::enter(SandboxState state, std::optional<OperationId> operation) {
-  state_ = state;
-  operation_ = operation;
-  if (state != kRunning) env_.clear();
-  changed_.notify_all();
+Task<> Supervisor::perform_next() {
+  Job& job = queue_.front();
+  const OperationKind kind = job.operation.kind;
+  job.operation.state = OperationState::kRunning;
+  job.operation.started_at = fleet_.clock.now();
+  const Result<Change> done = co_await step(job);
+
+  Change change = done.value_or(Change{});
+  Operation ended = job.operation;
+  ended.state = OperationState::kSucceeded;
+  if (!done) {
+    const bool overtaken = kind != kDelete && is_deleting();
+    const auto failure = SandboxFailure::from(done.error());
+    ended.state = overtaken ? OperationState::kCanceled : OperationState::kFailed;
+    ended.error = overtaken ? "the sandbox was deleted" : failure.reason;
+    ended.lacked_room = done.error().code == Code::kNoCapacity;
+    // These two have no state to go back to.
+    if (kind == kDelete || sandbox_.state == kCreating) change = {.state = kFailed, .failure = failure};
+    if (!overtaken) log::warning("{} sandbox {}: {}", verb_of(kind), ref().id.text(), failure.reason);
+  }
+  if (ended.cause == Cause::kPolicy) timers_.note_outcome(kind, done.has_value());
+
+  const bool had_snapshot = ended.snapshot || sandbox_.snapshot;
+  if (co_await commit(std::move(change), std::move(ended))) {
+    if (kind != kDelete) co_await tidy();
+    if (had_snapshot) fleet_.snapshots.collect_soon();
+  }
+  queue_.pop_front();
+  announce();
+}
+
+void Supervisor::Change::apply_to(Sandbox& sandbox, Time now) const {
+  if (snapshot && !sandbox.in_snapshot) sandbox.snapshot = snapshot->id;
+  if (origin) sandbox.snapshot = origin;
+  if (generation) sandbox.generation = *generation;
+  if (!state) return;
+  if (failure || *state != sandbox.state) sandbox.failure = failure;
+  if (generation || *state != sandbox.state) sandbox.updated_at = now;
+  sandbox.state = *state;
+  sandbox.in_snapshot = *state == kSuspended || (sandbox.in_snapshot && !generation);
+  sandbox.wakes_on_any_use = wakes_on_any_use;
+}
+
+// What has happened to a VM cannot be undone for want of a record, so this tries until it succeeds. Only an
+// exit makes it give up.
+Task<bool> Supervisor::commit(Change change, std::optional<Operation> ended) {
+  const Time now = fleet_.clock.now();
+  if (change.state == kRunning) timers_.note_running();
+  Sandbox next = sandbox_;
+  change.apply_to(next, now);
+  const bool erased = next.state == kDeleting;
+  if (ended) {
+    ended->completed_at = now;
+    if (!erased) ended->outcome = next.state;
+    if (ended->kind == kSuspend && next.state == kSuspended) ended->snapshot = next.snapshot;
+  }
+
+  const auto write = [&](Database& db) -> Result<> {
+    if (ended) TRY(store::finish_operation(db, *ended));
+    if (change.snapshot) TRY(store::complete_snapshot(db, *change.snapshot));
+    if (erased || (change.snapshot && change.snapshot->kind == SnapshotKind::kPeriodic)) {
+      TRY(store::trim_periodic_snapshots(db, next.tenant, next.id,
+                                         erased ? 0 : next.lifecycle.checkpoints.keep));
+    }
+    for (const Newborn& child : change.children) {  // A snapshot has the UUID of the operation that made it.
+      TRY(store::insert_sandbox(db, child.sandbox, child.env));
+      TRY(store::insert_operation(db, child.create, OperationId{change.snapshot->id.uuid}));
+    }
+    if (erased) return store::erase_sandbox(db, next.tenant, next.id);
+    TRY(store::update_sandbox_state(db, next));
+    return store::update_sandbox_activity(db, next.tenant, next.id, next.activity);
+  };
+  // A create whose life exists is rolled forward, so its end need not wait for the disk.
+  const bool born = sandbox_.state == kCreating && next.state == kRunning;
+  for (bool first = true;; first = false) {
+    next.activity = timers_.save();
+    const auto written =
+        co_await fleet_.store.write_even_if_full(born ? Survives::kCrash : Survives::kPowerCut, write);
+    if (written) break;
+    if (first) log::error("record the state of sandbox {}: {}", ref().id.text(), written.error().message);
+    gave_up_ = fleet_.exit.has_value();
+    if (gave_up_) co_return false;
+    co_await fleet_.clock.sleep(kRetryDelay);
+  }
+  change.apply_to(sandbox_, now);
+  if (change.generation && ended && (ended->kind == kStart || ended->kind == kRollback)) ++timeline_;
+  gone_ = erased;
+  announce();
+  co_return true;
+}
+
+// A use is not refused for want of its record.
+Task<> Supervisor::save_activity() {
+  const auto self = shared_from_this();
+  const Activity activity = timers_.save();
+  const auto saved = co_await fleet_.store.write(Survives::kCrash, [&](Database& db) {
+    return store::update_sandbox_activity(db, tenant(), sandbox_.id, activity);
+  });
+  if (!saved) log::warning("record the use of sandbox {}: {}", ref().id.text(), saved.error().message);
+}
+
+// Gives back what the recorded state has no use for. What cannot be destroyed waits for the next call.
+Task<> Supervisor::tidy() {
+  for (const uint64_t generation : std::set{lives_}) {
+    if (generation == sandbox_.generation && !sandbox_.in_snapshot) continue;
+    const auto destroyed = co_await fleet_.node.destroy({sandbox_.id, generation});
+    if (destroyed) lives_.erase(generation);
+    if (!destroyed)
+      log::error("destroy an old life of sandbox {}: {}", ref().id.text(), destroyed.error().message);
+  }
+  if (!has_vm(sandbox_.state) && sandbox_.state != kCreating) shares_.memory.reset();
+}
+
+// A life is ours to destroy only if the record shows that it was replaced, or that an operation was making
+// it. Any other may be the real one, and the database an old copy.
+Task<> Supervisor::recover(std::vector<Life> lives) {
+  const uint64_t current = sandbox_.generation;
+  const auto found = std::ranges::find(lives, ref(), &Life::sandbox);
+  const bool is_whole = sandbox_.in_snapshot || found != lives.end();
+  const bool was_making = !queue_.empty() && makes_a_life(queue_.front().operation.kind);
+  if (!queue_.empty()) queue_.front().tried_before = true;
+  for (const Life& life : lives) {
+    const uint64_t generation = life.sandbox.generation;
+    const bool is_ours = is_whole && generation <= current + (was_making ? 1 : 0);
+    (is_ours ? lives_ : unknown_lives_).insert(generation);
+    if (!is_ours) {
+      log::warning("keeping generation {} of {}, which the database does not know", generation,
+                   ref().id.text());
+    }
+  }
+
+  if (!sandbox_.in_snapshot) {
+    Change change = co_await rejoin(is_whole ? std::optional{*found} : std::nullopt);
+    if (change.state) {
+      timers_.restart_idle_clocks();  // A power cut may have taken the record of its last use.
+      co_await commit(std::move(change));
+    }
+  }
+  shares_ = fleet_.admission.hold(sandbox_.resources);
+  co_await tidy();
+}
+
+Task<Supervisor::Change> Supervisor::rejoin(std::optional<Life> life) {
+  const SandboxState state = sandbox_.state;
+  const bool wants_vm = has_vm(state) || state == kCreating;
+  if (!life && has_vm(state))
+    co_return Change{.state = kFailed, .failure = {{.reason = "its disk is missing"}}};
+  if (!life || (!life->has_vm && !wants_vm)) co_return Change{};
+  if (!life->has_vm) co_return Change{.state = kStopped};
+
+  Node& node = fleet_.node;
+  const auto done = co_await (!wants_vm          ? node.stop(ref())
+                              : state == kPaused ? node.pause(ref())
+                                                 : node.resume(ref()));
+  if (done) co_return state == kCreating ? Change{.state = kRunning} : Change{};
+  log::error("take over sandbox {}: {}", ref().id.text(), done.error().message);
+  // It may be frozen, so the next use tries again.
+  co_return wants_vm&& state != kPaused ? Change{.state = kPaused, .wakes_on_any_use = true} : Change{};
 }
 
 }  // namespace airlock::control

@@ -1,82 +1,160 @@
-// Takes one sandbox through its life.
+// Takes one sandbox through its life. state_after, in model/operation.h, says which operation leads where.
 //
-//   creating --> running --> stopping --> stopped        any state --> deleting --> gone
-//       `-----------`-----------`-------> failed                           `------> failed
+// One task, run(), does the operations in turn, so no two calls that change the sandbox on its node overlap.
+// Every operation goes the same way:
 //
-// One task, run(), makes every call that changes the sandbox on its node, so no two overlap. Only a delete
-// changes the record from outside that task; each of the task's own changes yields to one.
+//   1. It is recorded in the queue, and may then be acknowledged.
+//   2. Its step makes what the new state needs, a snapshot or a life, and takes away nothing that the old
+//   needs.
+//   3. One transaction records the new state, and ends the operation.
+//   4. The life that the new state has no use for is destroyed.
+//
+// So a failure in step 2 leaves the sandbox as it was. After a crash, recover() removes what step 2 or 4
+// left, and an operation that is still in the queue is simply done again.
 #pragma once
 
+#include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <set>
+#include <span>
 
-#include "base/clock.h"
-#include "control/admission.h"
-#include "model/node.h"
-#include "model/operation.h"
-#include "model/sandbox.h"
-
-namespace airlock::store {
-class Store;
-}
+#include "control/fleet.h"
+#include "control/timers.h"
+#include "model/snapshot.h"
 
 namespace airlock::control {
 
-class Supervisor {
+class Supervisor : public std::enable_shared_from_this<Supervisor> {
  public:
-  // `sandbox` and its unfinished `operation` are as they stand in the store.
-  Supervisor(store::Store& store, Node& node, Clock& clock, const Sandbox& sandbox,
-             std::optional<OperationId> operation, Environment env, Admission::Shares shares);
+  using Hold = std::shared_ptr<void>;  // While it lasts, no idle timer acts on a running sandbox.
 
-  const TenantId& tenant() const { return tenant_; }
-  SandboxRef ref() const { return launch_.sandbox; }
-  SandboxState state() const { return state_; }
+  // `sandbox` is as it stands in the store.
+  Supervisor(Fleet& fleet, Sandbox sandbox, Environment env, Admission::Shares shares);
+
+  // What clients see (supervisor_access.cc).
+
+  const TenantId& tenant() const { return sandbox_.tenant; }
+  SandboxRef ref() const { return sandbox_.ref(); }
+  const Environment& env() const { return env_; }  // What commands inherit.
   bool gone() const { return gone_; }
+  bool is_idle() const { return queue_.empty() && (gone_ || sandbox_.state != SandboxState::kRunning); }
 
-  // What commands inherit. Empty once the sandbox can run none.
-  const Environment& env() const { return env_; }
+  // With the operation under way taken into account.
+  SandboxState state() const;
+  Sandbox view() const;
 
-  Task<Result<std::unique_ptr<Stream>>> dial() { return node_.dial(ref()); }
+  // Null unless it is in the queue. It leaves the queue only after step 4.
+  const Operation* find_operation(OperationId id) const;
+  Task<> wait_for(OperationId id);
 
-  Task<> wait_while(SandboxState state);
-  Task<> wait_for(OperationId operation);
+  // `condition` is tried again after each change to the sandbox or its queue.
+  Task<> wait_until(std::function<bool()> condition);
 
-  // Ends once the sandbox is gone, or is at rest after shut_down().
+  // It runs, and nothing in the queue will stop it.
+  bool is_usable() const;
+
+  // Rises whenever its processes are replaced: by a start, or a rollback.
+  uint64_t timeline() const { return timeline_; }
+
+  // Each fails with not_running: unless it will still have processes, awake or asleep, once the queue is
+  // done; and unless it will then be running, or is one that `use` wakes.
+  Result<> check_alive() const;
+  Result<> check_reachable(Use use) const;
+
+  // Wakes it if need be, and waits until it is usable, with no deadline.
+  Task<Result<Hold>> use(Use use);
+
+  // For a use that is yet to come: counts as activity and begins a wake, but does not wait.
+  Task<> expect(Use use);
+
+  // Counts as activity, and wakes nothing.
+  Task<Hold> hold(Use use);
+
+  Task<Result<std::unique_ptr<Stream>>> dial() { return fleet_.node.dial(ref()); }
+
+  // Its work (supervisor.cc).
+
+  // Before run(), for a sandbox that an earlier server left: brings the record and the node into agreement.
+  Task<> recover(std::vector<Life> lives);
+
+  // Ends once the sandbox is gone, or the fleet is exiting.
   Task<> run();
 
-  // The store has just recorded that `operation` is deleting the sandbox.
-  void notice_delete(OperationId operation);
+  // After run(). Fails if it leaves a VM.
+  Task<Result<>> suspend_for_exit();
 
-  // Gives up a create, stops a running VM, and lets a delete finish.
-  void shut_down();
-  bool failed_to_stop() const { return failed_to_stop_; }
+  // The store has just recorded these; or the fleet has begun to exit.
+  void notice(const Operation& operation, std::vector<Newborn> children = {});
+  void notice_settings(const Sandbox& changed, bool restart_idle_clocks);
+  void notice_exit() { announce(); }
 
  private:
-  Task<> launch();
-  Task<> watch();
-  Task<> stop();
-  Task<> destroy();
+  struct Job {
+    Operation operation;
+    std::vector<Newborn> children;  // Of a fork, until they are recorded.
+    bool tried_before = false;      // Perhaps, by an earlier server.
+  };
 
-  bool interrupted() const { return state_ == SandboxState::kDeleting || shutting_down_; }
-  Task<> wait_until_interrupted();
-  Task<> move(SandboxState from, SandboxState to, std::optional<SandboxFailure> failure = {});
-  Task<> move_to_failed(SandboxState from, Error why);
-  template <typename Job>
-  Task<> record(Job job);
-  void enter(SandboxState state, std::optional<OperationId> operation);
+  // What a step has done.
+  struct Change {
+    std::optional<SandboxState> state;  // kDeleting for one that is gone.
+    std::optional<SandboxFailure> failure;
+    bool wakes_on_any_use = false;
+    std::optional<uint64_t> generation;  // Of a new life...
+    std::optional<SnapshotId> origin;    // ...and where that came from.
+    std::optional<Snapshot> snapshot;    // A new one.
+    std::span<const Newborn> children;
 
-  store::Store& store_;
-  Node& node_;
-  Clock& clock_;
-  TenantId tenant_;
-  SandboxLaunch launch_;
-  SandboxState state_;
-  std::optional<OperationId> operation_;
+    void apply_to(Sandbox& sandbox, Time now) const;
+  };
+
+  bool is_deleting() const;
+  SandboxState destination() const;
+  Failure refusal() const;
+  Task<Result<std::optional<OperationId>>> summon(Use use);
+  void announce();
+
+  Task<> mind_timers();
+  Task<> rest();
+  Task<> wait_for_work();
+  Task<> perform_next();
+  Task<bool> commit(Change change, std::optional<Operation> ended = {});
+  Task<> save_activity();
+  Task<> tidy();
+  Task<Change> rejoin(std::optional<Life> life);
+
+  // The steps (supervisor_steps.cc).
+  Task<Result<Change>> step(Job& job);
+  Task<Result<Change>> create(const Operation& operation);
+  Task<Result<Change>> suspend(const Job& job);
+  Task<Result<Change>> wake();
+  Task<Result<Change>> start();
+  Task<Result<Change>> fork(Job& job);
+  Task<Result<Change>> destroy();
+  Task<Result<>> beget(Job& job);
+  Task<Result<Snapshot>> capture(const Job& job);
+  Task<Result<Change>> restore(SnapshotId id, bool disk_only, uint64_t generation);
+  Task<Result<Change>> begin_life(Origin origin, uint64_t generation);
+  Task<Result<>> admit_and_create(SandboxLaunch launch);
+  Task<Result<Snapshot>> read_snapshot(SnapshotId id);
+  Result<> check_has_disk() const;
+  uint64_t next_generation() const;
+
+  Fleet& fleet_;
+  Sandbox sandbox_;
   Environment env_;
   Admission::Shares shares_;
+  Timers timers_;
+  std::deque<Job> queue_;
+  std::optional<OperationKind> decided_;  // By a timer, and on its way into the queue.
+  std::set<uint64_t> lives_;              // The generations that the node holds for us.
+  std::set<uint64_t> unknown_lives_;  // Those that the store knows nothing of. Only a delete touches them.
+  uint64_t timeline_ = 0;
+  uint64_t changes_ = 0;
   bool gone_ = false;
-  bool shutting_down_ = false;
-  bool failed_to_stop_ = false;
+  bool gave_up_ = false;  // A commit failed during the exit. The next server takes it for a crash.
   Notifier changed_;
 };
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/defer.h"
+#include "base/test_support.h"
 #include "model/node.h"
 
 namespace airlock::control {
@@ -33,53 +34,129 @@ class Gate {
   Notifier opened_;
 };
 
+// Fails the test if it is used against the contract of Node.
 class FakeNode final : public Node {
  public:
+  // Of a life or a snapshot. The numbers stand for the content, and a boot clears the memory.
+  struct Guest {
+    bool has_vm = true;
+    bool paused = false;
+    int disk = 0;
+    int memory = 0;
+  };
+
+  // All that outlives a server.
+  struct Holdings {
+    std::map<SandboxRef, Guest> lives;
+    std::map<StoredSnapshot, Guest> snapshots;
+  };
+
   Task<Result<NodeInfo>> info() override { co_return machine; }
+
+  Task<SandboxId> reserve(std::string, Resources) override {
+    co_return std::exchange(pooled, SandboxId::random());
+  }
 
   Task<Result<>> create(SandboxLaunch launch) override {
     launches.push_back(launch);
-    co_await create_gate.pass();
-    if (create_error) co_return Failure{*create_error};
-    running.insert(launch.sandbox.id);
-    disks.insert(launch.sandbox.id);
-    co_return Result<>{};
+    return call<void>("create", launch.sandbox, &create_gate, [this, launch]() -> Result<> {
+      TRY(const Guest guest, guest_from(launch));
+      EXPECT_TRUE(held.lives.emplace(launch.sandbox, guest).second) << "a generation was used twice";
+      return {};
+    });
   }
 
   Task<Result<std::unique_ptr<Stream>>> dial(SandboxRef sandbox) override {
-    if (!running.contains(sandbox.id) || !on_dial) co_return fail(Code::kUnavailable, "no agent answers");
+    co_await dial_gate.pass();
+    if (!has_vm(sandbox) || !on_dial) co_return fail(Code::kUnavailable, "no agent answers");
+    if (held.lives.at(sandbox).paused) co_return fail(Code::kConflict, "the VM is paused");
     co_return on_dial(sandbox.id);
   }
 
   Task<Error> wait_for_exit(SandboxRef sandbox) override {
-    while (running.contains(sandbox.id)) co_await ended_.wait();
-    co_return exits_[sandbox.id];
+    while (has_vm(sandbox)) co_await ended_.wait();
+    co_return exits_[sandbox];
+  }
+
+  Task<Result<Duration>> cpu_time(SandboxRef) override { co_return cpu; }
+
+  Task<Result<>> pause(SandboxRef sandbox) override { return set_paused("pause", sandbox, true); }
+  Task<Result<>> resume(SandboxRef sandbox) override { return set_paused("resume", sandbox, false); }
+
+  Task<Result<SnapshotSize>> capture(CaptureRequest request) override {
+    captures.push_back(request);
+    return call<SnapshotSize>(
+        "capture", request.sandbox, &capture_gate, [this, request]() -> Result<SnapshotSize> {
+          if (!held.lives.contains(request.sandbox)) return fail(Code::kNotFound, "no such life");
+          Guest& guest = held.lives.at(request.sandbox);
+          EXPECT_TRUE(held.snapshots.emplace(StoredSnapshot{request.tenant, request.id}, guest).second)
+              << "an id was used twice";
+          guest.paused = guest.paused || request.then_pause;
+          return SnapshotSize{.has_memory = guest.has_vm, .logical_bytes = 1000, .stored_bytes = 100};
+        });
   }
 
   Task<Result<>> stop(SandboxRef sandbox) override {
-    co_await stop_gate.pass();
-    if (stop_error) co_return Failure{*stop_error};
-    end_vm(sandbox.id, {.message = "stopped"});
-    co_return Result<>{};
+    return call<void>("stop", sandbox, &stop_gate, [this, sandbox] {
+      end_life(sandbox, {.message = "stopped"});
+      return Result<>{};
+    });
   }
 
   Task<Result<>> destroy(SandboxRef sandbox) override {
-    co_await destroy_gate.pass();
-    if (destroy_error) co_return Failure{*destroy_error};
-    end_vm(sandbox.id, {.message = "destroyed"});
-    disks.erase(sandbox.id);
-    co_return Result<>{};
+    return call<void>("destroy", sandbox, &destroy_gate, [this, sandbox] {
+      end_life(sandbox, {.message = "destroyed"});
+      held.lives.erase(sandbox);
+      return Result<>{};
+    });
   }
 
-  Task<Result<std::vector<SandboxId>>> list() override {
-    co_return std::vector<SandboxId>{disks.begin(), disks.end()};
+  Task<Result<std::vector<Life>>> list() override {
+    std::vector<Life> lives;
+    for (const auto& [sandbox, guest] : held.lives) lives.push_back({sandbox, guest.has_vm});
+    co_return lives;
+  }
+
+  Task<Result<std::vector<StoredSnapshot>>> list_snapshots() override {
+    std::vector<StoredSnapshot> snapshots;
+    for (const auto& [snapshot, guest] : held.snapshots) snapshots.push_back(snapshot);
+    co_return snapshots;
+  }
+
+  Task<Result<>> verify_snapshot(StoredSnapshot snapshot) override {
+    if (held.snapshots.contains(snapshot)) co_return Result<>{};
+    co_return fail(Code::kNotFound, "{} is missing", snapshot.id.text());
+  }
+
+  Task<Result<>> remove_snapshot(StoredSnapshot snapshot) override {
+    return call<void>("remove_snapshot", {{snapshot.id.uuid}}, nullptr, [this, snapshot] {
+      held.snapshots.erase(snapshot);
+      return Result<>{};
+    });
   }
 
   void end_vm(SandboxId id, Error why) {
-    if (running.erase(id) == 0) return;
-    exits_[id] = std::move(why);
-    ended_.notify_all();
-    if (on_end) on_end(id);
+    for (const auto& [sandbox, guest] : held.lives) {
+      if (sandbox.id == id) end_life(sandbox, why);
+    }
+  }
+
+  // Of the sandbox's newest life.
+  Guest& guest(SandboxId id) {
+    const auto after = held.lives.upper_bound({id, UINT64_MAX});
+    if (after == held.lives.begin() || std::prev(after)->first.id != id)
+      throw std::runtime_error{"it has no life"};
+    return std::prev(after)->second;
+  }
+
+  // An id for each life, and for each that has a VM.
+  std::vector<SandboxId> disks() const { return ids(false); }
+  std::vector<SandboxId> running() const { return ids(true); }
+
+  void open_gates() {
+    for (Gate* gate :
+         {&create_gate, &capture_gate, &pause_gate, &stop_gate, &destroy_gate, &dial_gate, &stall})
+      gate->open();
   }
 
   NodeInfo machine{.id = "fake",
@@ -90,17 +167,88 @@ class FakeNode final : public Node {
                                   .aliases = {"seed"},
                                   .digest = "sha256:" + std::string(64, 'a'),
                                   .resources = kDefaultResources}}};
-  Gate create_gate, stop_gate, destroy_gate;
-  std::optional<Error> create_error, stop_error, destroy_error;
+  Holdings held;
+  SandboxId pooled = SandboxId::random();
+  Duration cpu{};
   std::function<Result<std::unique_ptr<Stream>>(SandboxId)> on_dial;
   std::function<void(SandboxId)> on_end;
 
+  Gate create_gate, capture_gate, pause_gate, stop_gate, destroy_gate, dial_gate;
+  std::map<std::string, Error> errors;  // By the call's name.
+
+  // Both count down. One call fails; and `stall` shuts at one of the moments before and after each call's
+  // effect.
+  int calls_until_failure = -1;
+  int moments_until_stall = -1;
+  Gate stall;
+
   std::vector<SandboxLaunch> launches;
-  std::set<SandboxId> running;
-  std::set<SandboxId> disks;
+  std::vector<CaptureRequest> captures;
 
  private:
-  std::map<SandboxId, Error> exits_;
+  template <typename T>
+  Task<Result<T>> call(std::string name, SandboxRef subject, Gate* gate, std::function<Result<T>()> effect) {
+    EXPECT_TRUE(busy_.insert(subject).second) << name << " overlaps another call";
+    const Defer done{[&] { busy_.erase(subject); }};
+    if (gate != nullptr) co_await gate->pass();
+    co_await pass_moment();
+    if (errors.contains(name)) co_return Failure{errors.at(name)};
+    if (calls_until_failure-- == 0) co_return fail(Code::kInternal, "{} broke", name);
+    Result<T> outcome = effect();
+    co_await pass_moment();
+    co_return outcome;
+  }
+
+  Task<> pass_moment() {
+    if (moments_until_stall-- == 0) stall.shut();
+    return stall.pass();
+  }
+
+  Task<Result<>> set_paused(std::string name, SandboxRef sandbox, bool paused) {
+    return call<void>(std::move(name), sandbox, &pause_gate, [this, sandbox, paused]() -> Result<> {
+      if (!has_vm(sandbox)) return fail(Code::kNotFound, "no such VM");
+      held.lives.at(sandbox).paused = paused;
+      return {};
+    });
+  }
+
+  Result<Guest> guest_from(const SandboxLaunch& launch) const {
+    if (const auto* from = std::get_if<FromSnapshot>(&launch.origin)) {
+      const auto found = held.snapshots.find({launch.tenant, from->id});
+      if (found == held.snapshots.end()) return fail(Code::kNotFound, "{} is missing", from->id.text());
+      const bool boots = from->disk_only || !found->second.has_vm;
+      return Guest{.disk = found->second.disk, .memory = boots ? 0 : found->second.memory};
+    }
+    if (const auto* from = std::get_if<FromDisk>(&launch.origin)) {
+      const auto found = held.lives.find({launch.sandbox.id, from->generation});
+      if (found == held.lives.end() || found->second.has_vm) return fail(Code::kConflict, "no free disk");
+      return Guest{.disk = found->second.disk};
+    }
+    return Guest{};
+  }
+
+  bool has_vm(SandboxRef sandbox) const {
+    return held.lives.contains(sandbox) && held.lives.at(sandbox).has_vm;
+  }
+
+  void end_life(SandboxRef sandbox, Error why) {
+    if (!has_vm(sandbox)) return;
+    held.lives.at(sandbox).has_vm = false;
+    exits_[sandbox] = std::move(why);
+    ended_.notify_all();
+    if (on_end) on_end(sandbox.id);
+  }
+
+  std::vector<SandboxId> ids(bool only_with_vm) const {
+    std::vector<SandboxId> found;
+    for (const auto& [sandbox, guest] : held.lives) {
+      if (guest.has_vm || !only_with_vm) found.push_back(sandbox.id);
+    }
+    return found;
+  }
+
+  std::set<SandboxRef> busy_;
+  std::map<SandboxRef, Error> exits_;
   Notifier ended_;
 };
 

@@ -8,6 +8,13 @@
 #include "control/test_node.h"
 #include "store/database.h"
 
+namespace airlock {
+
+inline void PrintTo(SandboxState state, std::ostream* out) { *out << name_of(state); }
+inline void PrintTo(OperationState state, std::ostream* out) { *out << name_of(state); }
+
+}  // namespace airlock
+
 namespace airlock::control {
 
 // The outcome of a call that was left to run; empty while it waits.
@@ -22,7 +29,8 @@ struct Rig : ::testing::Test {
 
   void TearDown() override {
     loop.run(calls.cancel_and_join());
-    for (Gate* gate : {&node.create_gate, &node.stop_gate, &node.destroy_gate}) gate->open();
+    node.open_gates();
+    node.errors.clear();
     if (control) must(run(control->shut_down()));
   }
 
@@ -35,6 +43,29 @@ struct Rig : ::testing::Test {
     must(run(control->shut_down()));
     control.reset();
     start();
+  }
+
+  // Keeps the database and the node as they are at this moment, as if the server had been killed.
+  void crash() {
+    settle();
+    const Path copy = dir / (Uuid::random().hex() + ".db");
+    std::filesystem::copy(options.database, copy);
+    std::filesystem::copy(options.database.string() + "-wal", copy.string() + "-wal");
+    const FakeNode::Holdings held = node.held;
+    node.moments_until_stall = -1;
+    loop.run(calls.cancel_and_join());
+    node.open_gates();
+    std::ignore = run(control->shut_down());
+    control.reset();
+    for (const char* suffix : {"", "-reserve"}) must(remove_tree(options.database.string() + suffix));
+    node.held = held;
+    options.database = copy;
+  }
+
+  void crash_and_start() {
+    crash();
+    start();
+    settle();
   }
 
   template <typename T>
@@ -58,7 +89,7 @@ struct Rig : ::testing::Test {
   // Lets everything run that can. The store's jobs keep their order, so each query here moves every other
   // task on by a job; no call takes this many.
   void settle() {
-    for (int round = 0; round < 12; ++round) {
+    for (int round = 0; round < 32; ++round) {
       loop.settle();
       EXPECT_FALSE(run(sandboxes().get_operation(ours, {})));
     }
@@ -74,7 +105,7 @@ struct Rig : ::testing::Test {
   Sandboxes& sandboxes() { return control->sandboxes(); }
 
   Task<Result<Operation>> creating(SandboxSpec spec = {}, std::optional<Idempotency> key = {}) {
-    if (spec.template_ref.empty()) spec.template_ref = "base";
+    if (spec.template_ref.empty() && !spec.snapshot) spec.template_ref = "base";
     return sandboxes().create(ours, std::move(spec), std::move(key));
   }
 
@@ -84,6 +115,83 @@ struct Rig : ::testing::Test {
 
   Operation remove(SandboxId id, std::optional<Idempotency> key = {}) {
     return settled(must(run(sandboxes().remove(ours, id, std::move(key)))));
+  }
+
+  Operation submit(SandboxId id, Order order) {
+    return settled(must(run(sandboxes().submit(ours, id, std::move(order), {}))));
+  }
+
+  Operation submit(SandboxId id, OperationKind kind) { return submit(id, Order{.kind = kind}); }
+
+  // For an operation that must succeed.
+  Operation perform(SandboxId id, OperationKind kind) {
+    const Operation operation = submit(id, kind);
+    EXPECT_EQ(operation.state, OperationState::kSucceeded) << name_of(kind) << ": " << operation.error;
+    return operation;
+  }
+
+  Operation fork(SandboxId id, ForkSpec spec = {}) {
+    return settled(must(run(sandboxes().fork(ours, id, std::move(spec), {}))));
+  }
+
+  Operation roll_back(SandboxId id, std::string snapshot_name) {
+    return submit(id, {.kind = OperationKind::kRollback, .snapshot_name = std::move(snapshot_name)});
+  }
+
+  // A sandbox that has come to `state` with 1 on its disk and 2 in its memory.
+  SandboxId create_in(SandboxState state, SandboxSpec spec = {}) {
+    const SandboxId id = create(std::move(spec)).sandbox;
+    node.guest(id) = {.disk = 1, .memory = 2};
+    if (state == SandboxState::kPaused) perform(id, OperationKind::kPause);
+    if (state == SandboxState::kSuspended) perform(id, OperationKind::kSuspend);
+    if (state == SandboxState::kStopped) perform(id, OperationKind::kStop);
+    if (state == SandboxState::kFailed) node.end_vm(id, {.message = "killed"});
+    settle();
+    return id;
+  }
+
+  std::pair<int, int> content_of(SandboxId id) { return {node.guest(id).disk, node.guest(id).memory}; }
+
+  std::vector<Sandbox> all() { return must(run(sandboxes().list(ours, {}, {}))).items; }
+  std::vector<Snapshot> snapshots() { return must(run(control->snapshots().list(ours, {}, {}))).items; }
+
+  // Nothing is under way, and the node holds exactly what the records speak of.
+  void expect_agreement() {
+    EXPECT_EQ(rows_in("operations WHERE completed_at IS NULL") + rows_in("snapshots WHERE state <> 'ready'"),
+              0);
+    size_t lives = 0;
+    std::set<SnapshotId> latest;
+    for (const Sandbox& sandbox : all()) {
+      SCOPED_TRACE(name_of(sandbox.state));
+      EXPECT_TRUE(sandbox.state > SandboxState::kCreating && sandbox.state <= SandboxState::kFailed);
+      if (sandbox.snapshot) latest.insert(*sandbox.snapshot);
+      if (sandbox.in_snapshot) {
+        EXPECT_FALSE(has_vm(sandbox.state));
+        EXPECT_TRUE(run(control->snapshots().get(ours, sandbox.snapshot.value())));
+      } else if (const auto life = node.held.lives.find(sandbox.ref()); life != node.held.lives.end()) {
+        ++lives;
+        EXPECT_EQ(life->second.has_vm, has_vm(sandbox.state));
+        if (has_vm(sandbox.state)) EXPECT_EQ(life->second.paused, sandbox.state == SandboxState::kPaused);
+      } else {
+        EXPECT_EQ(sandbox.state, SandboxState::kFailed);
+      }
+    }
+    EXPECT_EQ(node.held.lives.size(), lives);
+
+    std::set<StoredSnapshot> contents;
+    for (const Snapshot& snapshot : snapshots()) {
+      contents.insert({ours, snapshot.content});
+      EXPECT_TRUE(snapshot.kind <= SnapshotKind::kPeriodic || latest.contains(snapshot.id));
+    }
+    EXPECT_THAT(must(run(node.list_snapshots())), ::testing::ElementsAreArray(contents));
+  }
+
+  // Leaves the rig as it began.
+  void remove_all() {
+    for (const Sandbox& sandbox : all()) EXPECT_EQ(remove(sandbox.id).state, OperationState::kSucceeded);
+    for (const Snapshot& snapshot : snapshots()) must(run(control->snapshots().remove(ours, snapshot.id)));
+    settle();
+    EXPECT_EQ(node.held.lives.size() + node.held.snapshots.size() + rows_in("snapshots"), 0U);
   }
 
   Operation settled(const Operation& operation) {

@@ -3,6 +3,7 @@
 
 #include "base/test_support.h"
 #include "model/idempotency.h"
+#include "model/operation.h"
 #include "model/page.h"
 #include "model/sandbox.h"
 #include "model/session.h"
@@ -48,6 +49,44 @@ TEST(SandboxRules, LimitTheName) {
   EXPECT_EQ(verdict(SandboxSpec{.name = text(256)}), "ok");
   EXPECT_EQ(verdict(SandboxSpec{.name = text(257)}), "name");
   EXPECT_EQ(verdict(SandboxSpec{.name = "a\0b"s}), "name");
+}
+
+TEST(SandboxRules, WantATemplateOrASnapshot) {
+  EXPECT_EQ(verdict(validate(SandboxSpec{.snapshot = SnapshotId{}, .disk_only = true})), "ok");
+  EXPECT_EQ(verdict(validate(SandboxSpec{})), "template");
+  EXPECT_EQ(verdict(SandboxSpec{.snapshot = SnapshotId{}}), "snapshot");
+  EXPECT_EQ(verdict(SandboxSpec{.disk_only = true}), "disk_only");
+}
+
+TEST(SandboxRules, LimitAFork) {
+  for (const int64_t count : {int64_t{1}, kMostForks})
+    EXPECT_EQ(verdict(validate(ForkSpec{.count = count})), "ok");
+  for (const int64_t count : {int64_t{0}, kMostForks + 1})
+    EXPECT_EQ(verdict(validate(ForkSpec{.count = count})), "count");
+}
+
+TEST(SandboxRules, LimitTheLifecycle) {
+  const auto of = [](LifecycleChange change) { return verdict(SandboxSpec{.lifecycle = std::move(change)}); };
+  const auto stages = [](size_t count, Duration after) {
+    return IdlePolicy{.stages = std::vector(count, IdleStage{.after = after})};
+  };
+  EXPECT_EQ(of({stages(100, 1s), 1s, CheckpointPolicy{1s, 100}}), "ok");
+  EXPECT_EQ(of({IdlePolicy{}, 0s, CheckpointPolicy{}}), "ok");
+  EXPECT_EQ(of({.idle = stages(101, 1s)}), "auto_lifecycle.stages");
+  EXPECT_EQ(of({.idle = stages(1, 999ms)}), "auto_lifecycle.stages.at");
+  EXPECT_EQ(of({.max_lifetime = 999ms}), "max_lifetime");
+  EXPECT_EQ(of({.checkpoints = CheckpointPolicy{999ms, 1}}), "checkpoints.every");
+  for (const int64_t keep : {0, 101})
+    EXPECT_EQ(of({.checkpoints = CheckpointPolicy{1s, keep}}), "checkpoints.keep");
+}
+
+TEST(SnapshotRules, LimitALabelAndKeepItApartFromIds) {
+  const auto of = [](std::string label) {
+    return verdict(validate(Order{.kind = OperationKind::kCheckpoint, .label = label}));
+  };
+  EXPECT_EQ(of(text(256)), "ok");
+  for (const std::string& label : {text(257), ""s, "a\0"s, SnapshotId{}.text()})
+    EXPECT_EQ(of(label), "label");
 }
 
 TEST(SandboxRules, LimitTheEnvironment) {

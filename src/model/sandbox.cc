@@ -11,8 +11,9 @@ constexpr size_t kMostNameBytes = 256;
 constexpr size_t kMostReasonBytes = 2 * kKiB;
 constexpr size_t kMostConsoleBytes = 8 * kKiB;
 
-constexpr std::array<std::string_view, 6> kStateNames{"creating", "running", "stopping",
-                                                      "stopped",  "failed",  "deleting"};
+constexpr std::array<std::string_view, 13> kStateNames{
+    "creating", "running",    "paused",    "suspended", "stopped",  "failed",  "pausing",
+    "resuming", "suspending", "restoring", "stopping",  "starting", "deleting"};
 
 Result<> validate(const RequestedResources& asked) {
   const Resources& least = kLeastResources;
@@ -40,11 +41,28 @@ Resources RequestedResources::or_defaults(Resources defaults) const {
 }
 
 Result<> validate(const SandboxSpec& spec) {
-  TRY(TemplateRef::parse(spec.template_ref));
+  if (spec.snapshot && !spec.template_ref.empty())
+    return invalid_field("snapshot", "cannot go with template");
+  if (!spec.snapshot && spec.disk_only) return invalid_field("disk_only", "needs snapshot");
+  if (!spec.snapshot) TRY(TemplateRef::parse(spec.template_ref));
   TRY(check_text("name", spec.name.value_or(""), kMostNameBytes));
   TRY(validate(spec.env));
   TRY(validate(spec.metadata));
+  TRY(validate(spec.lifecycle));
   return validate(spec.resources);
+}
+
+Result<> validate(const ForkSpec& spec) {
+  TRY(check_range("count", spec.count, 1, kMostForks));
+  TRY(check_text("name", spec.name.value_or(""), kMostNameBytes));
+  TRY(validate(spec.env));
+  TRY(validate(spec.metadata));
+  return validate(spec.lifecycle);
+}
+
+Result<> validate(const SandboxChange& change) {
+  if (change.metadata) TRY(validate(*change.metadata));
+  return validate(change.lifecycle);
 }
 
 Result<> validate(const SandboxFilter& filter) {
@@ -74,9 +92,9 @@ Failure not_running(SandboxId id, SandboxState state) {
       fail(Code::kConflict, "sandbox {} is not running: its state is {}", id.text(), name_of(state));
   auto& details = failure.error().details;
   details = {{"reason", "sandbox_not_running"}, {"state", std::string{name_of(state)}}};
-  if (state == SandboxState::kStopping || state == SandboxState::kStopped) {
-    details.push_back({"wake", fmt::format("POST /v1/sandboxes/{}:start", id.text())});
-  }
+  if (state == SandboxState::kDeleting || state == SandboxState::kFailed) return failure;
+  const bool stopped = state == SandboxState::kStopping || state == SandboxState::kStopped;
+  details.push_back({"wake", fmt::format("POST /v1/sandboxes/{}:{}", id.text(), stopped ? "start" : "wake")});
   return failure;
 }
 

@@ -11,6 +11,7 @@
 #include "model/environment.h"
 #include "model/ids.h"
 #include "model/isolation.h"
+#include "model/lifecycle.h"
 #include "model/metadata.h"
 #include "model/resources.h"
 #include "model/tenant.h"
@@ -29,18 +30,63 @@ struct RequestedResources {
 };
 
 struct SandboxSpec {
-  std::string template_ref;
+  std::string template_ref;  // Empty if there is a snapshot.
+  std::optional<SnapshotId> snapshot;
+  bool disk_only = false;           // Boots from the snapshot's disk.
   std::optional<std::string> name;  // A label; two sandboxes may share one.
   Environment env;
   Metadata metadata;
   RequestedResources resources;
+  LifecycleChange lifecycle;  // To Lifecycle::standard.
+};
+
+inline constexpr int64_t kMostForks = 100;
+
+// How the children differ from their parent. Their variables and metadata lie over its own, key by key.
+struct ForkSpec {
+  int64_t count = 1;
+  std::optional<std::string> name;
+  Environment env;
+  Metadata metadata;
+  LifecycleChange lifecycle;
+};
+
+struct SandboxChange {
+  std::optional<Metadata> metadata;  // Replaces all of it.
+  LifecycleChange lifecycle;
 };
 
 // An error names its field as the API does: `template`, `name`, `env`, `metadata`, `resources.vcpu`...
 Result<> validate(const SandboxSpec& spec);
+Result<> validate(const ForkSpec& spec);
+Result<> validate(const SandboxChange& change);
 
 // A deleted sandbox has no state: it is not found.
-enum class SandboxState { kCreating, kRunning, kStopping, kStopped, kFailed, kDeleting };
+enum class SandboxState {
+  // At rest. Only these are stored.
+  kCreating,
+  kRunning,
+  kPaused,
+  kSuspended,
+  kStopped,
+  kFailed,
+  // On the way: see state_during.
+  kPausing,
+  kResuming,
+  kSuspending,
+  kRestoring,
+  kStopping,
+  kStarting,
+  kDeleting,
+};
+
+// Of a state at rest.
+constexpr bool has_vm(SandboxState state) {
+  return state == SandboxState::kRunning || state == SandboxState::kPaused;
+}
+constexpr bool is_asleep(SandboxState state) {
+  return state == SandboxState::kPaused || state == SandboxState::kSuspended;
+}
 
 std::string_view name_of(SandboxState state);
 std::optional<SandboxState> parse_sandbox_state(std::string_view name);
@@ -69,9 +115,16 @@ struct Sandbox {
   Isolation isolation = Isolation::kQemuEmulated;
   SandboxState state = SandboxState::kCreating;
   std::optional<SandboxFailure> failure;
+  std::optional<SnapshotId> snapshot;  // Its latest, or the one that it came from. It may have been deleted.
+  bool in_snapshot = false;            // That snapshot is all there is of it: it has no life on a node.
+  bool wakes_on_any_use = false;       // The server put it to sleep, for reasons of its own.
+  Lifecycle lifecycle;
+  Activity activity;
+  std::optional<Time> expires_at;  // Its next idle deadline. Never stored.
   Time created_at;
   Time updated_at;
 
+  SandboxRef ref() const { return {id, generation}; }
   bool operator==(const Sandbox&) const = default;
 };
 

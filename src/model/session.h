@@ -10,11 +10,16 @@
 #include "base/units.h"
 #include "model/command.h"
 #include "model/ids.h"
+#include "model/lifecycle.h"
 #include "model/tenant.h"
 
 namespace airlock {
 
 enum class SessionKind { kProcess, kTerminal, kFileWatch };
+
+constexpr Use use_of(SessionKind kind) {
+  return kind == SessionKind::kFileWatch ? Use::kAccess : Use::kCommand;
+}
 
 // Pending until the first attach. Closed once a reader has seen the exit; failed if it could not start.
 enum class SessionState { kPending, kOpen, kClosed, kRevoked, kFailed };

@@ -77,6 +77,13 @@ Result<Duration> parse_duration(std::string_view field, std::string_view text) {
   return total;
 }
 
+std::string format_duration(Duration duration) {
+  std::string text = fmt::format("{}.{:09}", duration / 1s, (duration % 1s).count());
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text + 's';
+}
+
 std::string format_time(Time time) {
   const auto micros = chrono::floor<chrono::microseconds>(time);
   const auto day = chrono::floor<chrono::days>(micros);

@@ -16,6 +16,9 @@ inline constexpr Duration kLongestDuration = std::chrono::days{3650};
 // `field`.
 Result<Duration> parse_duration(std::string_view field, std::string_view text);
 
+// In seconds, as in "21600s" or "1.5s".
+std::string format_duration(Duration duration);
+
 // RFC 3339 in UTC, to the microsecond: "2030-01-01T00:00:00.000000Z".
 std::string format_time(Time time);
 

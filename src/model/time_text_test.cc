@@ -69,5 +69,11 @@ TEST(Times, ComeBackFromTheirText) {
   }));
 }
 
+TEST(Durations, AreWrittenInSeconds) {
+  EXPECT_EQ(format_duration(6h), "21600s");
+  EXPECT_EQ(format_duration(1500ms), "1.5s");
+  EXPECT_EQ(format_duration(1ns), "0.000000001s");
+}
+
 }  // namespace
 }  // namespace airlock

@@ -11,11 +11,11 @@ namespace {
 
 constexpr std::string_view kList = "processes";
 
-// Keeps its place in the count for as long as it is open, whoever comes to own it.
+// Keeps its place in the count, and its sandbox in use, for as long as it is open, whoever comes to own it.
 class CountedStream final : public Stream {
  public:
-  CountedStream(std::unique_ptr<Stream> stream, std::shared_ptr<void> place)
-      : stream_{std::move(stream)}, place_{std::move(place)} {}
+  CountedStream(std::unique_ptr<Stream> stream, std::shared_ptr<void> place, std::shared_ptr<void> hold)
+      : stream_{std::move(stream)}, place_{std::move(place)}, hold_{std::move(hold)} {}
 
   Task<Result<size_t>> read_some(std::span<char> buffer) override { return stream_->read_some(buffer); }
   Task<Result<>> write(std::string_view data) override { return stream_->write(data); }
@@ -23,33 +23,50 @@ class CountedStream final : public Stream {
  private:
   std::unique_ptr<Stream> stream_;
   std::shared_ptr<void> place_;
+  std::shared_ptr<void> hold_;
 };
 
-Result<> check_running(const control::Supervisor& sandbox) {
-  const SandboxId id = sandbox.ref().id;
-  if (sandbox.state() == SandboxState::kRunning) return {};
-  if (sandbox.state() != SandboxState::kCreating) return not_running(id, sandbox.state());
-  Failure failure = fail(Code::kUnavailable, "sandbox {} is still being created", id.text());
+Failure not_ready(const control::Supervisor& sandbox) {
+  Failure failure = fail(Code::kUnavailable, "sandbox {} is not ready: its state is {}",
+                         sandbox.ref().id.text(), name_of(sandbox.state()));
   failure.error().details = {{"reason", "sandbox_not_ready"}};
   return failure;
 }
 
 }  // namespace
 
-Task<Result<agent::Client>> Agents::connect(TenantId tenant, SandboxId sandbox) {
+// Nothing has been sent by the time that a dial is overtaken, so it is safe to make another.
+Task<Result<agent::Client>> Agents::connect(TenantId tenant, SandboxId sandbox, Use use) {
   CO_TRY(const auto supervisor, sandboxes_.find(tenant, sandbox));
-  CO_TRY(auto place, count_connection(sandbox));
-  if (supervisor->state() == SandboxState::kCreating) {
-    co_await race(supervisor->wait_while(SandboxState::kCreating), clock_.sleep(kReadyLimit));
+  CO_TRY(const Claim place, count_connection(sandbox));
+  const Time deadline = clock_.now() + kReadyLimit;
+  while (clock_.now() < deadline) {
+    std::optional<Result<Claim>> hold;
+    auto wanting = store_in(hold, supervisor->use(use));
+    co_await (supervisor->is_usable() ? std::move(wanting)
+                                      : race(std::move(wanting), clock_.sleep(deadline - clock_.now())));
+    if (!hold) break;
+    if (!*hold) co_return Failure{hold->error()};
+    const SandboxRef life = supervisor->ref();
+    auto client = co_await dial(*supervisor, place, **hold);
+    if (supervisor->is_usable() && supervisor->ref() == life) co_return client;
   }
-  CO_TRY(check_running(*supervisor));
-  auto stream = co_await supervisor->dial();
-  CO_TRY(check_running(*supervisor));
-  if (!stream) co_return Failure{std::move(stream).error()};
-  co_return agent::Client{std::make_unique<CountedStream>(*std::move(stream), std::move(place)), clock_};
+  co_return not_ready(*supervisor);
 }
 
-Result<std::shared_ptr<void>> Agents::count_connection(SandboxId sandbox) {
+Task<Result<agent::Client>> Agents::reconnect(control::Supervisor& sandbox, Use use) {
+  CO_TRY(Claim place, count_connection(sandbox.ref().id));
+  Claim hold = co_await sandbox.hold(use);
+  co_return co_await dial(sandbox, std::move(place), std::move(hold));
+}
+
+Task<Result<agent::Client>> Agents::dial(control::Supervisor& sandbox, Claim place, Claim hold) {
+  CO_TRY(auto stream, co_await sandbox.dial());
+  co_return agent::Client{
+      std::make_unique<CountedStream>(std::move(stream), std::move(place), std::move(hold)), clock_};
+}
+
+Result<Agents::Claim> Agents::count_connection(SandboxId sandbox) {
   if (open_in_all_ >= limits_.in_all) {
     return fail(Code::kExhausted, "the server has {} streams and calls open already", limits_.in_all);
   }
@@ -59,10 +76,10 @@ Result<std::shared_ptr<void>> Agents::count_connection(SandboxId sandbox) {
   }
   ++open_in_all_;
   ++open_[sandbox];
-  return std::shared_ptr<void>{nullptr, [this, sandbox](void*) {
-                                 --open_in_all_;
-                                 if (--open_[sandbox] == 0) open_.erase(sandbox);
-                               }};
+  return Claim{nullptr, [this, sandbox](void*) {
+                 --open_in_all_;
+                 if (--open_[sandbox] == 0) open_.erase(sandbox);
+               }};
 }
 
 Task<Result<Page<agent::ProcessInfo>>> Agents::list_processes(TenantId tenant, SandboxId sandbox,

@@ -1,8 +1,10 @@
 // The way to a sandbox's agent, and the calls on its processes.
 //
-// Each call finds the tenant's sandbox (or kNotFound) and needs it running (or kConflict; see not_running).
-// While it is still creating the call waits, and after kReadyLimit gives kUnavailable with the detail
-// `reason` (sandbox_not_ready).
+// Each call finds the tenant's sandbox (or kNotFound) and needs it running. It wakes one that its policy lets
+// it wake, and waits for one that is on its way; any other is kConflict (see not_running). After kReadyLimit
+// it gives kUnavailable with the detail `reason` (sandbox_not_ready).
+//
+// For as long as a connection is open, its sandbox is in use.
 #pragma once
 
 #include <map>
@@ -29,8 +31,11 @@ class Agents {
   Agents(control::Sandboxes& sandboxes, Clock& clock, ConnectionLimits limits)
       : sandboxes_{sandboxes}, clock_{clock}, limits_{limits} {}
 
-  // A new connection, for file calls.
-  Task<Result<agent::Client>> connect(TenantId tenant, SandboxId sandbox);
+  // A new connection, to the VM that the sandbox has when this returns.
+  Task<Result<agent::Client>> connect(TenantId tenant, SandboxId sandbox, Use use = Use::kAccess);
+
+  // For a stream that a suspend has cut off, and that must not undo the next one: neither wakes nor waits.
+  Task<Result<agent::Client>> reconnect(control::Supervisor& sandbox, Use use);
 
   // Those that are running, in the order of their ids. No process comes with its environment.
   Task<Result<Page<agent::ProcessInfo>>> list_processes(TenantId tenant, SandboxId sandbox, PageRequest page);
@@ -41,7 +46,10 @@ class Agents {
   Task<Result<>> kill(TenantId tenant, SandboxId sandbox, std::string process);
 
  private:
-  Result<std::shared_ptr<void>> count_connection(SandboxId sandbox);
+  using Claim = std::shared_ptr<void>;
+
+  Result<Claim> count_connection(SandboxId sandbox);
+  Task<Result<agent::Client>> dial(control::Supervisor& sandbox, Claim place, Claim hold);
 
   control::Sandboxes& sandboxes_;
   Clock& clock_;

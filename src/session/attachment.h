@@ -27,14 +27,31 @@ struct FileChanged {
   agent::FileEvent::Kind kind = agent::FileEvent::Kind::kModified;  // Never kOverflowed: that is a Gap.
 };
 
+// The sandbox has left the VM of this generation. Reconnected follows once it runs again, however much later.
+struct Reconnecting {
+  uint64_t generation = 0;
+};
+struct Reconnected {
+  uint64_t generation = 0;
+};
+
+// The process has been rolled back. Its output goes on from `position`, and may not follow from what came
+// before.
+struct Rewound {
+  uint64_t position = 0;
+};
+
 // A process gives NotStarted alone; or Started, any number of Output and Gap, and Exit. A file watch gives
-// FileChanged and Gap (whose position means nothing), without end.
-using Event = std::variant<Started, NotStarted, agent::Output, agent::Gap, agent::Exit, FileChanged>;
+// FileChanged and Gap (whose position means nothing), without end. Either may be interrupted by the last
+// three.
+using Event = std::variant<Started, NotStarted, agent::Output, agent::Gap, agent::Exit, FileChanged,
+                           Reconnecting, Reconnected, Rewound>;
 
 // Dropping it detaches, and the process goes on. No call may be under way then.
 //
-// Once the session is revoked or the sandbox stops running, every call fails, those that wait included: with
-// kConflict and the detail `reason` (session_ended, or sandbox_not_running).
+// It lasts through a pause or a suspend, and reading wakes nothing. Once the session is revoked or the
+// sandbox has stopped, every call fails, those that wait included: with kConflict and the detail `reason`
+// (session_ended, or sandbox_not_running).
 class Attachment {
  public:
   virtual ~Attachment() = default;

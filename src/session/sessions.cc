@@ -8,6 +8,8 @@
 namespace airlock::session {
 namespace {
 
+constexpr int kMostAttachAttempts = 3;
+
 // Applies the defaults of `kind`, and checks the result.
 Result<> complete(SessionKind kind, SessionSpec& spec) {
   auto* command = std::get_if<CommandSpec>(&spec);
@@ -61,11 +63,17 @@ Task<Result<SessionGrant>> Sessions::create(TenantId tenant, SandboxId sandbox, 
                                             SessionSpec spec, std::optional<Idempotency> idempotency) {
   CO_TRY(complete(kind, spec));
   if (idempotency) CO_TRY(validate(*idempotency));
-  auto grant = co_await records_.create(tenant, sandbox, kind, spec, idempotency);
-  if (grant || !control::is_too_many_open(grant.error())) co_return grant;
-  CO_TRY(co_await erase_idle(tenant, sandbox));
-  co_return co_await records_.create(std::move(tenant), sandbox, kind, std::move(spec),
-                                     std::move(idempotency));
+  const auto supervisor = sandboxes_.find(tenant, sandbox);
+  const Result<> reachable =
+      supervisor ? (*supervisor)->check_reachable(use_of(kind)) : Failure{supervisor.error()};
+  auto grant = co_await records_.create(tenant, sandbox, kind, spec, idempotency, reachable);
+  if (!grant && control::is_too_many_open(grant.error())) {
+    CO_TRY(co_await erase_idle(tenant, sandbox));
+    grant =
+        co_await records_.create(tenant, sandbox, kind, std::move(spec), std::move(idempotency), reachable);
+  }
+  if (grant && reachable) co_await (*supervisor)->expect(use_of(kind));
+  co_return grant;
 }
 
 // Only the guest knows which of the processes that nobody watched have finished.
@@ -107,11 +115,17 @@ Task<Sessions::Attached> Sessions::attach(Session session, AttachOptions options
   if (session.id.kind == SessionKind::kTerminal && !options.interactive) {
     co_return fail(Code::kInvalid, "a terminal session needs a WebSocket");
   }
-  CO_TRY(auto tether, tether_for(session));
-  CO_TRY(auto client, co_await agents_.connect(session.tenant, session.sandbox));
-  auto turn = co_await tether->take_turn();
-  co_return co_await shield(background_,
-                            open(std::move(tether), std::move(client), options, std::move(turn)));
+  CO_TRY(const auto tether, tether_for(session));
+  // A second start never makes a second process, so an attach that a suspend has cut off can be made again.
+  for (int attempt = 1;; ++attempt) {
+    CO_TRY(auto client, co_await agents_.connect(session.tenant, session.sandbox, tether->use()));
+    const Epoch since = tether->epoch();
+    auto turn = co_await tether->take_turn();
+    auto attached =
+        co_await shield(background_, open(tether, std::move(client), since, options, std::move(turn)));
+    if (attached || attempt == kMostAttachAttempts || !tether->is_interruption(attached.error(), since))
+      co_return attached;
+  }
 }
 
 Result<std::shared_ptr<Tether>> Sessions::tether_for(const Session& session) {
@@ -125,29 +139,28 @@ Result<std::shared_ptr<Tether>> Sessions::tether_for(const Session& session) {
   return tether;
 }
 
-Task<Sessions::Attached> Sessions::open(std::shared_ptr<Tether> tether, agent::Client client,
+Task<Sessions::Attached> Sessions::open(std::shared_ptr<Tether> tether, agent::Client client, Epoch since,
                                         AttachOptions options, Mutex::Lock turn) {
   CO_TRY(auto opening, co_await records_.open(tether->session(), options.interactive));
   CO_TRY(tether->check());
   if (opening.failed_start) co_return attach_to_failed_start(tether, *std::move(opening.failed_start));
   if (opening.to_start && std::holds_alternative<CommandSpec>(*opening.to_start)) {
-    co_return co_await start(tether, std::move(client), std::move(opening), options);
+    co_return co_await start(tether, std::move(client), since, std::move(opening), options);
   }
 
   turn.reset();
   if (!opening.to_start) {
-    const agent::ById process{tether->session().id.text()};
-    CO_TRY(auto stream, co_await tether->guard(client.attach(process, options.resume_from.value_or(0))));
-    co_return follow(tether, std::move(stream));
+    const uint64_t position = options.resume_from.value_or(0);
+    CO_TRY(auto stream, co_await tether->guard(since, join_process(client, tether->session().id, position)));
+    co_return follow(tether, since, std::move(stream));
   }
   const auto& spec = std::get<WatchSpec>(*opening.to_start);
-  const agent::Location directory{.path = spec.path, .user = spec.user.value_or("")};
-  CO_TRY(auto watch, co_await tether->guard(client.watch(directory, spec.recursive)));
-  co_return attach_to_watch(tether, std::move(watch), options.resume_from.has_value());
+  CO_TRY(auto watch, co_await tether->guard(since, start_watch(client, spec)));
+  co_return attach_to_watch(tether, agents_, since, spec, std::move(watch), options.resume_from.has_value());
 }
 
 // The store keeps its jobs in order, so whoever asks next sees what is recorded here in the background.
-Task<Sessions::Attached> Sessions::start(std::shared_ptr<Tether> tether, agent::Client client,
+Task<Sessions::Attached> Sessions::start(std::shared_ptr<Tether> tether, agent::Client client, Epoch since,
                                          control::Opening opening, AttachOptions options) {
   const Session& session = tether->session();
   auto spec = process_spec(*tether, std::get<CommandSpec>(*std::move(opening.to_start)), options.interactive);
@@ -156,7 +169,7 @@ Task<Sessions::Attached> Sessions::start(std::shared_ptr<Tether> tether, agent::
   auto stream = co_await client.start(std::move(spec), position, attempt);
   const bool forgotten = !stream && opening.tried_before && stream.error().code == Code::kNotFound;
   if (stream || forgotten) background_.spawn(record(session.id, records_.started(session)));
-  if (stream) co_return follow(tether, *std::move(stream));
+  if (stream) co_return follow(tether, since, *std::move(stream));
   CO_TRY(tether->check());
 
   const Error& error = stream.error();
@@ -165,11 +178,12 @@ Task<Sessions::Attached> Sessions::start(std::shared_ptr<Tether> tether, agent::
   co_return attach_to_failed_start(tether, error);
 }
 
-std::unique_ptr<Attachment> Sessions::follow(std::shared_ptr<Tether> tether, agent::ProcessStream stream) {
+std::unique_ptr<Attachment> Sessions::follow(std::shared_ptr<Tether> tether, Epoch since,
+                                             agent::ProcessStream stream) {
   auto on_exit = [this, session = tether->session()] {
     background_.spawn(record(session.id, records_.end(session, std::nullopt)));
   };
-  return attach_to_process(std::move(tether), agents_, std::move(stream), std::move(on_exit));
+  return attach_to_process(std::move(tether), agents_, since, std::move(stream), std::move(on_exit));
 }
 
 }  // namespace airlock::session

@@ -15,6 +15,7 @@
 namespace airlock::session {
 
 class Tether;
+struct Epoch;
 
 struct AttachOptions {
   // The position of the last Output or Gap that the reader saw. A file watch has no replay: given any
@@ -37,16 +38,16 @@ class Sessions {
   Agents& agents() { return agents_; }
   Replays& replays() { return replays_; }
 
-  // Starts nothing: the first attach does. The sandbox must be creating or running. kFileWatch takes a
-  // WatchSpec, the others a CommandSpec; a terminal's defaults are /bin/sh (for an empty argv) and 80 by 24.
-  // A replay gives the same session with a new token, or session_ended. kExhausted past
-  // control::kMostPendingSessions. Past control::kMostOpenSessions, the oldest that have neither a running
-  // process nor a reader are erased.
+  // Starts nothing: the first attach does. Begins to wake a sandbox that sleeps, and fails as Agents does if
+  // it may not. kFileWatch takes a WatchSpec, the others a CommandSpec; a terminal's defaults are /bin/sh
+  // (for an empty argv) and 80 by 24. A replay gives the same session with a new token, or session_ended.
+  // kExhausted past control::kMostPendingSessions. Past control::kMostOpenSessions, the oldest that have
+  // neither a running process nor a reader are erased.
   Task<Result<SessionGrant>> create(TenantId tenant, SandboxId sandbox, SessionKind kind, SessionSpec spec,
                                     std::optional<Idempotency> idempotency);
 
   // A new token, and 24 more hours for the session. Works for as long as the session can be found, which for
-  // one that is open is as long as its sandbox runs. A revoked one gives session_ended.
+  // one that is open is as long as its sandbox runs or sleeps. A revoked one gives session_ended.
   Task<Result<SessionGrant>> renew(TenantId tenant, SandboxId sandbox, SessionId id);
 
   Task<Result<Session>> get(TenantId tenant, SandboxId sandbox, SessionId id);
@@ -62,7 +63,7 @@ class Sessions {
   // For a session from authenticate() or create(). Starts its process if no attach has yet, and never a
   // second one; a start that has begun goes on if the caller is cancelled. Any number of readers may attach.
   // A start that the guest had no room for, or did not answer, leaves the session pending for another attach.
-  // Waits and fails as Agents does; kNotFound also once the guest has forgotten a finished process.
+  // Waits and fails as Agents does; kNotFound also once the guest no longer has the process.
   Task<Result<std::unique_ptr<Attachment>>> attach(Session session, AttachOptions options);
 
  private:
@@ -70,11 +71,12 @@ class Sessions {
 
   Task<Result<>> erase_idle(TenantId tenant, SandboxId sandbox);
   Result<std::shared_ptr<Tether>> tether_for(const Session& session);
-  Task<Attached> open(std::shared_ptr<Tether> tether, agent::Client client, AttachOptions options,
-                      Mutex::Lock turn);
-  Task<Attached> start(std::shared_ptr<Tether> tether, agent::Client client, control::Opening opening,
-                       AttachOptions options);
-  std::unique_ptr<Attachment> follow(std::shared_ptr<Tether> tether, agent::ProcessStream stream);
+  Task<Attached> open(std::shared_ptr<Tether> tether, agent::Client client, Epoch since,
+                      AttachOptions options, Mutex::Lock turn);
+  Task<Attached> start(std::shared_ptr<Tether> tether, agent::Client client, Epoch since,
+                       control::Opening opening, AttachOptions options);
+  std::unique_ptr<Attachment> follow(std::shared_ptr<Tether> tether, Epoch since,
+                                     agent::ProcessStream stream);
 
   control::Sandboxes& sandboxes_;
   control::SessionRecords& records_;

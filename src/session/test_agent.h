@@ -130,6 +130,7 @@ class FakeAgent {
       co_return co_await send(stream, reply);
     }
     const Process& process = processes.at(id);
+    position = std::min(position, process.position);
     *reply.mutable_attached()->mutable_process() = process.info;
     reply.mutable_attached()->set_position(position);
     CO_TRY(co_await send(stream, reply));

@@ -9,8 +9,13 @@ void Tether::revoke() {
 
 Result<> Tether::check() const {
   if (revoked_) return session_ended(session_.id);
-  if (sandbox_->state() != SandboxState::kRunning) return not_running(session_.sandbox, sandbox_->state());
-  return {};
+  return sandbox_->check_alive();
+}
+
+Task<Result<>> Tether::wait_until_usable() {
+  co_await race(sandbox_->wait_until([this] { return sandbox_->is_usable() || !check(); }),
+                wait_until_revoked());
+  co_return check();
 }
 
 Task<> Tether::wait_until_revoked() {
@@ -19,8 +24,8 @@ Task<> Tether::wait_until_revoked() {
 
 // A VM's end breaks its connections a moment before its sandbox is marked as failed, which is the error worth
 // giving.
-Task<> Tether::wait_for_the_cause() {
-  return race(sandbox_->wait_while(SandboxState::kRunning), clock_.sleep(1s));
+Task<> Tether::wait_for_the_cause(Epoch since) {
+  return race(sandbox_->wait_until([this, since] { return !is_current(since); }), clock_.sleep(1s));
 }
 
 }  // namespace airlock::session

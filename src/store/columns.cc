@@ -1,6 +1,7 @@
 #include "store/columns.h"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 
 #include "base/text.h"
@@ -42,6 +43,53 @@ Environment unpack_environment(const Value& column) {
   Environment env;
   for (size_t i = 0; i + 1 < strings.size(); i += 2) env.emplace(strings[i], strings[i + 1]);
   return env;
+}
+
+// Six numbers, of which -1 is none; and then the source, time and action of each stage.
+Blob pack(const Lifecycle& lifecycle) {
+  const IdlePolicy& idle = lifecycle.idle;
+  Blob blob;
+  for (const int64_t number :
+       {int64_t{idle.wake_on_access}, int64_t{idle.wake_on_command},
+        idle.most_guest_extension.value_or(-1ns).count(), lifecycle.max_lifetime.count(),
+        lifecycle.checkpoints.every.count(), lifecycle.checkpoints.keep}) {
+    append(blob, std::to_string(number));
+  }
+  for (const IdleStage& stage : idle.stages) {
+    append(blob, name_of(stage.source));
+    append(blob, std::to_string(stage.after.count()));
+    append(blob, name_of(stage.action));
+  }
+  return blob;
+}
+
+Result<Lifecycle> unpack_lifecycle(const Value& column) {
+  if (column.is_null()) return Lifecycle{};
+  const auto words = unpack(column);
+  std::array<int64_t, 6> numbers{};
+  if (words.size() < numbers.size() || (words.size() - numbers.size()) % 3 != 0) {
+    return fail(Code::kInternal, "database: cannot make sense of a lifecycle");
+  }
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    TRY(numbers[i], decode(words[i], parse_number<int64_t>));
+  }
+  Lifecycle lifecycle{.idle = {.wake_on_access = numbers[0] != 0, .wake_on_command = numbers[1] != 0},
+                      .max_lifetime = Duration{numbers[3]},
+                      .checkpoints = {.every = Duration{numbers[4]}, .keep = numbers[5]}};
+  if (numbers[2] >= 0) lifecycle.idle.most_guest_extension = Duration{numbers[2]};
+  for (size_t i = numbers.size(); i < words.size(); i += 3) {
+    TRY(const IdleSource source, decode(words[i], parse_idle_source));
+    TRY(const int64_t after, decode(words[i + 1], parse_number<int64_t>));
+    TRY(const IdleAction action, decode(words[i + 2], parse_idle_action));
+    lifecycle.idle.stages.push_back({source, Duration{after}, action});
+  }
+  return lifecycle;
+}
+
+std::string marks(size_t count) {
+  std::string text = "?";
+  while (--count > 0) text += ", ?";
+  return text;
 }
 
 Result<Position> Position::from(std::string_view list, const PageRequest& page) {

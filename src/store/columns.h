@@ -6,6 +6,8 @@
 
 #include "base/id.h"
 #include "model/environment.h"
+#include "model/ids.h"
+#include "model/lifecycle.h"
 #include "model/page.h"
 #include "store/database.h"
 
@@ -16,6 +18,18 @@ Blob pack(const std::vector<std::string>& strings);
 Blob pack(const Environment& env);
 std::vector<std::string> unpack(const Value& column);
 Environment unpack_environment(const Value& column);
+
+// NULL is a Lifecycle that does nothing.
+Blob pack(const Lifecycle& lifecycle);
+Result<Lifecycle> unpack_lifecycle(const Value& column);
+
+// As many question marks, with commas between.
+std::string marks(size_t count);
+
+template <typename Kind>
+Value text_or_null(const std::optional<Id<Kind>>& id) {
+  return id ? id->text() : Value{};
+}
 
 // What `parse` makes of a column that holds an id or a name.
 template <typename Parse>

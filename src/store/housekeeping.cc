@@ -24,10 +24,46 @@ constexpr Chore kChores[] = {
     {"operations", "tenant, id", "completed_at <= ?", kReplayLifetime},
     {"sessions", "tenant, id",
      "expires_at <= ? AND NOT (state = 'open' AND EXISTS (SELECT 1 FROM sandboxes s "
-     "WHERE s.tenant = due.tenant AND s.id = due.sandbox_id AND s.state = 'running'))"},
+     "WHERE s.tenant = due.tenant AND s.id = due.sandbox_id "
+     "AND s.state IN ('running', 'paused', 'suspended')))"},
+};
+
+// Conditions on a row of `snapshots`.
+constexpr std::string_view kUnneeded =
+    "NOT EXISTS (SELECT 1 FROM operations o "
+    "WHERE o.tenant = snapshots.tenant AND o.snapshot_id = snapshots.id AND o.completed_at IS NULL)";
+constexpr std::string_view kHadItsTime[] = {
+    "state = 'creating'",
+    "state = 'ready' AND kind IN ('suspend', 'fork') AND NOT EXISTS (SELECT 1 FROM sandboxes s "
+    "WHERE s.tenant = snapshots.tenant AND s.snapshot_id = snapshots.id)",
 };
 
 }  // namespace
+
+Result<std::vector<StoredSnapshot>> all_snapshot_contents(Database& db) {
+  TRY(const auto rows, db.query("SELECT tenant, content_id FROM snapshots"));
+  std::vector<StoredSnapshot> contents;
+  for (const Row& row : rows) {
+    TRY(const SnapshotId id, decode(row[1], SnapshotId::parse));
+    contents.push_back({{row[0].text()}, id});
+  }
+  return contents;
+}
+
+Result<std::vector<DeadSnapshot>> find_dead_snapshots(Database& db) {
+  for (const std::string_view condition : kHadItsTime) {
+    TRY(db.execute(
+        fmt::format("UPDATE snapshots SET state = 'deleted' WHERE {} AND {}", condition, kUnneeded)));
+  }
+  TRY(const auto rows,
+      db.query(fmt::format("SELECT tenant, id FROM snapshots WHERE state = 'deleted' AND {}", kUnneeded)));
+  std::vector<DeadSnapshot> dead;
+  for (const Row& row : rows) {
+    TRY(const SnapshotId id, decode(row[1], SnapshotId::parse));
+    dead.push_back({{row[0].text()}, id});
+  }
+  return dead;
+}
 
 Result<std::vector<Sandbox>> all_sandboxes(Database& db) {
   TRY(const auto rows, db.query("SELECT tenant, id FROM sandboxes"));

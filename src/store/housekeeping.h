@@ -1,6 +1,7 @@
 // The server's own queries, which span all tenants. No request leads to one.
 #pragma once
 
+#include "model/node.h"
 #include "model/sandbox.h"
 #include "store/database.h"
 
@@ -8,9 +9,21 @@ namespace airlock::store {
 
 Result<std::vector<Sandbox>> all_sandboxes(Database& db);
 
+// The content of every snapshot that has a row, in any state.
+Result<std::vector<StoredSnapshot>> all_snapshot_contents(Database& db);
+
+struct DeadSnapshot {
+  TenantId tenant;
+  SnapshotId id;
+};
+
+// Marks as deleted the snapshots that have had their time, or whose capture came to nothing. Gives all that
+// are deleted and that no unfinished operation needs; nothing can come to need those again.
+Result<std::vector<DeadSnapshot>> find_dead_snapshots(Database& db);
+
 // Erases a batch of what has had its time: tokens, idempotency keys, operations that ended 24 hours ago, and
-// expired sessions. An open session of a running sandbox stays, so that its process can still be reached.
-// Says whether there was anything to erase.
+// expired sessions. An open session of a sandbox that has its processes stays, so that its process can still
+// be reached. Says whether there was anything to erase.
 Result<bool> sweep(Database& db, Time now);
 
 }  // namespace airlock::store

@@ -116,7 +116,67 @@ CREATE TABLE attach_tokens (
 CREATE INDEX attach_tokens_by_session ON attach_tokens (tenant, session_id);
 )";
 
-constexpr std::array kMigrations{kFirstSchema};
+// A sandbox's row holds only states at rest; the others follow from its unfinished operations. One from
+// before this step has no lifecycle, and so never goes to sleep by itself.
+constexpr const char* kSnapshotsAndQueues = R"(
+ALTER TABLE sandboxes ADD COLUMN snapshot_id      TEXT;
+ALTER TABLE sandboxes ADD COLUMN in_snapshot      BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE sandboxes ADD COLUMN wakes_on_any_use BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE sandboxes ADD COLUMN lifecycle        BLOB;
+ALTER TABLE sandboxes ADD COLUMN accessed_at      BIGINT;
+ALTER TABLE sandboxes ADD COLUMN commanded_at     BIGINT;
+ALTER TABLE sandboxes ADD COLUMN busy_at          BIGINT;
+ALTER TABLE sandboxes ADD COLUMN checkpointed_at  BIGINT;
+ALTER TABLE sandboxes ADD COLUMN in_use           BIGINT NOT NULL DEFAULT 1;
+UPDATE sandboxes SET checkpointed_at = updated_at;
+UPDATE sandboxes SET state = 'running' WHERE state = 'stopping';
+UPDATE sandboxes SET state = 'failed' WHERE state = 'deleting';
+CREATE INDEX sandboxes_by_snapshot ON sandboxes (tenant, snapshot_id) WHERE snapshot_id IS NOT NULL;
+
+ALTER TABLE operations ADD COLUMN cause       TEXT NOT NULL DEFAULT 'request';
+ALTER TABLE operations ADD COLUMN snapshot_id TEXT;
+ALTER TABLE operations ADD COLUMN disk_only   BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE operations ADD COLUMN lacked_room BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE operations ADD COLUMN outcome     TEXT;
+ALTER TABLE operations ADD COLUMN started_at  BIGINT;
+ALTER TABLE operations ADD COLUMN place       BIGINT NOT NULL DEFAULT 0;  -- In its sandbox's queue.
+ALTER TABLE operations ADD COLUMN fork_id     TEXT;                       -- Of a child's create.
+UPDATE operations SET started_at = created_at;
+UPDATE operations SET outcome = 'running' WHERE kind = 'create_sandbox' AND state = 'succeeded';
+DROP INDEX one_operation_at_a_time;
+CREATE UNIQUE INDEX queues ON operations (tenant, sandbox_id, place) WHERE completed_at IS NULL;
+CREATE INDEX operations_by_snapshot ON operations (tenant, snapshot_id) WHERE completed_at IS NULL;
+CREATE INDEX operations_by_fork ON operations (tenant, fork_id) WHERE fork_id IS NOT NULL;
+
+CREATE TABLE snapshots (
+  tenant           TEXT NOT NULL REFERENCES tenants,
+  id               TEXT NOT NULL,
+  sandbox_id       TEXT NOT NULL,  -- May outlive the sandbox.
+  kind             TEXT NOT NULL,
+  state            TEXT NOT NULL,  -- 'creating', 'ready' or 'deleted'
+  label            TEXT,
+  content_id       TEXT NOT NULL,
+  has_memory       BIGINT NOT NULL,
+  logical_bytes    BIGINT NOT NULL,
+  stored_bytes     BIGINT NOT NULL,
+  template_ref     TEXT NOT NULL,
+  template_digest  TEXT NOT NULL,
+  asked_vcpu       BIGINT,
+  asked_memory_mib BIGINT,
+  asked_disk_mib   BIGINT,
+  vcpu             BIGINT NOT NULL,
+  memory_mib       BIGINT NOT NULL,
+  disk_mib         BIGINT NOT NULL,
+  created_at       BIGINT NOT NULL,
+  PRIMARY KEY (tenant, id)
+);
+CREATE INDEX snapshots_by_age ON snapshots (tenant, created_at, id);
+CREATE INDEX snapshots_by_sandbox ON snapshots (tenant, sandbox_id, created_at, id);
+CREATE INDEX snapshots_by_content ON snapshots (tenant, content_id);
+CREATE INDEX snapshots_by_state ON snapshots (state, kind);
+)";
+
+constexpr std::array kMigrations{kFirstSchema, kSnapshotsAndQueues};
 
 Result<> apply_missing(Database& database, std::span<const char* const> steps) {
   TRY(database.run_script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)"));

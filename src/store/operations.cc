@@ -5,51 +5,91 @@
 namespace airlock::store {
 namespace {
 
-constexpr std::string_view kColumns = "tenant, id, sandbox_id, kind, state, error, created_at, completed_at";
+constexpr std::string_view kColumns =
+    "tenant, id, sandbox_id, kind, cause, snapshot_id, disk_only, state, error, lacked_room, outcome, "
+    "created_at, started_at, completed_at";
 
-Result<Operation> read_operation(const Row& row) {
-  Operation operation{.tenant = {row[0].text()}, .error = row[5].text(), .created_at = row[6].time()};
+Value outcome_of(const Operation& operation) {
+  return operation.outcome ? name_of(*operation.outcome) : Value{};
+}
+
+Result<std::vector<Operation>> select(Database& db, std::string_view condition, const Parameters& parameters);
+
+Result<Operation> read_operation(Database& db, const Row& row) {
+  Operation operation{.tenant = {row[0].text()},
+                      .disk_only = row[6].integer() != 0,
+                      .error = row[8].text(),
+                      .lacked_room = row[9].integer() != 0,
+                      .created_at = row[11].time()};
   TRY(operation.id, decode(row[1], OperationId::parse));
   TRY(operation.sandbox, decode(row[2], SandboxId::parse));
   TRY(operation.kind, decode(row[3], parse_operation_kind));
-  TRY(operation.state, decode(row[4], parse_operation_state));
-  if (!row[7].is_null()) operation.completed_at = row[7].time();
+  TRY(operation.cause, decode(row[4], parse_cause));
+  TRY(operation.state, decode(row[7], parse_operation_state));
+  if (!row[5].is_null()) {
+    TRY(operation.snapshot, decode(row[5], SnapshotId::parse));
+  }
+  if (!row[10].is_null()) {
+    TRY(operation.outcome, decode(row[10], parse_sandbox_state));
+  }
+  if (!row[12].is_null()) operation.started_at = row[12].time();
+  if (!row[13].is_null()) operation.completed_at = row[13].time();
+  if (operation.kind == OperationKind::kFork) {
+    TRY(operation.children, select(db, "tenant = ? AND fork_id = ? ORDER BY sandbox_id", {row[0], row[1]}));
+  }
   return operation;
+}
+
+Result<std::vector<Operation>> select(Database& db, std::string_view condition,
+                                      const Parameters& parameters) {
+  TRY(const auto rows,
+      db.query(fmt::format("SELECT {} FROM operations WHERE {}", kColumns, condition), parameters));
+  std::vector<Operation> operations;
+  for (const Row& row : rows) {
+    TRY(operations.emplace_back(), read_operation(db, row));
+  }
+  return operations;
 }
 
 }  // namespace
 
-Result<> insert_operation(Database& db, const Operation& operation) {
+Result<> insert_operation(Database& db, const Operation& operation, std::optional<OperationId> fork) {
+  TRY(const auto last,
+      db.query(
+          "SELECT max(place) FROM operations WHERE tenant = ? AND sandbox_id = ? AND completed_at IS NULL",
+          {operation.tenant.name, operation.sandbox.text()}));
+  // clang-format off
+  const Parameters values{
+      operation.tenant.name, operation.id.text(), operation.sandbox.text(),
+      name_of(operation.kind), name_of(operation.cause), text_or_null(operation.snapshot), operation.disk_only,
+      name_of(operation.state), operation.error, operation.lacked_room, outcome_of(operation),
+      operation.created_at, operation.started_at, operation.completed_at,
+      last[0][0].integer() + 1, text_or_null(fork)};
+  // clang-format on
   TRY(db.execute(
-      fmt::format("INSERT INTO operations ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", kColumns),
-      {operation.tenant.name, operation.id.text(), operation.sandbox.text(), name_of(operation.kind),
-       name_of(operation.state), operation.error, operation.created_at, operation.completed_at}));
+      fmt::format("INSERT INTO operations ({}, place, fork_id) VALUES ({})", kColumns, marks(values.size())),
+      values));
   return {};
 }
 
 Result<Operation> get_operation(Database& db, const TenantId& tenant, const std::string& id) {
-  TRY(const auto rows,
-      db.query(fmt::format("SELECT {} FROM operations WHERE tenant = ? AND id = ?", kColumns),
-               {tenant.name, id}));
-  if (rows.empty()) return fail(Code::kNotFound, "there is no operation {}", id);
-  return read_operation(rows[0]);
+  TRY(auto found, select(db, "tenant = ? AND id = ?", {tenant.name, id}));
+  if (found.empty()) return fail(Code::kNotFound, "there is no operation {}", id);
+  return std::move(found[0]);
 }
 
-Result<std::optional<Operation>> find_unfinished_operation(Database& db, const TenantId& tenant,
-                                                           SandboxId sandbox) {
-  const std::string sql = fmt::format(
-      "SELECT {} FROM operations WHERE tenant = ? AND sandbox_id = ? AND completed_at IS NULL", kColumns);
-  TRY(const auto rows, db.query(sql, {tenant.name, sandbox.text()}));
-  if (rows.empty()) return std::nullopt;
-  return read_operation(rows[0]);
+Result<std::vector<Operation>> get_queue(Database& db, const TenantId& tenant, SandboxId sandbox) {
+  return select(db, "tenant = ? AND sandbox_id = ? AND completed_at IS NULL ORDER BY place",
+                {tenant.name, sandbox.text()});
 }
 
-Result<> finish_operation(Database& db, const TenantId& tenant, SandboxId sandbox, OperationState state,
-                          const std::string& error, Time now) {
+Result<> finish_operation(Database& db, const Operation& operation) {
   TRY(
-      db.execute("UPDATE operations SET state = ?, error = ?, completed_at = ? "
-                 "WHERE tenant = ? AND sandbox_id = ? AND completed_at IS NULL",
-                 {name_of(state), error, now, tenant.name, sandbox.text()}));
+      db.execute("UPDATE operations SET state = ?, error = ?, lacked_room = ?, outcome = ?, snapshot_id = ?, "
+                 "started_at = ?, completed_at = ? WHERE tenant = ? AND id = ?",
+                 {name_of(operation.state), operation.error, operation.lacked_room, outcome_of(operation),
+                  text_or_null(operation.snapshot), operation.started_at, operation.completed_at,
+                  operation.tenant.name, operation.id.text()}));
   return {};
 }
 

@@ -1,4 +1,4 @@
-// Operations. A sandbox has at most one that is unfinished.
+// Operations. A sandbox's unfinished ones are its queue.
 #pragma once
 
 #include "model/operation.h"
@@ -6,16 +6,16 @@
 
 namespace airlock::store {
 
-Result<> insert_operation(Database& db, const Operation& operation);
+// At the end of the queue, unless it has finished. `fork` is the operation whose child this one creates.
+Result<> insert_operation(Database& db, const Operation& operation, std::optional<OperationId> fork = {});
 
 // Or kNotFound.
 Result<Operation> get_operation(Database& db, const TenantId& tenant, const std::string& id);
 
-Result<std::optional<Operation>> find_unfinished_operation(Database& db, const TenantId& tenant,
-                                                           SandboxId sandbox);
+// In the order of arrival.
+Result<std::vector<Operation>> get_queue(Database& db, const TenantId& tenant, SandboxId sandbox);
 
-// Ends the sandbox's unfinished operation, if it has one.
-Result<> finish_operation(Database& db, const TenantId& tenant, SandboxId sandbox, OperationState state,
-                          const std::string& error, Time now);
+// Writes how it ended.
+Result<> finish_operation(Database& db, const Operation& operation);
 
 }  // namespace airlock::store

@@ -1,6 +1,7 @@
 #include "store/sandboxes.h"
 
 #include <array>
+#include <tuple>
 
 #include "base/text.h"
 #include "store/columns.h"
@@ -10,11 +11,13 @@ namespace {
 
 constexpr std::string_view kList = "sandboxes";
 constexpr size_t kMostPageBytes = kMiB;
+constexpr size_t kStageBytes = 32;
 
 constexpr std::string_view kColumns =
     "tenant, id, generation, name, template_ref, template_digest, asked_vcpu, asked_memory_mib, "
     "asked_disk_mib, vcpu, memory_mib, disk_mib, isolation, state, failure_reason, failure_console, "
-    "created_at, updated_at";
+    "created_at, updated_at, snapshot_id, in_snapshot, wakes_on_any_use, lifecycle, accessed_at, "
+    "commanded_at, busy_at, checkpointed_at, in_use";
 
 // In the order of MetadataValue's alternatives.
 constexpr std::array<std::string_view, 3> kMetadataTypes{"string", "integer", "boolean"};
@@ -37,6 +40,32 @@ Result<Metadata> get_metadata(Database& db, const TenantId& tenant, SandboxId id
   return metadata;
 }
 
+Result<> insert_metadata(Database& db, const Sandbox& sandbox) {
+  for (const auto& [key, value] : sandbox.metadata) {
+    TRY(db.execute(
+        "INSERT INTO sandbox_metadata (tenant, sandbox_id, name, type, value) VALUES (?, ?, ?, ?, ?)",
+        {sandbox.tenant.name, sandbox.id.text(), key, kMetadataTypes.at(value.index()), text_of(value)}));
+  }
+  return {};
+}
+
+Row write_sandbox(const Sandbox& sandbox) {
+  const auto& [asked, given, failure, activity] =
+      std::tie(sandbox.requested, sandbox.resources, sandbox.failure, sandbox.activity);
+  // clang-format off
+  return {sandbox.tenant.name, sandbox.id.text(), sandbox.generation, sandbox.name,
+          sandbox.template_ref, sandbox.template_digest,
+          asked.vcpu, asked.memory_mib, asked.disk_mib, given.vcpu, given.memory_mib, given.disk_mib,
+          name_of(sandbox.isolation), name_of(sandbox.state),
+          failure ? failure->reason : Value{}, failure ? failure->console : Value{},
+          sandbox.created_at, sandbox.updated_at,
+          text_or_null(sandbox.snapshot), sandbox.in_snapshot, sandbox.wakes_on_any_use,
+          pack(sandbox.lifecycle),
+          activity.accessed_at, activity.commanded_at, activity.busy_at, activity.checkpointed_at,
+          activity.in_use};
+  // clang-format on
+}
+
 Result<Sandbox> read_sandbox(Database& db, const Row& row) {
   const auto size = [&](size_t column) { return static_cast<uint32_t>(row[column].integer()); };
   Sandbox sandbox{
@@ -47,19 +76,26 @@ Result<Sandbox> read_sandbox(Database& db, const Row& row) {
       .template_digest = row[5].text(),
       .requested = {row[6].optional_integer(), row[7].optional_integer(), row[8].optional_integer()},
       .resources = {size(9), size(10), size(11)},
+      .in_snapshot = row[19].integer() != 0,
+      .wakes_on_any_use = row[20].integer() != 0,
+      .activity = {row[22].time(), row[23].time(), row[24].time(), row[25].time(), row[26].integer() != 0},
       .created_at = row[16].time(),
       .updated_at = row[17].time()};
   TRY(sandbox.id, decode(row[1], SandboxId::parse));
   TRY(sandbox.isolation, decode(row[12], parse_isolation));
   TRY(sandbox.state, decode(row[13], parse_sandbox_state));
   if (!row[14].is_null()) sandbox.failure = {.reason = row[14].text(), .console = row[15].text()};
+  if (!row[18].is_null()) {
+    TRY(sandbox.snapshot, decode(row[18], SnapshotId::parse));
+  }
+  TRY(sandbox.lifecycle, unpack_lifecycle(row[21]));
   TRY(sandbox.metadata, get_metadata(db, sandbox.tenant, sandbox.id));
   return sandbox;
 }
 
 // The text whose length a tenant or a guest chooses.
 size_t text_bytes(const Sandbox& sandbox) {
-  size_t bytes = sandbox.name.value_or("").size();
+  size_t bytes = sandbox.name.value_or("").size() + sandbox.lifecycle.idle.stages.size() * kStageBytes;
   if (sandbox.failure) bytes += sandbox.failure->reason.size() + sandbox.failure->console.size();
   for (const auto& [key, value] : sandbox.metadata) bytes += key.size() + text_of(value).size();
   return bytes;
@@ -87,23 +123,18 @@ Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const
 }  // namespace
 
 Result<> insert_sandbox(Database& db, const Sandbox& sandbox, const Environment& env) {
-  const std::string sql = fmt::format(
-      "INSERT INTO sandboxes ({}, env) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, "
-      "?)",
-      kColumns);
-  const RequestedResources& asked = sandbox.requested;
-  const Resources& given = sandbox.resources;
-  TRY(db.execute(
-      sql, {sandbox.tenant.name, sandbox.id.text(), sandbox.generation, sandbox.name, sandbox.template_ref,
-            sandbox.template_digest, asked.vcpu, asked.memory_mib, asked.disk_mib, given.vcpu,
-            given.memory_mib, given.disk_mib, name_of(sandbox.isolation), name_of(sandbox.state),
-            sandbox.created_at, sandbox.updated_at, pack(env)}));
-  for (const auto& [key, value] : sandbox.metadata) {
-    TRY(db.execute(
-        "INSERT INTO sandbox_metadata (tenant, sandbox_id, name, type, value) VALUES (?, ?, ?, ?, ?)",
-        {sandbox.tenant.name, sandbox.id.text(), key, kMetadataTypes.at(value.index()), text_of(value)}));
-  }
-  return {};
+  Parameters values = write_sandbox(sandbox);
+  values.emplace_back(pack(env));
+  TRY(db.execute(fmt::format("INSERT INTO sandboxes ({}, env) VALUES ({})", kColumns, marks(values.size())),
+                 values));
+  return insert_metadata(db, sandbox);
+}
+
+Result<Environment> get_sandbox_env(Database& db, const TenantId& tenant, SandboxId id) {
+  TRY(const auto rows,
+      db.query("SELECT env FROM sandboxes WHERE tenant = ? AND id = ?", {tenant.name, id.text()}));
+  if (rows.empty()) return no_such_sandbox(id);
+  return unpack_environment(rows[0][0]);
 }
 
 Result<Sandbox> get_sandbox(Database& db, const TenantId& tenant, SandboxId id) {
@@ -139,16 +170,33 @@ Result<Page<Sandbox>> list_sandboxes(Database& db, const TenantId& tenant, const
   return found;
 }
 
-Result<bool> move_sandbox(Database& db, const TenantId& tenant, SandboxId id, const Transition& transition,
-                          Time now) {
-  const auto& failure = transition.failure;
-  TRY(const int64_t changed,
-      db.execute(
-          "UPDATE sandboxes SET state = ?, failure_reason = ?, failure_console = ?, updated_at = ? "
-          "WHERE tenant = ? AND id = ? AND state = ?",
-          {name_of(transition.to), failure ? failure->reason : Value{}, failure ? failure->console : Value{},
-           now, tenant.name, id.text(), name_of(transition.from)}));
-  return changed == 1;
+Result<> update_sandbox_state(Database& db, const Sandbox& sandbox) {
+  const auto& failure = sandbox.failure;
+  TRY(db.execute(
+      "UPDATE sandboxes SET generation = ?, state = ?, failure_reason = ?, failure_console = ?, "
+      "snapshot_id = ?, in_snapshot = ?, wakes_on_any_use = ?, updated_at = ? WHERE tenant = ? AND id = ?",
+      {sandbox.generation, name_of(sandbox.state), failure ? failure->reason : Value{},
+       failure ? failure->console : Value{}, text_or_null(sandbox.snapshot), sandbox.in_snapshot,
+       sandbox.wakes_on_any_use, sandbox.updated_at, sandbox.tenant.name, sandbox.id.text()}));
+  return {};
+}
+
+Result<> update_sandbox_settings(Database& db, const Sandbox& sandbox) {
+  TRY(db.execute("UPDATE sandboxes SET lifecycle = ?, updated_at = ? WHERE tenant = ? AND id = ?",
+                 {pack(sandbox.lifecycle), sandbox.updated_at, sandbox.tenant.name, sandbox.id.text()}));
+  TRY(db.execute("DELETE FROM sandbox_metadata WHERE tenant = ? AND sandbox_id = ?",
+                 {sandbox.tenant.name, sandbox.id.text()}));
+  return insert_metadata(db, sandbox);
+}
+
+Result<> update_sandbox_activity(Database& db, const TenantId& tenant, SandboxId id,
+                                 const Activity& activity) {
+  TRY(db.execute(
+      "UPDATE sandboxes SET accessed_at = ?, commanded_at = ?, busy_at = ?, checkpointed_at = ?, in_use = ? "
+      "WHERE tenant = ? AND id = ?",
+      {activity.accessed_at, activity.commanded_at, activity.busy_at, activity.checkpointed_at,
+       activity.in_use, tenant.name, id.text()}));
+  return {};
 }
 
 Result<> erase_sandbox(Database& db, const TenantId& tenant, SandboxId id) {

@@ -9,21 +9,18 @@ namespace airlock::store {
 
 Result<> insert_sandbox(Database& db, const Sandbox& sandbox, const Environment& env);
 Result<Sandbox> get_sandbox(Database& db, const TenantId& tenant, SandboxId id);
+Result<Environment> get_sandbox_env(Database& db, const TenantId& tenant, SandboxId id);
 Result<SandboxState> get_sandbox_state(Database& db, const TenantId& tenant, SandboxId id);
 
 // Newest first. A page ends once it holds 1 MiB of text, which JSON can make at most six times as long.
 Result<Page<Sandbox>> list_sandboxes(Database& db, const TenantId& tenant, const SandboxFilter& filter,
                                      const PageRequest& page);
 
-struct Transition {
-  SandboxState from;
-  SandboxState to;
-  std::optional<SandboxFailure> failure;
-};
-
-// Says whether it did: it does not if the sandbox is in another state than `from`.
-Result<bool> move_sandbox(Database& db, const TenantId& tenant, SandboxId id, const Transition& transition,
-                          Time now);
+// Each writes one part of the row. The first is all that its operations change.
+Result<> update_sandbox_state(Database& db, const Sandbox& sandbox);
+Result<> update_sandbox_settings(Database& db, const Sandbox& sandbox);  // Its metadata and lifecycle.
+Result<> update_sandbox_activity(Database& db, const TenantId& tenant, SandboxId id,
+                                 const Activity& activity);
 
 // With its metadata, sessions and tokens. Its operations stay.
 Result<> erase_sandbox(Database& db, const TenantId& tenant, SandboxId id);

@@ -68,10 +68,8 @@ Result<> insert_session(Database& db, const Session& session, const SessionSpec&
   for (Value& value : command ? write_command(*command) : write_watch(std::get<WatchSpec>(spec))) {
     values.push_back(std::move(value));
   }
-  std::string marks = "?";
-  for (size_t i = 1; i < values.size(); ++i) marks += ", ?";
   TRY(db.execute(fmt::format("INSERT INTO sessions ({}, {}) VALUES ({})", kColumns,
-                             command ? kCommandColumns : kWatchColumns, marks),
+                             command ? kCommandColumns : kWatchColumns, marks(values.size())),
                  values));
   return {};
 }

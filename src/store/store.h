@@ -34,12 +34,12 @@ class Store {
     return worker_.run([this, survives, job = std::move(job)] { return transact(survives, job); });
   }
 
-  // A write that survives a power cut, and that a full disk does not refuse while the reserve lasts. For a
-  // delete and whatever it has to wait for. `job` may run more than once.
+  // A write that a full disk does not refuse while the reserve lasts. For a delete and whatever it has to
+  // wait for. `job` may run more than once.
   template <typename Job>
-  auto write_even_if_full(Job job) {
-    return worker_.run([this, job = std::move(job)] {
-      return with_reserve([&] { return transact(Survives::kPowerCut, job); });
+  auto write_even_if_full(Survives survives, Job job) {
+    return worker_.run([this, survives, job = std::move(job)] {
+      return with_reserve([&] { return transact(survives, job); });
     });
   }
 

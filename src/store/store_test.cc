@@ -6,7 +6,9 @@
 #include <thread>
 
 #include "base/test_support.h"
+#include "store/columns.h"
 #include "store/migrations.h"
+#include "store/operations.h"
 #include "store/sandboxes.h"
 #include "store/sessions.h"
 #include "store/tenants.h"
@@ -84,6 +86,36 @@ TEST_F(Stored, MigrationsApplyOnceAndAllOrNone) {
   EXPECT_EQ(number("SELECT max(version) FROM migrations"), std::ssize(steps));
 }
 
+TEST_F(Stored, RowsOfTheFirstSchemaKeepTheirMeaning) {
+  Database old = must(Database::open(dir / "old"));
+  must(migrate(old, migrations().first(1)));
+  must(ensure_tenant(old, ours, {}));
+  std::map<std::string, SandboxId> ids;
+  for (const char* state : {"stopped", "stopping", "deleting"}) {
+    must(old.execute(
+        "INSERT INTO sandboxes VALUES ('ours', ?, 1, 'a', 'base', 'sha256:a', NULL, NULL, NULL, 2, 512, "
+        "100, 'qemu-kvm', ?, NULL, NULL, 1, 2, ?)",
+        {(ids[state] = SandboxId::random()).text(), state, pack(Environment{{"K", "v"}})}));
+  }
+  const std::string created = OperationId::random().text();
+  must(
+      old.execute("INSERT INTO operations VALUES ('ours', ?, ?, 'create_sandbox', 'succeeded', '', 1, 2), "
+                  "('ours', ?, ?, 'delete_sandbox', 'running', '', 3, NULL)",
+                  {created, ids["stopped"].text(), OperationId::random().text(), ids["deleting"].text()}));
+  must(migrate(old, migrations()));
+
+  const Sandbox stopped = must(get_sandbox(old, ours, ids["stopped"]));
+  EXPECT_EQ(stopped.state, SandboxState::kStopped);
+  EXPECT_EQ(stopped.lifecycle, Lifecycle{});
+  EXPECT_TRUE(stopped.activity.in_use);
+  EXPECT_EQ(must(get_sandbox_env(old, ours, stopped.id)), (Environment{{"K", "v"}}));
+  EXPECT_EQ(must(get_sandbox_state(old, ours, ids["stopping"])), SandboxState::kRunning);
+  EXPECT_EQ(must(get_sandbox_state(old, ours, ids["deleting"])), SandboxState::kFailed);
+  EXPECT_EQ(must(get_queue(old, ours, ids["deleting"])).at(0).kind, OperationKind::kDelete);
+  EXPECT_EQ(must(get_operation(old, ours, created)).outcome, SandboxState::kRunning);
+  EXPECT_EQ(must(get_operation(old, ours, created)).started_at, Time{1ns});
+}
+
 TEST_F(Stored, ADatabaseFromANewerProgramIsRefused) {
   must(db.run_script("INSERT INTO migrations VALUES (999)"));
   EXPECT_THAT(Loop{}.run(Store::open(dir / "db")), FailsWith(Code::kUnsupported, "a newer Airlock wrote it"));
@@ -119,6 +151,14 @@ TEST_F(Stored, ASandboxComesBackAsItWentIn) {
            .resources = {2, 512, 100},
            .metadata = {{"a", "1"}, {"b", INT64_MIN}, {"c", true}, {"d", false}, {"", ""}},
            .isolation = Isolation::kFirecracker,
+           .snapshot = SnapshotId::random(),
+           .in_snapshot = true,
+           .lifecycle = {.idle = {.wake_on_command = true,
+                                  .stages = {{IdleSource::kGuest, 1500ms, IdleAction::kStop}, {.after = 1h}},
+                                  .most_guest_extension = 2h},
+                         .max_lifetime = 3h,
+                         .checkpoints = {.every = 4h, .keep = 5}},
+           .activity = {Time{3ns}, Time{4ns}, Time{5ns}, Time{6ns}, true},
            .created_at = Time{1ns},
            .updated_at = Time{2ns}});
   EXPECT_EQ(must(get_sandbox(db, ours, sandbox.id)), sandbox);
@@ -128,8 +168,12 @@ TEST_F(Stored, AnotherTenantCanNeitherSeeNorChangeASandbox) {
   const Sandbox sandbox = add({.tenant = theirs});
   EXPECT_THAT(get_sandbox(db, ours, sandbox.id), FailsWith(Code::kNotFound, "no sandbox"));
   EXPECT_THAT(list({}), IsEmpty());
-  EXPECT_FALSE(must(move_sandbox(db, ours, sandbox.id,
-                                 {.from = SandboxState::kCreating, .to = SandboxState::kFailed}, {})));
+  EXPECT_THAT(get_sandbox_env(db, ours, sandbox.id), FailsWith(Code::kNotFound, "no sandbox"));
+  const Sandbox forged{
+      .id = sandbox.id, .tenant = ours, .state = SandboxState::kFailed, .lifecycle = Lifecycle::standard()};
+  must(update_sandbox_state(db, forged));
+  must(update_sandbox_settings(db, forged));
+  must(update_sandbox_activity(db, ours, sandbox.id, {.in_use = true}));
   must(erase_sandbox(db, ours, sandbox.id));
   EXPECT_EQ(must(get_sandbox(db, theirs, sandbox.id)), sandbox);
 }

@@ -12,6 +12,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   namespace native = api::native;
   namespace schemas = native::schemas;
   static const native::Schema sandbox = schemas::create_sandbox();
+  static const native::Schema fork = schemas::fork_sandbox();
+  static const native::Schema update = schemas::update_sandbox();
   static const native::Schema command = schemas::create_command();
   static const native::Schema terminal = schemas::create_terminal();
   static const native::Schema watch = schemas::create_watch();
@@ -26,9 +28,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto document = api::JsonDocument::parse(text);
   if (!document) return 0;
   const api::JsonView body = document->root();
+  const auto validate_if_read = [](const auto& request) {
+    if (request) std::ignore = validate(*request);
+  };
   std::ignore = body.canonical();
   std::ignore = native::refuse_unsupported_fields(body);
-  if (check(sandbox, body)) std::ignore = validate(native::read_sandbox_spec(body));
+  if (check(sandbox, body)) validate_if_read(native::read_sandbox_spec(body));
+  if (check(fork, body)) validate_if_read(native::read_fork_spec(body));
+  if (check(update, body)) validate_if_read(native::read_sandbox_change(body));
   if (check(command, body)) std::ignore = native::read_command_spec(body);
   if (check(terminal, body)) std::ignore = native::read_terminal_spec(body);
   if (check(watch, body)) std::ignore = validate(native::read_watch_spec(body));

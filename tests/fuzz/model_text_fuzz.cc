@@ -14,8 +14,10 @@ void require(bool holds) {
 }
 
 void parse_all(std::string_view text) {
-  if (const auto duration = parse_duration("field", text))
+  if (const auto duration = parse_duration("field", text)) {
     require(*duration > 0s && *duration <= kLongestDuration);
+    require(parse_duration("field", format_duration(*duration)).value() == *duration);
+  }
   if (const auto id = SessionId::parse(text)) require(id->text() == text);
   if (const auto position = parse_cursor("list", text)) require(make_cursor("list", *position) == text);
   if (const auto reference = TemplateRef::parse(text)) {

@@ -1,4 +1,4 @@
-// Packed lists, and the positions inside cursors, which come from clients.
+// Packed lists and lifecycles, and the positions inside cursors, which come from clients.
 #include <cstdlib>
 
 #include "store/columns.h"
@@ -9,6 +9,10 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
 
   const auto strings = store::unpack(bytes);
   if (store::unpack(store::pack(strings).bytes) != strings) std::abort();
+
+  if (const auto lifecycle = store::unpack_lifecycle(bytes)) {
+    if (store::unpack_lifecycle(store::pack(*lifecycle).bytes).value() != *lifecycle) std::abort();
+  }
 
   if (const auto position = store::Position::from("list", {.cursor = airlock::make_cursor("list", bytes)})) {
     const auto again = store::Position::from("list", {.cursor = position->to_cursor("list")}).value();

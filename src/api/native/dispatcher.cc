@@ -109,14 +109,14 @@ Result<> check_parameters(const Route& route, const http::Request& request) {
   return {};
 }
 
-Result<> check_media_type(const Route& route, const http::Headers& headers) {
+Result<> check_media_type(const Route& route, bool takes_json, const http::Headers& headers) {
   const auto refuse = [](std::string_view header, std::string_view problem) {
     return with_detail(invalid_field(header, problem), "reason", kWrongMediaType);
   };
-  if (route.body && !is_media_type(headers.get("Content-Type").value_or(""), "application/json")) {
+  if (takes_json && !is_media_type(headers.get("Content-Type").value_or(""), "application/json")) {
     return refuse("Content-Type", "must be application/json");
   }
-  if ((route.body || route.raw_body) && headers.get("Content-Encoding").value_or("identity") != "identity") {
+  if ((takes_json || route.raw_body) && headers.get("Content-Encoding").value_or("identity") != "identity") {
     return refuse("Content-Encoding", "is not supported");
   }
   return {};
@@ -209,8 +209,6 @@ Task<Result<>> Dispatcher::handle(http::Exchange& exchange) {
                                                  : explain_miss(request, segments, match.allow));
   if (outcome || exchange.replied()) co_return outcome;
   http::Response response = error_response(plane, outcome.error(), request_id);
-  // No path takes PATCH, so "not supported" is also "not allowed here".
-  if (request.method == "PATCH" && response.status == 400 && !match.allow.empty()) response.status = 405;
   if (response.status == 405) response.headers.add("Allow", match.allow);
   co_return co_await exchange.reply(std::move(response));
 }
@@ -220,8 +218,9 @@ Task<Result<>> Dispatcher::serve(http::Exchange& exchange, const Route& route, h
   CO_TRY(co_await authenticate(call));
   CO_TRY(read_sandbox_id(call));
   CO_TRY(check_parameters(route, exchange.request()));
-  CO_TRY(check_media_type(route, call.headers()));
-  if (route.body) CO_TRY(co_await read_json(call, *route.body));
+  const bool takes_json = route.body && (route.body->required || exchange.body_length() != 0);
+  CO_TRY(check_media_type(route, takes_json, call.headers()));
+  if (takes_json) CO_TRY(co_await read_json(call, *route.body));
   if (const auto key = call.headers().get(kIdempotencyKey); key && find_parameter(route, kIdempotencyKey)) {
     CO_TRY(co_await read_idempotency(call, *key));
   }

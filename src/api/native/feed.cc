@@ -22,7 +22,8 @@ Task<Result<Feed>> Feed::open(Call& call, Session session, bool interactive) {
                  {{"session_id", session.id.text()},
                   {"route_generation", attachment->generation()},
                   {"current_node_id", services.node_id}}};
-  co_return Feed{services, std::move(attachment), Narrator{session.id, options.resume_from.has_value()},
+  co_return Feed{services, std::move(attachment),
+                 Narrator{session.id, options.resume_from.has_value(), services.node_id},
                  std::move(attached)};
 }
 

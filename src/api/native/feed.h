@@ -26,7 +26,7 @@ class Feed {
   Feed(Services& services, std::unique_ptr<session::Attachment> attachment, Narrator narrator, Frame attached)
       : services_{services},
         attachment_{std::move(attachment)},
-        narrator_{narrator},
+        narrator_{std::move(narrator)},
         attached_{std::move(attached)} {}
 
   Services& services_;

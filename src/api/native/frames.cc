@@ -120,6 +120,19 @@ Frame Narrator::frame_for(const session::FileChanged& change) {
           change.seq};
 }
 
+Frame Narrator::frame_for(const session::Reconnecting& lost) {
+  return {"backend_reconnecting",
+          {{"reason", "route_generation_changed"}, {"route_generation", lost.generation}}};
+}
+
+Frame Narrator::frame_for(const session::Reconnected& back) const {
+  return {"backend_reconnected", {{"route_generation", back.generation}, {"current_node_id", node_id_}}};
+}
+
+Frame Narrator::frame_for(const session::Rewound& rewound) {
+  return {"resync_required", {{"reason", "process_stream_reconnected"}}, rewound.position};
+}
+
 Result<ClientFrame> ClientFrame::parse(std::string_view text) {
   static const std::vector<ClientFrameShape> shapes = client_frame_shapes();
   TRY(const JsonDocument document, JsonDocument::parse(text));

@@ -27,7 +27,8 @@ Frame closed_frame(std::string_view reason);
 // Turns what one attachment gives into frames.
 class Narrator {
  public:
-  Narrator(SessionId session, bool resumed) : session_{session}, resumed_{resumed} {}
+  Narrator(SessionId session, bool resumed, std::string node_id)
+      : session_{session}, resumed_{resumed}, node_id_{std::move(node_id)} {}
 
   // Nothing for the end of a revoked session, which the `closed` frame tells.
   std::optional<Frame> tell(const Result<session::Event>& event);
@@ -42,9 +43,13 @@ class Narrator {
   Frame frame_for(const agent::Gap& gap);
   Frame frame_for(const agent::Exit& exit);
   static Frame frame_for(const session::FileChanged& change);
+  static Frame frame_for(const session::Reconnecting& lost);
+  Frame frame_for(const session::Reconnected& back) const;
+  static Frame frame_for(const session::Rewound& rewound);
 
   SessionId session_;
   bool resumed_;
+  std::string node_id_;
   bool skipped_ = false;
   std::optional<std::string_view> ending_;
 };

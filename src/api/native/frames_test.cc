@@ -10,7 +10,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 Narrator narrator(SessionKind kind = SessionKind::kProcess, bool resumed = false) {
-  return {SessionId::random(kind), resumed};
+  return {SessionId::random(kind), resumed, "node"};
 }
 
 TEST(Narrator, OutputCarriesItsPositionAsItsId) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/task.h"
+#include "model/operation.h"
 
 namespace airlock::api::native {
 
@@ -20,8 +21,27 @@ Task<Result<>> get_template(Call& call);
 Task<Result<>> create_sandbox(Call& call);
 Task<Result<>> list_sandboxes(Call& call);
 Task<Result<>> get_sandbox(Call& call);
-Task<Result<>> delete_sandbox(Call& call);
+Task<Result<>> update_sandbox(Call& call);
+Task<Result<>> set_timeout(Call& call);
+Task<Result<>> checkpoint_sandbox(Call& call);
+Task<Result<>> roll_back_sandbox(Call& call);
+Task<Result<>> fork_sandbox(Call& call);
 Task<Result<>> get_operation(Call& call);
+Task<Result<>> submit(Call& call, Order order);
+
+// For the operations that have nothing to say but their kind.
+template <OperationKind kKind>
+Task<Result<>> submit_plain(Call& call) {
+  return submit(call, {.kind = kKind});
+}
+
+// snapshot_handlers.cc
+Task<Result<>> list_snapshots(Call& call);
+Task<Result<>> list_sandbox_snapshots(Call& call);
+Task<Result<>> get_snapshot(Call& call);
+Task<Result<>> get_sandbox_snapshot(Call& call);
+Task<Result<>> delete_snapshot(Call& call);
+Task<Result<>> verify_snapshot(Call& call);
 
 // session_handlers.cc
 Task<Result<>> create_command(Call& call);

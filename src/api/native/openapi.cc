@@ -19,6 +19,7 @@ bool takes_attach_token(const Route& route) {
 Schema path_parameter(std::string_view name) {
   if (name == "sandbox_id") return schemas::sandbox_id();
   if (name == "operation_id") return schemas::operation_id();
+  if (name == "snapshot_id") return schemas::snapshot_id();
   if (name == "session_id") return schemas::session_id();
   return shape::string(1, name == "process_id" ? 128 : 255);
 }
@@ -77,7 +78,7 @@ Json operation_of(const Route& route, Components& components) {
                                  {"parameters", parameters_of(route, components)},
                                  {"responses", responses_of(route, components)}});
   if (route.body) {
-    operation.add("requestBody", Json::object({{"required", true},
+    operation.add("requestBody", Json::object({{"required", route.body->required},
                                                {"content", json_content(route.body->schema, components)}}));
   }
   if (route.raw_body) {

@@ -1,5 +1,6 @@
 #include "api/native/replies.h"
 
+#include "api/native/policies.h"
 #include "model/time_text.h"
 
 namespace airlock::api::native {
@@ -28,14 +29,41 @@ Json ready_condition(const Sandbox& sandbox) {
                        {"message", sandbox.failure ? sandbox.failure->reason : ""}});
 }
 
+bool went_wrong(const Operation& operation) {
+  return operation.finished() && operation.state != OperationState::kSucceeded;
+}
+
+Json error_json(const Operation& operation) {
+  return went_wrong(operation) ? Json::object({{"message", operation.error}}) : Json{};
+}
+
+Json error_code_json(const Operation& operation) {
+  if (!went_wrong(operation)) return {};
+  return operation.lacked_room ? "capacity_unavailable" : "operation_failed";
+}
+
+Json optional_time(std::optional<Time> time) { return time ? format_time(*time) : Json{}; }
+
+Json child_json(const Operation& create) {
+  return Json::object({{"sandbox_id", create.sandbox.text()},
+                       {"operation_id", create.id.text()},
+                       {"state", name_of(create.state)},
+                       {"error", error_json(create)}});
+}
+
+// A fork that went wrong may still have left children.
 Json result_json(const Operation& operation) {
+  if (operation.finished() && !operation.children.empty()) {
+    return Json::object({{"type", "fork"}, {"results", Json::array_of(operation.children, child_json)}});
+  }
   if (operation.state != OperationState::kSucceeded) return {};
-  const bool deleted = operation.kind == OperationKind::kDeleteSandbox;
-  return Json::object({{"type", "sandbox"},
-                       {"sandbox_id", operation.sandbox.text()},
-                       {"state", deleted ? "deleted" : "running"},
-                       {"action", deleted ? "delete" : Json{}},
-                       {"controller_response", {}}});
+  return Json::object(
+      {{"type", "sandbox"},
+       {"sandbox_id", operation.sandbox.text()},
+       {"state", operation.outcome ? name_of(*operation.outcome) : "deleted"},
+       {"action", operation.kind == OperationKind::kCreate ? Json{} : verb_of(operation.kind)},
+       {"snapshot_id", operation.snapshot ? operation.snapshot->text() : Json{}},
+       {"controller_response", {}}});
 }
 
 Json attach_json(const SessionGrant& grant) {
@@ -87,42 +115,57 @@ Json ok_json() { return Json::object({{"ok", true}}); }
 
 Json sandbox_json(const Sandbox& sandbox) {
   const auto& failure = sandbox.failure;
-  return Json::object({{"id", sandbox.id.text()},
-                       {"name", sandbox.name},
-                       {"state", name_of(sandbox.state)},
-                       {"isolation", name_of(sandbox.isolation)},
-                       {"failure_code", failure ? "runtime_failure" : Json{}},
-                       {"failure_reason", failure ? failure->reason : Json{}},
-                       {"console", failure ? failure->console : Json{}},
-                       {"conditions", Json::array({ready_condition(sandbox)})},
-                       {"template", sandbox.template_ref},
-                       {"template_digest", sandbox.template_digest},
-                       {"resources", resources_json(sandbox.requested)},
-                       {"effective_resources", resources_json(sandbox.resources)},
-                       {"metadata", metadata_json(sandbox.metadata)},
-                       {"expires_at", {}},
-                       {"idle_timeout", {}},
-                       {"idle_action", {}},
-                       {"created_at", format_time(sandbox.created_at)},
-                       {"updated_at", format_time(sandbox.updated_at)}});
+  Json json = Json::object({{"id", sandbox.id.text()},
+                            {"name", sandbox.name},
+                            {"state", name_of(sandbox.state)},
+                            {"isolation", name_of(sandbox.isolation)},
+                            {"failure_code", failure ? "runtime_failure" : Json{}},
+                            {"failure_reason", failure ? failure->reason : Json{}},
+                            {"console", failure ? failure->console : Json{}},
+                            {"conditions", Json::array({ready_condition(sandbox)})},
+                            {"template", sandbox.template_ref},
+                            {"template_digest", sandbox.template_digest},
+                            {"resources", resources_json(sandbox.requested)},
+                            {"effective_resources", resources_json(sandbox.resources)},
+                            {"metadata", metadata_json(sandbox.metadata)},
+                            {"expires_at", optional_time(sandbox.expires_at)},
+                            {"created_at", format_time(sandbox.created_at)},
+                            {"updated_at", format_time(sandbox.updated_at)}});
+  add_lifecycle(json, sandbox.lifecycle);
+  return json;
+}
+
+Json snapshot_json(const Snapshot& snapshot) {
+  return Json::object({{"id", snapshot.id.text()},
+                       {"sandbox_id", snapshot.sandbox.text()},
+                       {"snapshot_type", snapshot.has_memory ? "full" : "disk"},
+                       {"state", "ready"},
+                       {"label", snapshot.label},
+                       {"retention_tier", name_of(snapshot.kind)},
+                       {"size_bytes", snapshot.logical_bytes},
+                       {"stored_bytes", snapshot.stored_bytes},
+                       {"resources", resources_json(snapshot.resources)},
+                       {"template", snapshot.template_ref},
+                       {"template_digest", snapshot.template_digest},
+                       {"failure_reason", {}},
+                       {"created_at", format_time(snapshot.created_at)}});
 }
 
 Json operation_json(const Operation& operation) {
-  const bool went_wrong = operation.finished() && operation.state != OperationState::kSucceeded;
   return Json::object(
       {{"id", operation.id.text()},
        {"kind", name_of(operation.kind)},
        {"state", name_of(operation.state)},
        {"target_type", "sandbox"},
        {"target_id", operation.sandbox.text()},
-       {"progress_message", went_wrong ? operation.error : name_of(operation.state)},
-       {"terminal_error_code", went_wrong ? "operation_failed" : Json{}},
-       {"terminal_error", went_wrong ? Json::object({{"message", operation.error}}) : Json{}},
+       {"progress_message", went_wrong(operation) ? operation.error : name_of(operation.state)},
+       {"terminal_error_code", error_code_json(operation)},
+       {"terminal_error", error_json(operation)},
        {"result", result_json(operation)},
        {"created_at", format_time(operation.created_at)},
        {"updated_at", format_time(operation.updated_at())},
-       {"started_at", format_time(operation.created_at)},
-       {"completed_at", operation.completed_at ? format_time(*operation.completed_at) : Json{}}});
+       {"started_at", optional_time(operation.started_at)},
+       {"completed_at", optional_time(operation.completed_at)}});
 }
 
 Json template_json(const Template& source) {

@@ -7,12 +7,14 @@
 #include "model/page.h"
 #include "model/sandbox.h"
 #include "model/session.h"
+#include "model/snapshot.h"
 #include "session/attachment.h"
 
 namespace airlock::api::native {
 
 Json ok_json();
 Json sandbox_json(const Sandbox& sandbox);
+Json snapshot_json(const Snapshot& snapshot);
 Json operation_json(const Operation& operation);
 Json template_json(const Template& source);
 Json command_json(const SessionGrant& grant);

@@ -1,6 +1,7 @@
 #include "api/native/requests.h"
 
 #include "api/native/errors.h"
+#include "api/native/policies.h"
 #include "base/crypto.h"
 #include "model/time_text.h"
 
@@ -19,6 +20,12 @@ MetadataValue read_metadata_value(JsonView value) {
   return value.text();
 }
 
+Metadata read_metadata(JsonView object) {
+  Metadata metadata;
+  for (const auto& [key, value] : object.members()) metadata.emplace(key, read_metadata_value(value));
+  return metadata;
+}
+
 Result<CommandSpec> read_process(JsonView body) {
   CommandSpec spec{.cwd = body["cwd"].copy_of_string(),
                    .env = read_environment(body["env"]),
@@ -32,18 +39,42 @@ Result<CommandSpec> read_process(JsonView body) {
 
 }  // namespace
 
-SandboxSpec read_sandbox_spec(JsonView body) {
+Result<SandboxSpec> read_sandbox_spec(JsonView body) {
+  if (!body["template"] && !body["snapshot"]) {
+    return with_detail(invalid_field("template", "is required"), "reason", kWrongShape);
+  }
   const JsonView resources = body["resources"];
   SandboxSpec spec{.template_ref = body["template"].text(),
+                   .disk_only = body["disk_only"].boolean().value_or(false),
                    .name = body["name"].copy_of_string(),
                    .env = read_environment(body["env"]),
+                   .metadata = read_metadata(body["metadata"]),
                    .resources = {.vcpu = resources["vcpu"].integer(),
                                  .memory_mib = resources["memory_mib"].integer(),
                                  .disk_mib = resources["disk_mib"].integer()}};
-  for (const auto& [key, value] : body["metadata"].members()) {
-    spec.metadata.emplace(key, read_metadata_value(value));
+  if (const auto text = body["snapshot"].string()) {
+    const auto id = SnapshotId::parse(*text);
+    if (!id) return invalid_field("snapshot", id.error().message);
+    spec.snapshot = *id;
   }
+  TRY(spec.lifecycle, read_lifecycle(body));
   return spec;
+}
+
+Result<ForkSpec> read_fork_spec(JsonView body) {
+  ForkSpec spec{.count = body["count"].integer().value_or(1),
+                .name = body["name"].copy_of_string(),
+                .env = read_environment(body["env"]),
+                .metadata = read_metadata(body["metadata"])};
+  TRY(spec.lifecycle, read_lifecycle(body));
+  return spec;
+}
+
+Result<SandboxChange> read_sandbox_change(JsonView body) {
+  SandboxChange change;
+  if (body["metadata"]) change.metadata = read_metadata(body["metadata"]);
+  TRY(change.lifecycle, read_lifecycle(body));
+  return change;
 }
 
 Result<CommandSpec> read_command_spec(JsonView body) {

@@ -2,6 +2,7 @@
 #include "api/native/requests.h"
 
 #include "api/native/errors.h"
+#include "api/native/policies.h"
 #include "api/native/schemas.h"
 #include "api/native/unsupported.h"
 #include "base/test_support.h"
@@ -20,8 +21,12 @@ std::string verdict(const Result<>& result) {
 
 std::string on_create(std::string_view members) {
   const JsonDocument body = parse(fmt::format(R"({{"template":"base",{}}})", members));
-  const Result<> supported = refuse_unsupported_fields(body.root());
-  return verdict(supported ? check(schemas::create_sandbox(), body.root()) : supported);
+  return verdict([&]() -> Result<> {
+    TRY(refuse_unsupported_fields(body.root()));
+    TRY(check(schemas::create_sandbox(), body.root()));
+    TRY(const SandboxSpec spec, read_sandbox_spec(body.root()));
+    return validate(spec);
+  }());
 }
 
 std::string on_command(std::string_view text) {
@@ -89,11 +94,52 @@ TEST(Unsupported, NoOtherPolicyIsAcceptedAndIgnored) {
                              R"({"egress":{"default_action":"deny"},"network_credential_rules":[{}]})"}) {
     EXPECT_EQ(on_create(fmt::format(R"("network_policy":{})", policy)), "400 network_policy") << policy;
   }
-  EXPECT_EQ(on_create(R"("auto_lifecycle":{"stages":[{"at":"1h"}]})"), "400 auto_lifecycle");
-  EXPECT_EQ(on_create(R"("idle_timeout":"1h")"), "400 idle_timeout");
   EXPECT_EQ(on_create(R"("volume_mounts":[{}])"), "400 volume_mounts");
   EXPECT_THAT(refuse_unsupported_fields(parse(R"({"runtime":"gv"})").root()),
               FailsWith(Code::kUnsupported, "runtime gv is not supported"));
+}
+
+TEST(Policies, WhatWouldNotBeEnforcedIsRefused) {
+  const auto policy = [](std::string_view json) {
+    return on_create(fmt::format(R"("auto_lifecycle":{})", json));
+  };
+  EXPECT_EQ(policy(R"({"stagez":[]})"), "400 auto_lifecycle");
+  EXPECT_EQ(policy(R"({"wake":{"on":["ingress"]}})"), "400 auto_lifecycle.wake.on");
+  EXPECT_EQ(policy(R"({"condition_sets":{"mine":{"kind":"inactivity"}}})"),
+            "400 auto_lifecycle.condition_sets");
+  EXPECT_EQ(policy(R"({"condition_sets":{"access_idle":{"kind":"inactivity","activity_source":"command"}}})"),
+            "400 auto_lifecycle.condition_sets.access_idle.activity_source");
+  EXPECT_EQ(policy(R"({"stages":[{"condition_set":"access_idle","at":"1h","action":"migrate"}]})"),
+            "400 auto_lifecycle.stages.action");
+  EXPECT_EQ(policy(R"({"stages":[{"condition_set":"access_idle","at":"1h","action":"stop","if":1}]})"),
+            "400 auto_lifecycle.stages");
+  EXPECT_EQ(policy(R"({"stages":[{"condition_set":"access_idle","at":"soon","action":"stop"}]})"),
+            "400 auto_lifecycle.stages.at");
+  EXPECT_EQ(on_create(R"("idle_timeout":"1.5m")"), "ok");
+  EXPECT_EQ(on_create(R"("idle_timeout":"1.5s")"), "400 idle_timeout");
+  EXPECT_EQ(on_create(R"("idle_timeout":"1h","auto_lifecycle":{})"), "400 idle_timeout");
+  EXPECT_EQ(on_create(R"("idle_action":"delete")"), "400 idle_action");
+  EXPECT_EQ(on_create(R"("checkpoints":{"keep":2})"), "400 checkpoints.keep");
+  EXPECT_EQ(on_create(R"("checkpoints":{"each":"1h"})"), "400 checkpoints");
+  EXPECT_EQ(on_create(R"("max_lifetime":"0s")"), "400 max_lifetime");
+}
+
+TEST(Policies, OneIsReadBackFromHowItIsShown) {
+  const Lifecycle lifecycle{.idle = {.wake_on_command = true,
+                                     .stages = {{IdleSource::kGuest, 1500ms, IdleAction::kPause},
+                                                {IdleSource::kCommand, 1h, IdleAction::kStop},
+                                                {IdleSource::kAccess, 2h, IdleAction::kDelete}},
+                                     .most_guest_extension = 3h},
+                            .max_lifetime = 4h,
+                            .checkpoints = {.every = 5h, .keep = 6}};
+  Json shown = Json::object();
+  add_lifecycle(shown, lifecycle);
+  const JsonDocument body = parse(shown.text());
+  must(check(schemas::update_sandbox(), body.root()));
+  EXPECT_EQ(Lifecycle{}.with(must(read_lifecycle(body.root()))), lifecycle);
+
+  const JsonDocument off = parse(R"({"auto_lifecycle":{},"max_lifetime":"none","checkpoints":{}})");
+  EXPECT_EQ(lifecycle.with(must(read_lifecycle(off.root()))), Lifecycle{});
 }
 
 TEST(Requests, EveryFieldOfACommandArrives) {
@@ -111,7 +157,8 @@ TEST(Requests, EveryFieldOfACommandArrives) {
 
 TEST(Requests, MetadataKeepsItsTypes) {
   const Metadata expected{{"s", "1"}, {"n", int64_t{1}}, {"b", true}};
-  EXPECT_EQ(read_sandbox_spec(parse(R"({"metadata":{"s":"1","n":1,"b":true}})").root()).metadata, expected);
+  EXPECT_EQ(must(read_fork_spec(parse(R"({"metadata":{"s":"1","n":1,"b":true}})").root())).metadata,
+            expected);
 }
 
 TEST(Requests, FilesAreLimitedByTheirDecodedBytesInAll) {

@@ -31,6 +31,7 @@ struct Parameter {
 
 struct JsonBody {
   Schema schema;
+  bool required = true;  // Otherwise no body at all reads as one without members.
   size_t most_bytes = kMostBodyBytes;
   Result<> (*screen)(JsonView) = nullptr;  // Comes before the schema, to refuse in better words.
 };

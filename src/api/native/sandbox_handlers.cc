@@ -3,6 +3,7 @@
 #include "api/native/handlers.h"
 #include "api/native/replies.h"
 #include "api/native/requests.h"
+#include "model/time_text.h"
 
 namespace airlock::api::native {
 namespace {
@@ -30,6 +31,11 @@ Task<Result<>> reply_with_handle(Call& call, Operation operation, Time deadline)
   if (const auto sandbox = co_await sandboxes(call).get(call.tenant, operation.sandbox)) {
     handle.add("sandbox", sandbox_json(*sandbox));
   }
+  if (operation.state == OperationState::kSucceeded && operation.snapshot &&
+      operation.kind != OperationKind::kCreate) {
+    const auto snapshot = co_await call.services.control.snapshots().get(call.tenant, *operation.snapshot);
+    if (snapshot) handle.add("snapshot", snapshot_json(*snapshot));
+  }
   co_return co_await call.reply(std::move(handle));
 }
 
@@ -51,16 +57,54 @@ Result<SandboxFilter> read_filter(const Call& call) {
 
 Task<Result<>> create_sandbox(Call& call) {
   const Time deadline = end_of_wait(call);
-  CO_TRY(Operation operation,
-         co_await sandboxes(call).create(call.tenant, read_sandbox_spec(call.body()), call.idempotency));
+  CO_TRY(SandboxSpec spec, read_sandbox_spec(call.body()));
   call.forget_body();
+  CO_TRY(Operation operation,
+         co_await sandboxes(call).create(call.tenant, std::move(spec), call.idempotency));
   co_return co_await reply_with_handle(call, std::move(operation), deadline);
 }
 
-Task<Result<>> delete_sandbox(Call& call) {
+Task<Result<>> fork_sandbox(Call& call) {
   const Time deadline = end_of_wait(call);
-  CO_TRY(Operation operation, co_await sandboxes(call).remove(call.tenant, call.sandbox, call.idempotency));
+  CO_TRY(ForkSpec spec, read_fork_spec(call.body()));
+  call.forget_body();
+  CO_TRY(Operation operation,
+         co_await sandboxes(call).fork(call.tenant, call.sandbox, std::move(spec), call.idempotency));
   co_return co_await reply_with_handle(call, std::move(operation), deadline);
+}
+
+Task<Result<>> submit(Call& call, Order order) {
+  const Time deadline = end_of_wait(call);
+  call.forget_body();
+  CO_TRY(Operation operation,
+         co_await sandboxes(call).submit(call.tenant, call.sandbox, std::move(order), call.idempotency));
+  co_return co_await reply_with_handle(call, std::move(operation), deadline);
+}
+
+Task<Result<>> checkpoint_sandbox(Call& call) {
+  return submit(call, {.kind = OperationKind::kCheckpoint, .label = call.body()["label"].copy_of_string()});
+}
+
+Task<Result<>> roll_back_sandbox(Call& call) {
+  return submit(call, {.kind = OperationKind::kRollback,
+                       .snapshot_name = call.body()["snapshot_name"].text(),
+                       .disk_only = call.body()["disk_only"].boolean().value_or(false)});
+}
+
+Task<Result<>> update_sandbox(Call& call) {
+  CO_TRY(SandboxChange change, read_sandbox_change(call.body()));
+  CO_TRY(Operation operation,
+         co_await sandboxes(call).update(call.tenant, call.sandbox, std::move(change), call.idempotency));
+  co_return co_await reply_with_handle(call, std::move(operation), end_of_wait(call));
+}
+
+Task<Result<>> set_timeout(Call& call) {
+  CO_TRY(const Duration timeout, parse_duration("timeout", call.body()["timeout"].text()));
+  CO_TRY(const Time end,
+         co_await sandboxes(call).set_timeout(call.tenant, call.sandbox, timeout, call.idempotency));
+  co_return co_await call.reply(Json::object({{"sandbox_id", call.sandbox.text()},
+                                              {"idle_timeout", format_duration(timeout)},
+                                              {"expires_at", format_time(end)}}));
 }
 
 Task<Result<>> get_sandbox(Call& call) {

@@ -3,7 +3,9 @@
 #include <limits>
 
 #include "api/native/limits.h"
+#include "api/native/policies.h"
 #include "model/resources.h"
+#include "model/snapshot.h"
 
 namespace airlock::api::native::schemas {
 namespace {
@@ -22,10 +24,6 @@ Schema metadata() {
 
 Schema argv() {
   return array(string(0, 256 * kKiB), 1, 4096).described("Run without a shell. At most 262144 bytes in all.");
-}
-
-Schema duration() {
-  return string(1, 24).matching(R"(^[0-9]+(\.[0-9]+)?[smhd]$)").described("Positive, as in 30s or 1.5m.");
 }
 
 // What commands and terminals have in common, after `own`.
@@ -47,6 +45,15 @@ Schema resources() {
   return object({{"vcpu", amount}, {"memory_mib", amount}, {"disk_mib", amount}}).named("Resources");
 }
 
+Schema sandbox_environment() { return environment(R"(^[^=\x00]+$)"); }
+
+// A request that can also set what happens to a sandbox unasked.
+Schema with_lifecycle(std::vector<Property> own) {
+  for (Property& property : lifecycle_properties()) own.push_back(std::move(property));
+  return object(std::move(own));
+}
+
+Schema operation_state() { return one_of({"queued", "running", "succeeded", "failed", "canceled"}); }
 Schema isolation() { return one_of({"firecracker", "qemu-kvm", "qemu-emulated"}); }
 Schema session_state() { return one_of({"pending", "open", "closed", "revoked", "failed"}); }
 Schema details() { return array(object({{"key", string()}, {"value", string()}})); }
@@ -65,8 +72,13 @@ Schema attach() {
 #define AIRLOCK_UUID_PATTERN "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 Schema sandbox_id() { return string().matching("^sbx_" AIRLOCK_UUID_PATTERN "$"); }
 Schema operation_id() { return string().matching("^op_" AIRLOCK_UUID_PATTERN "$"); }
+Schema snapshot_id() { return string().matching("^snap_" AIRLOCK_UUID_PATTERN "$"); }
 Schema session_id() { return string().matching("^(proc|term|watch)_" AIRLOCK_UUID_PATTERN "$"); }
 #undef AIRLOCK_UUID_PATTERN
+
+Schema duration() {
+  return string(1, 24).matching(R"(^[0-9]+(\.[0-9]+)?[smhd]$)").described("Positive, as in 30s or 1.5m.");
+}
 
 Schema path() { return string(1, 4095).described("A relative path starts at the user's home."); }
 Schema user() { return string(1, 64).described("A name or a uid in the sandbox; by default, `user`."); }
@@ -79,18 +91,49 @@ Schema terminal_size() {
 Schema create_sandbox() {
   const Resources& least = kLeastResources;
   const Resources& most = kMostResources;
-  return object({{"template", string(1, 384)
-                                  .matching("^[A-Za-z0-9._-]+([:@][A-Za-z0-9_.:-]+)?$")
-                                  .described("name, name:tag or name@sha256:HEX.")},
-                 maybe("runtime", one_of({"fc", "firecracker"})
-                                      .described("Asks for a microVM; `isolation` tells which kind it got.")),
-                 maybe("name", string(0, 256)),
-                 maybe("env", environment(R"(^[^=\x00]+$)")),
-                 maybe("metadata", metadata()),
-                 maybe("resources", object({maybe("vcpu", integer(least.vcpu, most.vcpu)),
-                                            maybe("memory_mib", integer(least.memory_mib, most.memory_mib)),
-                                            maybe("disk_mib", integer(least.disk_mib, most.disk_mib))}))})
+  return with_lifecycle(
+             {maybe(
+                  "template",
+                  string(1, 384)
+                      .matching("^[A-Za-z0-9._-]+([:@][A-Za-z0-9_.:-]+)?$")
+                      .described("name, name:tag or name@sha256:HEX. Required, unless there is a snapshot.")),
+              maybe("snapshot", snapshot_id()),
+              maybe("disk_only", boolean().described("Boot from the snapshot's disk, without its memory.")),
+              maybe("runtime", one_of({"fc", "firecracker"})
+                                   .described("Asks for a microVM; `isolation` tells which kind it got.")),
+              maybe("name", string(0, 256)), maybe("env", sandbox_environment()),
+              maybe("metadata", metadata()),
+              maybe("resources", object({maybe("vcpu", integer(least.vcpu, most.vcpu)),
+                                         maybe("memory_mib", integer(least.memory_mib, most.memory_mib)),
+                                         maybe("disk_mib", integer(least.disk_mib, most.disk_mib))}))})
       .named("CreateSandboxRequest");
+}
+
+Schema update_sandbox() {
+  return with_lifecycle({maybe("metadata", metadata())})
+      .named("UpdateSandboxRequest")
+      .described("Each field that is present replaces the old value, whole.");
+}
+
+Schema set_timeout() { return object({{"timeout", duration()}}).named("SetTimeoutRequest"); }
+
+Schema checkpoint_sandbox() {
+  return object({maybe("label", string(1, kMostLabelBytes))}).named("CheckpointRequest");
+}
+
+Schema roll_back_sandbox() {
+  return object({{"snapshot_name",
+                  string(1, kMostLabelBytes).described("An id, or a label: then the newest that has it.")},
+                 maybe("disk_only", boolean()),
+                 maybe("auto_restart", boolean().described("The sandbox runs afterwards either way."))})
+      .named("RollbackRequest");
+}
+
+Schema fork_sandbox() {
+  return with_lifecycle({maybe("count", integer(1, kMostForks)), maybe("name", string(0, 256)),
+                         maybe("env", sandbox_environment()), maybe("metadata", metadata())})
+      .named("ForkRequest")
+      .described("How the children differ. env and metadata lie over the parent's, key by key.");
 }
 
 Schema create_command() {
@@ -164,45 +207,81 @@ Schema ok() { return object({{"ok", boolean()}}).named("Ok"); }
 Schema sandbox() {
   const Schema condition = object(
       {{"condition_type", string()}, {"status", string()}, {"reason", string()}, {"message", string()}});
-  return object({{"id", sandbox_id()},
-                 {"name", string().or_null()},
-                 {"state", one_of({"creating", "running", "stopping", "stopped", "failed", "deleting"})},
-                 {"isolation", isolation()},
-                 {"failure_code", string().or_null()},
-                 {"failure_reason", string().or_null()},
-                 {"console", string().or_null().described("The last lines from a failed sandbox's guest.")},
-                 {"conditions", array(condition)},
-                 {"template", string()},
-                 {"template_digest", string()},
-                 {"resources", resources()},
-                 {"effective_resources", resources()},
-                 {"metadata", metadata()},
-                 {"expires_at", time().or_null()},
-                 {"idle_timeout", string().or_null()},
-                 {"idle_action", string().or_null()},
-                 {"created_at", time()},
-                 {"updated_at", time()}})
+  return with_lifecycle(
+             {{"id", sandbox_id()},
+              {"name", string().or_null()},
+              {"state",
+               one_of({"creating", "starting", "running", "pausing", "paused", "resuming", "suspending",
+                       "suspended", "restoring", "stopping", "stopped", "failed", "deleting"})},
+              {"isolation", isolation()},
+              {"failure_code", string().or_null()},
+              {"failure_reason", string().or_null()},
+              {"console", string().or_null().described("The last lines from a failed sandbox's guest.")},
+              {"conditions", array(condition)},
+              {"template", string()},
+              {"template_digest", string()},
+              {"resources", resources()},
+              {"effective_resources", resources()},
+              {"metadata", metadata()},
+              {"expires_at", time().or_null()},
+              {"created_at", time()},
+              {"updated_at", time()}})
       .named("Sandbox");
 }
 
+Schema timeout() {
+  return object({{"sandbox_id", sandbox_id()}, {"idle_timeout", duration()}, {"expires_at", time()}})
+      .named("Timeout");
+}
+
+Schema snapshot() {
+  return object({{"id", snapshot_id()},
+                 {"sandbox_id", sandbox_id()},
+                 {"snapshot_type", one_of({"disk", "full"})},
+                 {"state", one_of({"ready"})},
+                 {"label", string().or_null()},
+                 {"retention_tier", one_of({"checkpoint", "periodic", "suspend", "fork"})},
+                 {"size_bytes", integer().described("What differs from its template.")},
+                 {"stored_bytes", integer().described("What it added to the store.")},
+                 {"resources", resources()},
+                 {"template", string()},
+                 {"template_digest", string()},
+                 {"failure_reason", string().or_null()},
+                 {"created_at", time()}})
+      .named("Snapshot");
+}
+
+Schema verification() {
+  return object({{"snapshot_id", snapshot_id()}, {"ok", boolean()}, {"problem", string().or_null()}})
+      .named("Verification");
+}
+
 Schema operation() {
-  const Schema result = object({{"type", one_of({"sandbox"})},
-                                {"sandbox_id", sandbox_id()},
-                                {"state", string()},
-                                {"action", string().or_null()},
-                                {"controller_response", any()}});
+  const Schema problem = object({{"message", string()}}).or_null();
+  const Schema child = object({{"sandbox_id", sandbox_id()},
+                               {"operation_id", operation_id()},
+                               {"state", operation_state()},
+                               {"error", problem}});
+  const Schema result = object({{"type", one_of({"sandbox", "fork"})},
+                                maybe("sandbox_id", sandbox_id()),
+                                maybe("state", string()),
+                                maybe("action", string()),
+                                maybe("snapshot_id", snapshot_id()),
+                                maybe("controller_response", any()),
+                                maybe("results", array(child))})
+                            .described("A fork has `results`, and any other the rest.");
   return object({{"id", operation_id()},
-                 {"kind", one_of({"create_sandbox", "delete_sandbox"})},
-                 {"state", one_of({"running", "succeeded", "failed", "canceled"})},
+                 {"kind", string().matching("^[a-z]+_sandbox$")},
+                 {"state", operation_state()},
                  {"target_type", one_of({"sandbox"})},
                  {"target_id", sandbox_id()},
                  {"progress_message", string()},
                  {"terminal_error_code", string().or_null()},
-                 {"terminal_error", object({{"message", string()}}).or_null()},
+                 {"terminal_error", problem},
                  {"result", result.or_null()},
                  {"created_at", time()},
                  {"updated_at", time()},
-                 {"started_at", time()},
+                 {"started_at", time().or_null()},
                  {"completed_at", time().or_null()}})
       .named("Operation");
 }
@@ -211,9 +290,12 @@ Schema operation_handle() {
   return object({{"operation_id", operation_id()},
                  {"sandbox_id", sandbox_id()},
                  maybe("operation", operation()),
-                 maybe("sandbox", sandbox())})
+                 maybe("sandbox", sandbox()),
+                 maybe("snapshot", snapshot())})
       .named("OperationHandle")
-      .described("`operation` is present once it has ended, and `sandbox` for as long as that exists.");
+      .described(
+          "`operation` is present once it has ended, and `sandbox` for as long as that exists. "
+          "`snapshot` is the one that it made, or rolled back to.");
 }
 
 Schema sandbox_template() {

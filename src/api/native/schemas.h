@@ -8,7 +8,9 @@ namespace airlock::api::native::schemas {
 // Fields that appear in more than one place.
 Schema sandbox_id();
 Schema operation_id();
+Schema snapshot_id();
 Schema session_id();
+Schema duration();
 Schema path();
 Schema user();
 Schema base64();
@@ -17,6 +19,11 @@ Schema terminal_size();
 
 // Requests.
 Schema create_sandbox();
+Schema update_sandbox();
+Schema set_timeout();
+Schema checkpoint_sandbox();
+Schema roll_back_sandbox();
+Schema fork_sandbox();
 Schema create_command();
 Schema create_terminal();
 Schema create_watch();
@@ -36,6 +43,9 @@ Schema health();
 Schema info();
 Schema ok();
 Schema sandbox();
+Schema timeout();
+Schema snapshot();
+Schema verification();
 Schema operation();
 Schema operation_handle();
 Schema sandbox_template();

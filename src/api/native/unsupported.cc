@@ -8,9 +8,7 @@ namespace airlock::api::native {
 namespace {
 
 constexpr UnsupportedRoute kRoutes[] = {
-    {"/v1/sandboxes/{id}", "changing a sandbox", "PATCH"},
-    {"/v1/sandboxes/{id}:{action}", "a lifecycle action such as pause, suspend, wake or stop", "POST"},
-    {"/v1/sandboxes/{id}/snapshots", "taking snapshots"},
+    {"/v1/sandboxes/{id}:{action}", "this action", "POST"},
     {"/v1/sandboxes/{id}/network-policy", "a network policy"},
     {"/v1/sandboxes/{id}/stats", "reading metrics"},
     {"/v1/sandboxes/{id}/metrics-stream", "reading metrics"},
@@ -37,10 +35,6 @@ bool is_absent_or(JsonView value, std::string_view text) { return !value || valu
 
 bool is_absent_or_empty(JsonView list) {
   return !list || (list.type() == JsonView::Type::kArray && list.items().empty());
-}
-
-bool is_off(JsonView lifecycle) {
-  return !lifecycle || (lifecycle.type() == JsonView::Type::kObject && lifecycle.members().empty());
 }
 
 // What every sandbox has. A key that is not known here might restrict something, so it does not pass.
@@ -77,12 +71,16 @@ Result<> refuse_unsupported_fields(JsonView body) {
   for (const std::string_view runtime : {"ch", "cloud-hypervisor", "gv", "gvisor"}) {
     if (body["runtime"].string() == runtime) return unsupported_field("runtime", fmt::format(" {}", runtime));
   }
-  for (const std::string_view field : {"idle_timeout", "idle_action", "volume_mounts"}) {
-    if (!is_absent_or_empty(body[field])) return unsupported_field(field);
-  }
-  if (!is_off(body["auto_lifecycle"])) return unsupported_field("auto_lifecycle", " other than {}");
+  if (!is_absent_or_empty(body["volume_mounts"])) return unsupported_field("volume_mounts");
   if (const JsonView policy = body["network_policy"]; policy && !is_plain_deny_all(policy)) {
     return unsupported_field("network_policy", " other than a plain deny-all");
+  }
+  return {};
+}
+
+Result<> refuse_unsupported_changes(JsonView body) {
+  for (const std::string_view field : {"resources", "network_policy", "volume_mounts"}) {
+    if (body[field]) return with_detail(not_supported(fmt::format("changing {}", field)), "field", field);
   }
   return {};
 }

@@ -23,4 +23,7 @@ Failure not_supported(std::string_view what);
 // For the body of a sandbox's create, whatever its shape.
 Result<> refuse_unsupported_fields(JsonView body);
 
+// The same for an update, or a fork.
+Result<> refuse_unsupported_changes(JsonView body);
+
 }  // namespace airlock::api::native

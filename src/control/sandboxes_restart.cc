@@ -1,0 +1,104 @@
+// Taking over the sandboxes of the last server, and leaving them to the next.
+#include "base/log.h"
+#include "control/sandboxes.h"
+#include "control/supervisor.h"
+#include "store/housekeeping.h"
+#include "store/operations.h"
+#include "store/sandboxes.h"
+#include "store/store.h"
+
+namespace airlock::control {
+namespace {
+
+struct Leftover {
+  Sandbox sandbox;
+  Environment env;
+  std::vector<Operation> queue;
+};
+
+Result<std::vector<Leftover>> read_leftovers(store::Database& db) {
+  TRY(auto sandboxes, store::all_sandboxes(db));
+  std::vector<Leftover> leftovers;
+  for (Sandbox& sandbox : sandboxes) {
+    TRY(auto env, store::get_sandbox_env(db, sandbox.tenant, sandbox.id));
+    TRY(auto queue, store::get_queue(db, sandbox.tenant, sandbox.id));
+    leftovers.push_back({std::move(sandbox), std::move(env), std::move(queue)});
+  }
+  return leftovers;
+}
+
+Task<> finish_last(Task<> task, size_t& unfinished) {
+  co_await std::move(task);
+  --unfinished;
+  Notifier nobody;
+  if (unfinished > 0) co_await nobody.wait();
+}
+
+// Runs them side by side. As in a race, none outlives the call, even when the caller is cancelled.
+Task<> run_all(std::span<Task<>> tasks) {
+  if (tasks.empty()) co_return;
+  if (tasks.size() == 1) co_return co_await std::move(tasks.front());
+  size_t unfinished = 2;
+  const size_t half = tasks.size() / 2;
+  co_await race(finish_last(run_all(tasks.first(half)), unfinished),
+                finish_last(run_all(tasks.subspan(half)), unfinished));
+}
+
+Task<> suspend_each(std::vector<std::shared_ptr<Supervisor>>& waiting, size_t& failures) {
+  while (!waiting.empty()) {
+    const auto supervisor = std::move(waiting.back());
+    waiting.pop_back();
+    const auto suspended = co_await supervisor->suspend_for_exit();
+    if (suspended) continue;
+    log::error("sandbox {} is left running: {}", supervisor->ref().id.text(), suspended.error().message);
+    ++failures;
+  }
+}
+
+}  // namespace
+
+Task<Result<>> Sandboxes::recover() {
+  CO_TRY(const auto all_lives, co_await fleet_.node.list());
+  CO_TRY(auto leftovers, co_await fleet_.store.read(&read_leftovers));
+  std::map<SandboxId, std::vector<Life>> lives;
+  for (const Life& life : all_lives) lives[life.sandbox.id].push_back(life);
+
+  std::vector<Task<>> recoveries;
+  for (auto& [sandbox, env, queue] : leftovers) {
+    const SandboxId id = sandbox.id;
+    const auto supervisor =
+        std::make_shared<Supervisor>(fleet_, std::move(sandbox), std::move(env), Admission::Shares{});
+    for (const Operation& operation : queue) supervisor->notice(operation);
+    fleet_.supervisors.emplace(id, supervisor);
+    recoveries.push_back(supervisor->recover(std::move(lives[id])));
+    lives.erase(id);
+  }
+  // A row is written before its disk and erased after it, so these come from a database that was replaced.
+  for (const auto& [id, unknown] : lives) {
+    log::warning("keeping the disk of {}, which the database does not know", id.text());
+  }
+  co_await run_all(recoveries);
+  for (const auto& [id, supervisor] : std::map{fleet_.supervisors})
+    fleet_.tasks.spawn(fleet_.supervise(supervisor));
+  co_return Result<>{};
+}
+
+Task<Result<>> Sandboxes::shut_down(OnExit exit) {
+  fleet_.exit = exit;
+  fleet_.admission.close();
+  for (const auto& [id, supervisor] : fleet_.supervisors) supervisor->notice_exit();
+  co_await fleet_.tasks.join();
+  if (exit == OnExit::kKeep) co_return Result<>{};
+
+  std::vector<std::shared_ptr<Supervisor>> waiting;
+  for (const auto& [id, supervisor] : fleet_.supervisors) waiting.push_back(supervisor);
+  size_t failures = 0;
+  std::vector<Task<>> workers;
+  while (workers.size() < kSuspendsAtOnce) workers.push_back(suspend_each(waiting, failures));
+  co_await run_all(workers);
+  if (failures == 0) co_return Result<>{};
+  co_return fail(Code::kInternal,
+                 "{} of the sandboxes could not be suspended, and are left running; see the log", failures);
+}
+
+}  // namespace airlock::control

@@ -1,0 +1,224 @@
+// What happens to a sandbox unasked, at the deadline and not before.
+#include "control/supervisor.h"
+#include "control/test_rig.h"
+
+namespace airlock::control {
+namespace {
+
+using ::testing::IsEmpty;
+using ::testing::SizeIs;
+using enum OperationKind;
+using enum SandboxState;
+
+struct Idleness : Rig {
+  void create_with(LifecycleChange lifecycle) { id = create({.lifecycle = std::move(lifecycle)}).sandbox; }
+  void create_with_stage(IdleSource source) { create_with({.idle = IdlePolicy{.stages = {{source, 100s}}}}); }
+
+  Supervisor::Hold use(Use how = Use::kAccess) {
+    return must(run(must(sandboxes().find(ours, id))->use(how)));
+  }
+
+  // Nothing for one that is gone.
+  std::optional<SandboxState> state() {
+    const auto sandbox = run(sandboxes().get(ours, id));
+    return sandbox ? std::optional{sandbox->state} : std::nullopt;
+  }
+
+  void expect_change(Duration after, std::optional<SandboxState> to) {
+    const auto from = state();
+    advance(after - 1s);
+    EXPECT_EQ(state(), from);
+    advance(1s);
+    EXPECT_EQ(state(), to);
+  }
+
+  void work(Duration how_long, double share) {
+    for (; how_long > 0s; how_long -= 10s) {
+      node.cpu += std::chrono::duration_cast<Duration>(10s * share);
+      advance(10s);
+    }
+  }
+
+  SandboxId id;
+};
+
+TEST_F(Idleness, ByDefaultASandboxIsSuspendedAfterSixHoursAndWakesOnUse) {
+  create_with({});
+  EXPECT_EQ(get(id).expires_at, clock.now() + 6h);
+  expect_change(6h, kSuspended);
+  EXPECT_EQ(get(id).expires_at, std::nullopt);
+  use();
+  expect_change(6h, kSuspended);
+}
+
+TEST_F(Idleness, AnEmptyPolicyDoesNothing) {
+  create_with({.idle = IdlePolicy{}});
+  advance(1000h);
+  EXPECT_EQ(state(), kRunning);
+}
+
+TEST_F(Idleness, StagesFollowEachOtherOnOneClock) {
+  create_with({.idle = IdlePolicy{.stages = {{.after = 4min, .action = IdleAction::kDelete},
+                                             {.after = 1min, .action = IdleAction::kPause},
+                                             {.after = 2min, .action = IdleAction::kSuspend},
+                                             {.after = 3min, .action = IdleAction::kStop}}}});
+  for (const SandboxState next : {kPaused, kSuspended, kStopped}) expect_change(1min, next);
+  expect_change(1min, std::nullopt);
+  EXPECT_THAT(node.held.snapshots, IsEmpty());
+}
+
+TEST_F(Idleness, AUseInProgressHoldsOffEveryStageAndItsEndRestartsTheClock) {
+  create_with_stage(IdleSource::kCommand);
+  auto transfer = use();
+  advance(1h);
+  EXPECT_EQ(state(), kRunning);
+  use(Use::kCommand);
+  transfer.reset();
+  expect_change(100s, kSuspended);
+}
+
+TEST_F(Idleness, LookingIsNotUseAndAccessIsNotACommand) {
+  create_with_stage(IdleSource::kCommand);
+  advance(50s);
+  use();
+  expect_change(50s, kSuspended);
+  create_with_stage(IdleSource::kAccess);
+  advance(50s);
+  use();
+  expect_change(100s, kSuspended);
+}
+
+TEST_F(Idleness, ABusyGuestIsNotIdleUntilItsExtensionRunsOut) {
+  create_with_stage(IdleSource::kGuest);
+  work(300s, kBusyShare);
+  work(90s, kBusyShare / 2);
+  expect_change(10s, kSuspended);
+
+  create_with({.idle = IdlePolicy{.stages = {{IdleSource::kGuest, 100s}}, .most_guest_extension = 50s}});
+  work(140s, 1);
+  expect_change(10s, kSuspended);
+}
+
+TEST_F(Idleness, AGuestThatBecomesBusyAtTheLastMomentIsSpared) {
+  create_with_stage(IdleSource::kGuest);
+  advance(95s);
+  node.cpu += 5s;
+  advance(5s);
+  EXPECT_EQ(state(), kRunning);
+}
+
+TEST_F(Idleness, ALifetimeEndsInUseOrAsleepAndAcrossARestart) {
+  create_with({.max_lifetime = 1h});
+  {
+    const auto held = use();
+    expect_change(1h, std::nullopt);
+  }
+  create_with({.max_lifetime = 1h});
+  advance(30min);
+  restart();
+  expect_change(30min, std::nullopt);
+}
+
+TEST_F(Idleness, ALifetimeEndsThoughOperationsAreWaiting) {
+  create_with({.max_lifetime = 1h});
+  node.capture_gate.shut();
+  submit(id, kCheckpoint);
+  const Operation waiting = submit(id, kCheckpoint);
+  advance(1h);
+  node.capture_gate.open();
+  EXPECT_EQ(settled(waiting).state, OperationState::kCanceled);
+  EXPECT_EQ(state(), std::nullopt);
+}
+
+TEST_F(Idleness, AnActionThatFailsIsTriedAgainLaterEachTime) {
+  create_with_stage(IdleSource::kAccess);
+  node.errors["capture"] = {.code = Code::kNoSpace};
+  advance(100s);
+  advance(kFirstBackOff - 1s);
+  EXPECT_THAT(node.captures, SizeIs(1));
+  advance(1s);
+  EXPECT_THAT(node.captures, SizeIs(2));
+  node.errors.clear();
+  expect_change(2 * kFirstBackOff, kSuspended);
+}
+
+TEST_F(Idleness, PeriodicCheckpointsKeepTheLastFewSkipASleepAndGoWithTheSandbox) {
+  create_with({.checkpoints = CheckpointPolicy{.every = 1min, .keep = 2}});
+  const SnapshotId asked_for = perform(id, kCheckpoint).snapshot.value();
+  advance(59s);
+  EXPECT_THAT(node.captures, SizeIs(1));
+  for (const Duration step : {1s, 60s, 60s}) advance(step);
+  ASSERT_THAT(snapshots(), SizeIs(3));
+  EXPECT_EQ(snapshots()[1].created_at, clock.now() - 1min);
+
+  perform(id, kPause);
+  advance(10min + 20s);
+  perform(id, kWake);
+  advance(39s);
+  EXPECT_THAT(node.captures, SizeIs(4));
+  advance(1s);
+  EXPECT_THAT(node.captures, SizeIs(5));
+
+  remove(id);
+  ASSERT_THAT(snapshots(), SizeIs(1));
+  EXPECT_EQ(snapshots()[0].id, asked_for);
+  expect_agreement();
+}
+
+TEST_F(Idleness, ANewTimeoutCountsFromNowWakesNothingAndReplays) {
+  create_with({.idle = IdlePolicy::simple(1h, IdleAction::kDelete)});
+  perform(id, kSuspend);
+  advance(30min);
+  const Time end = must(run(sandboxes().set_timeout(ours, id, 1min, key("k"))));
+  EXPECT_EQ(end, clock.now() + 1min);
+  advance(30s);
+  EXPECT_EQ(must(run(sandboxes().set_timeout(ours, id, 1min, key("k")))), end);
+  crash_and_start();
+  EXPECT_EQ(state(), kSuspended);
+  expect_change(30s, std::nullopt);
+
+  create_with_stage(IdleSource::kCommand);
+  EXPECT_THAT(run(sandboxes().set_timeout(ours, id, 1min, {})),
+              FailsWith(Code::kConflict, "one access_idle stage"));
+}
+
+TEST_F(Idleness, AnUpdateReplacesWhatItNamesAndRestartsTheClock) {
+  id = create({.metadata = {{"old", 1}}, .lifecycle = {.max_lifetime = 9h}}).sandbox;
+  advance(1h);
+  const SandboxChange change{.metadata = Metadata{{"new", 2}},
+                             .lifecycle = {.idle = IdlePolicy::simple(1min, IdleAction::kPause)}};
+  EXPECT_EQ(must(run(sandboxes().update(ours, id, change, {}))).state, OperationState::kSucceeded);
+  expect_change(1min, kPaused);
+  crash_and_start();
+  EXPECT_EQ(get(id).metadata, change.metadata);
+  EXPECT_EQ(get(id).lifecycle.max_lifetime, 9h);
+}
+
+TEST_F(Idleness, ADeadlineSurvivesACleanRestartOrAQuietCrashExactly) {
+  options.on_exit = OnExit::kKeep;
+  restart();
+  for (const bool clean : {true, false}) {
+    create_with_stage(IdleSource::kAccess);
+    advance(50s);
+    use();
+    const Duration quiet = clean ? Duration{1s} : kQuietBeforeSaving;
+    advance(quiet);
+    clean ? restart() : crash_and_start();
+    expect_change(100s - quiet, kSuspended);
+  }
+}
+
+TEST_F(Idleness, UseCostsOneWriteAndACrashJustAfterItMakesNoDeadlineEarly) {
+  create_with_stage(IdleSource::kAccess);
+  advance(50s);
+  use();
+  const size_t written = stored_bytes().size();
+  advance(5s);
+  use();
+  EXPECT_EQ(stored_bytes().size(), written);
+  crash_and_start();
+  expect_change(100s, kSuspended);
+}
+
+}  // namespace
+}  // namespace airlock::control
