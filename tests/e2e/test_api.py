@@ -21,6 +21,7 @@ NO_SANDBOX = f"sbx_{uuid.UUID(int=0)}"
 FROZEN = {
     *("createSandbox", "listSandboxes", "getSandbox", "deleteSandbox", "getOperation", "createCommand"),
     *("listProcesses", "getProcess", "signalProcess", "killProcess", "streamSessionEvents"),
+    *("pauseSandbox", "suspendSandbox", "wakeSandbox"),
 }
 
 
@@ -232,7 +233,9 @@ def test_a_bad_request_gets_its_own_status(api, sandbox):
         ("env", {f"K{i}": "x" * 8192 for i in range(8)}),
         ("metadata", {str(i): i for i in range(65)}),
         ("runtime", "gvisor"),
-        ("idle_timeout", "1h"),
+        ("idle_timeout", "1.5s"),
+        ("auto_lifecycle", {"on_moon": "full"}),
+        ("snapshot", f"snap_{uuid.UUID(int=0)}"),
         ("network_policy", {"egress": {"default_action": "allow"}}),
     ],
     ids=lambda value: str(value)[:16],
@@ -244,9 +247,29 @@ def test_a_refused_create_names_its_field_and_makes_nothing(api, field, value):
 
 
 def test_what_is_not_supported_says_so(api, sandbox):
-    for response in (api.post(f"{sandbox.path}:pause"), api.post(f"{sandbox.path}/ports/80/open")):
-        assert refusal(response) == (400, "invalid_request", {"reason": "not_supported"})
+    for route in (":disable_snapshots", "/ports/80/open"):
+        assert refusal(api.post(sandbox.path + route)) == (
+            400,
+            "invalid_request",
+            {"reason": "not_supported"},
+        )
     assert sandbox.get()["state"] == "running"
+
+
+def test_the_replies_of_lifecycle_routes_fit_their_schemas_and_replay(server, api):
+    with server.create(checkpoints={"every": "1d"}, max_lifetime="2d") as made:
+        key = new_key()
+        handle, again = (api.post(f"{made.path}:checkpoint?wait=300", headers=key).json() for _ in range(2))
+        assert handle["operation"] == again["operation"]
+        assert api.get(f"{made.path}/snapshots").json()["data"] == [handle["snapshot"]]
+        snapshot = f"/v1/snapshots/{handle['snapshot']['id']}"
+        assert api.post(f"{snapshot}:verify").json()["ok"] is api.delete(snapshot).json()["ok"] is True
+
+        (child,) = api.post(f"{made.path}:fork?wait=300").json()["operation"]["result"]["results"]
+        Sandbox(server, child["sandbox_id"]).delete()
+        assert api.post(f"{made.path}:set_timeout", json={"timeout": "1h"}).json()["idle_timeout"] == "3600s"
+        assert api.patch(made.path, json={"auto_lifecycle": {}}).json()["sandbox"]["expires_at"] is None
+        assert api.post(f"{made.path}:set_timeout", json={"timeout": "1h"}).status_code == 412
 
 
 @pytest.mark.parametrize("chunked", [False, True])
