@@ -25,7 +25,9 @@ template <typename T, auto kFree>
 using Owned = std::unique_ptr<T, Freer<kFree>>;
 
 unsigned char* raw(char* bytes) { return reinterpret_cast<unsigned char*>(bytes); }
-const unsigned char* raw(const char* bytes) { return reinterpret_cast<const unsigned char*>(bytes); }
+const unsigned char* raw(std::string_view bytes) {
+  return reinterpret_cast<const unsigned char*>(std::to_address(bytes.begin()));
+}
 
 void require(bool succeeded) {
   if (!succeeded) throw std::runtime_error{"OpenSSL or zstd failed at an operation that cannot fail"};
@@ -60,9 +62,9 @@ Key keyed_hash(std::string_view key, std::string_view label, std::string_view me
   std::string digest = "SHA256";
   const std::array settings{OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, digest.data(), 0),
                             OSSL_PARAM_construct_end()};
-  require(context && EVP_MAC_init(context.get(), raw(key.data()), key.size(), settings.data()) == 1);
+  require(context && EVP_MAC_init(context.get(), raw(key), key.size(), settings.data()) == 1);
   for (const std::string_view piece : {label, std::string_view{":"}, message}) {
-    require(EVP_MAC_update(context.get(), raw(piece.data()), piece.size()) == 1);
+    require(EVP_MAC_update(context.get(), raw(piece), piece.size()) == 1);
   }
   Key hash{};
   size_t size = 0;
@@ -82,14 +84,14 @@ struct Boxer::State {
   }
 
   void begin(const Key& key, bool encrypt) {
-    require(cipher && EVP_CipherInit_ex(cipher.get(), EVP_aes_256_gcm(), nullptr, raw(key.data()),
-                                        kNonce.data(), encrypt ? 1 : 0) == 1);
+    require(cipher && EVP_CipherInit_ex(cipher.get(), EVP_aes_256_gcm(), nullptr,
+                                        raw({key.data(), key.size()}), kNonce.data(), encrypt ? 1 : 0) == 1);
   }
 
   void run(std::string_view from, char* to) {
     int count = 0;
-    require(from.empty() || EVP_CipherUpdate(cipher.get(), raw(to), &count, raw(from.data()),
-                                             static_cast<int>(from.size())) == 1);
+    require(from.empty() ||
+            EVP_CipherUpdate(cipher.get(), raw(to), &count, raw(from), static_cast<int>(from.size())) == 1);
   }
 
   bool finish() {
