@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "base/text.h"
 
@@ -52,13 +51,23 @@ Result<> write_if_present(const Path& file, std::string_view value) {
   return file_exists(file) ? write_setting(file, value) : Result<>{};
 }
 
-std::vector<pid_t> members(const Path& directory) {
+std::vector<pid_t> member_pids(const Path& directory) {
   std::vector<pid_t> pids;
   const std::string text = read_file(directory / "cgroup.procs").value_or("");
   for (const std::string_view line : split(text, '\n')) {
     if (const auto pid = parse_number<pid_t>(line)) pids.push_back(*pid);
   }
   return pids;
+}
+
+std::vector<Process> members(const Path& directory) {
+  std::vector<Process> found;
+  for (const pid_t pid : member_pids(directory)) {
+    auto process = Process::hold(pid, Fd{static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))});
+    // Still a member after the pidfd was opened, so the pidfd is not of a later owner of the number.
+    if (process && std::ranges::count(member_pids(directory), pid) > 0) found.push_back(*std::move(process));
+  }
+  return found;
 }
 
 }  // namespace
@@ -129,13 +138,17 @@ bool Cgroup::ran_out_of_memory() const {
   return counts.contains("oom_kill ") && !counts.contains("oom_kill 0");
 }
 
+Result<Process> Cgroup::find_member(uid_t uid) const {
+  for (Process& process : members(own_.pids)) {
+    if (process.runs_as(uid) && !process.has_ended()) return std::move(process);
+  }
+  return fail(Code::kNotFound, "the jail's process has ended");
+}
+
 Result<> destroy_cgroup(const Path& directory) {
-  for (const pid_t pid : members(directory)) {
-    // Still a member after the pidfd was opened, so the pidfd is not of a later owner of the number.
-    const Fd process{static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))};
-    if (!process || std::ranges::count(members(directory), pid) == 0) continue;
-    ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
-    pollfd ended{.fd = process.get(), .events = POLLIN};
+  for (const Process& process : members(directory)) {
+    process.kill();
+    pollfd ended{.fd = process.pidfd.get(), .events = POLLIN};
     ::poll(&ended, 1, kExitWaitMs);
   }
   if (::rmdir(directory.c_str()) < 0 && errno != ENOENT) return errno_error("remove {}", directory.native());

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "launcher/process.h"
 #include "model/resources.h"
 
 namespace airlock::launcher {
@@ -27,6 +28,7 @@ struct CgroupParents {
 class Cgroup {
  public:
   Cgroup(const CgroupParents& parents, const std::string& name);
+  explicit Cgroup(CgroupParents own) : own_{std::move(own)} {}  // One that exists.
 
   std::vector<Path> directories() const { return own_.distinct(); }
   Result<> create(const Resources& guest) const;
@@ -37,6 +39,9 @@ class Cgroup {
   Result<> join() const;
 
   bool ran_out_of_memory() const;
+
+  // kNotFound if no member runs as `uid`.
+  Result<Process> find_member(uid_t uid) const;
 
  private:
   CgroupParents own_;

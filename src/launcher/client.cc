@@ -34,6 +34,12 @@ Task<Result<Fd>> JailHandle::control() {
   co_return co_await answer();
 }
 
+Task<Result<std::vector<Fd>>> JailHandle::insides() {
+  CO_TRY(ask(JailRequest::kInsides));
+  CO_TRY(Packet packet, co_await next_packet(ends_[kRequests]));
+  co_return parse_reply(std::move(packet), kInsideCount);
+}
+
 Task<Result<Fd>> JailHandle::agent_socket() {
   // One socket is as good as another, so stay one ahead: the answer is then already here.
   if (!std::exchange(asked_ahead_, true)) CO_TRY(ask(JailRequest::kSocket));
@@ -41,10 +47,13 @@ Task<Result<Fd>> JailHandle::agent_socket() {
   co_return co_await answer();
 }
 
-void JailHandle::kill() { ::shutdown(ends_[kRequests].get(), SHUT_RDWR); }
+Result<> JailHandle::keep() { return send_packet(ends_[kFate], encode(Fate::kKeep)); }
+
+// Fails only if the jail or the launcher has ended already.
+void JailHandle::kill() { std::ignore = send_packet(ends_[kFate], encode(Fate::kKill)); }
 
 Task<Result<Ending>> JailHandle::ending() {
-  const auto packet = co_await next_packet(ends_[kEnding]);
+  const auto packet = co_await next_packet(ends_[kFate]);
   if (!packet) co_return fail(Code::kUnavailable, "the launcher has ended");
   co_return decode<Ending>(packet->bytes);
 }
@@ -57,7 +66,7 @@ Launcher::~Launcher() {
   ::waitid(P_PIDFD, connection_.process.get(), &reaped, WEXITED | WNOHANG);
 }
 
-Task<Result<JailHandle>> Launcher::start(StartRequest request, std::vector<Fd> files) {
+Task<Result<std::optional<JailHandle>>> Launcher::call(Request request, std::vector<Fd> files) {
   CO_TRY(auto reply_path, make_socket_pair(SOCK_SEQPACKET));
   files.push_back(std::move(reply_path.second));
   auto sent = send_packet(connection_.socket, encode(request), files);
@@ -69,8 +78,28 @@ Task<Result<JailHandle>> Launcher::start(StartRequest request, std::vector<Fd> f
   files.clear();
 
   CO_TRY(Packet packet, co_await next_packet(reply_path.first));
-  CO_TRY(auto ends, parse_reply(std::move(packet), kJailEndCount));
-  co_return JailHandle{std::move(ends)};
+  const size_t expected = request.verb == Request::Verb::kStart || !packet.fds.empty() ? +kJailEndCount : 0;
+  CO_TRY(auto ends, parse_reply(std::move(packet), expected));
+  co_return ends.empty() ? std::nullopt : std::optional{JailHandle{std::move(ends)}};
+}
+
+Task<Result<JailHandle>> Launcher::start(StartRequest request, std::vector<Fd> files) {
+  CO_TRY(auto jail, co_await call({.verb = Request::Verb::kStart, .subject = request}, std::move(files)));
+  co_return *std::move(jail);
+}
+
+Task<Result<std::optional<JailHandle>>> Launcher::adopt(SandboxRef life) {
+  return call({.verb = Request::Verb::kAdopt, .subject = {.life = life}});
+}
+
+Task<Result<>> Launcher::end_unadopted() {
+  CO_TRY(co_await call({.verb = Request::Verb::kEndUnadopted}));
+  co_return Result<>{};
+}
+
+Task<Result<>> Launcher::remove_build(Build build) {
+  CO_TRY(co_await call({.verb = Request::Verb::kRemoveBuild, .subject = {.build = build}}));
+  co_return Result<>{};
 }
 
 Task<> Launcher::wait_until_lost() { std::ignore = co_await wait_readable(connection_.process); }

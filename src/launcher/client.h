@@ -10,20 +10,24 @@
 
 namespace airlock::launcher {
 
-// A running jail. Dropping it kills the VMM, and the launcher cleans up.
+// A running jail. Unless it is kept, dropping this kills the VMM, and the launcher cleans up.
 class JailHandle {
  public:
   explicit JailHandle(std::vector<Fd> ends) : ends_{std::move(ends)} {}
 
   Fd take_console() { return std::move(ends_[kConsole]); }
 
-  // Ask once, and before the first agent_socket().
+  // Ask for these two before the first agent_socket(), and one at a time.
   Task<Result<Fd>> control();
+  Task<Result<std::vector<Fd>>> insides();  // In the order of Inside.
+
   Task<Result<Fd>> agent_socket();
 
+  // From now on the jail outlives this handle, the server and the launcher.
+  Result<> keep();
   void kill();
 
-  // Waits until the process and its cgroup are gone. Call once.
+  // Waits until the process and its cgroup are gone. Call once. Fails only if the launcher has ended.
   Task<Result<Ending>> ending();
 
  private:
@@ -37,15 +41,26 @@ class JailHandle {
 class Launcher {
  public:
   explicit Launcher(Connection connection) : connection_{std::move(connection)} {}
-  ~Launcher();  // Blocks, for a bounded time, until the launcher has removed every jail.
+  ~Launcher();  // Blocks, for a bounded time, until the launcher has removed every jail that is not kept.
 
   // `files` are in the order of VmFile.
   Task<Result<JailHandle>> start(StartRequest request, std::vector<Fd> files);
+
+  // The jail that an earlier server kept for `life`, if it still runs. It stays kept.
+  Task<Result<std::optional<JailHandle>>> adopt(SandboxRef life);
+
+  // Kills the kept jails that nobody holds.
+  Task<Result<>> end_unadopted();
+
+  // Does nothing to a build that was installed for this server.
+  Task<Result<>> remove_build(Build build);
 
   // Ends if the launcher does, after which no sandbox can be reached.
   Task<> wait_until_lost();
 
  private:
+  Task<Result<std::optional<JailHandle>>> call(Request request, std::vector<Fd> files = {});
+
   Connection connection_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace airlock::launcher {
 
-// `directory` holds "firecracker" and "jailer".
-std::unique_ptr<Program> make_firecracker(Path directory);
+// Each of Firecracker's directories in `builds` holds "firecracker" and "jailer".
+std::unique_ptr<Program> make_firecracker(Path builds);
 
 }  // namespace airlock::launcher

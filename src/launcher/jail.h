@@ -13,35 +13,47 @@ class Jail {
  public:
   // Returns once the process exists. If it then fails to confine itself, it says why on the console and
   // exits with 125; the VMM never runs outside its jail. `ends` receives the server's descriptors.
-  static Result<std::unique_ptr<Jail>> start(const StartRequest& request, std::vector<Fd> files,
+  static Result<std::unique_ptr<Jail>> start(const StartRequest& request, std::span<const Fd> files,
                                              const Program& program, Leases& leases, std::vector<Fd>& ends);
 
-  // Kills the process and waits for it, frees the lease, and then tells the server how it ended.
+  // Takes over a jail that an earlier launcher kept. On failure it is as it was.
+  static Result<std::unique_ptr<Jail>> adopt(Leases::Kept kept, const Program& program, Leases& leases,
+                                             std::vector<Fd>& ends);
+
+  // Unless the jail is kept and still runs: kills the process and waits for it, frees the lease, and then
+  // tells the server how it ended.
   ~Jail();
 
-  const Fd& process() const { return process_; }    // Readable once it has ended.
-  const Fd& requests() const { return requests_; }  // Empty once the server has let go.
+  const Fd& process() const { return process_.pidfd; }  // Readable once it has ended.
+  const Fd& requests() const { return requests_; }      // These two are empty once there is no more to hear.
+  const Fd& fate() const { return hears_fate_ ? fate_ : kNone; }
 
   void answer_request();
+  void hear_fate();  // All that the server has said so far.
+  bool is_abandoned() const { return kept_ && !hears_fate_; }
   void kill();
 
  private:
-  Jail(const Program& program, Leases& leases, Leases::Lease lease)
-      : program_{program}, leases_{leases}, lease_{std::move(lease)} {}
+  static inline const Fd kNone;
 
+  Jail(const Program& program, Leases& leases, Leases::Lease lease, Leases::Occupant occupant)
+      : program_{program}, leases_{leases}, lease_{std::move(lease)}, occupant_{occupant} {}
+
+  Result<> make_ends(std::vector<Fd>& ends);
   Result<> spawn(const Cell& cell);
   Result<> confine_and_exec(const Cell& cell) const;
-  Result<Fd> descriptor_for(JailRequest request);
+  Result<std::vector<Fd>> descriptors_for(JailRequest request) const;
 
   const Program& program_;
   Leases& leases_;
   Leases::Lease lease_;
+  Leases::Occupant occupant_;
   Network network_;
-  pid_t pid_ = 0;  // Our child, and not reaped before the destructor, so the number stays its own.
-  Fd process_;
+  Process process_;
   Fd requests_;
-  Fd ending_;
-  Fd control_;
+  Fd fate_;
+  bool hears_fate_ = true;
+  bool kept_ = false;
 };
 
 }  // namespace airlock::launcher

@@ -2,6 +2,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <thread>
@@ -40,6 +41,56 @@ TEST(StartRequest, AValueThatNamesNothingIsRefused) {
   EXPECT_FALSE(decode<StartRequest>("short"));
 }
 
+TEST(StartRequest, ABuildMustBeOfItsLevelsVmm) {
+  EXPECT_THAT(validate({.isolation = Isolation::kFirecracker, .resources = kDefaultResources}),
+              FailsWith(Code::kInvalid, "build"));
+}
+
+TEST(Build, HasOneNameWhichLeadsNowhereElse) {
+  const Build build{.program = Build::Program::kFirecracker, .number = 0xAB};
+  EXPECT_EQ(Build::parse(build.name()), build);
+  for (const char* const name :
+       {"", "release", "qemu-", "qemu-ab", "qemu-00000000000000AB", "../qemu-00000000000000ab"}) {
+    EXPECT_EQ(Build::parse(name), std::nullopt) << name;
+  }
+}
+
+TEST(Packet, ArrivesEvenIfItsSenderClosedWithOthersUnread) {
+  auto [near, far] = must(make_socket_pair(SOCK_SEQPACKET));
+  must(send_packet(near, "never read"));
+  must(send_packet(far, "last words"));
+  far.reset();
+  EXPECT_EQ(must(receive_packet(near)).bytes, "last words");
+}
+
+TEST(Process, GivesRootNoConsoleButAPipe) {
+  const auto console_of = [](const Fd& output) {
+    const Child child = must(Child::start({.argv = {"sleep", "600"}, .output = output.get()}));
+    return must(Process::hold(child.pid(), must(duplicate(child.pidfd().get())))).open_console();
+  };
+  const TempDir directory;
+  EXPECT_TRUE(console_of(must(make_pipe()).write));
+  EXPECT_THAT(console_of(must(open_file(directory / "file", O_WRONLY | O_CREAT))),
+              FailsWith(Code::kInvalid, "replaced"));
+  ASSERT_EQ(::mkfifo((directory / "named").c_str(), 0600), 0);
+  EXPECT_THAT(console_of(must(open_file(directory / "named", O_RDWR))),
+              FailsWith(Code::kInvalid, "replaced"));
+}
+
+TEST(Process, FindsAFileOfTheRightTypeAndOwnerAndFollowsNoLink) {
+  const TempDir directory;
+  must(replace_file(directory / "file", "", 0600));
+  create_symlink(directory / "file", directory / "link");
+  const Child child = must(Child::start({.argv = {"sleep", "600"}}));
+  const Process process = must(Process::hold(child.pid(), must(duplicate(child.pidfd().get()))));
+  const uid_t me = ::geteuid();
+  EXPECT_TRUE(process.find((directory / "file").c_str(), S_IFREG, me));
+  EXPECT_THAT(process.find((directory / "file").c_str(), S_IFREG, me + 1),
+              FailsWith(Code::kInvalid, "replaced"));
+  EXPECT_FALSE(process.find((directory / "link").c_str(), S_IFREG, me));
+  EXPECT_THAT(process.find("/dev/null", S_IFREG, 0), FailsWith(Code::kInvalid, "replaced"));
+}
+
 TEST(Packet, CarriesWorkingDescriptorsOrAnError) {
   const auto [near, far] = must(make_socket_pair(SOCK_SEQPACKET));
   EXPECT_THAT(receive_packet(far), FailsWith(Code::kExhausted, ""));
@@ -59,6 +110,15 @@ TEST(Packet, CarriesWorkingDescriptorsOrAnError) {
 TEST(Mounts, OnlyARegularFileIsGivenToAJail) {
   for (const char* const path : {"/", "/dev/null"}) {
     EXPECT_THAT(detached_mount_of(must(open_file(path, O_RDONLY))), FailsWith(Code::kInvalid, "regular"));
+  }
+}
+
+TEST(Mounts, AFileThatItsSenderMayNotReadIsNotGivenToAJail) {
+  const TempDir directory;
+  must(replace_file(directory / "file", "", 0600));
+  for (const int flags : {O_PATH, O_WRONLY}) {
+    EXPECT_THAT(detached_mount_of(must(open_file(directory / "file", flags))),
+                FailsWith(Code::kInvalid, "reading"));
   }
 }
 
@@ -99,11 +159,13 @@ TEST(Leases, ReleasingKillsTheHoldersProcessesAndNoOthers) {
   Child my_child = sleeper_in(my_lease);
   Child their_child = sleeper_in(their_lease);
 
-  must(mine.release_all());
+  // A kept lease counts only while a process of its own uid is in it, and this one is root's.
+  must(mine.keep(my_lease.uid, {.life = {.id = SandboxId::random()}}));
+  must(mine.release_all_but_kept());
   EXPECT_EQ(must(my_child.wait(60s)).signal, SIGKILL);
   EXPECT_FALSE(file_exists(my_lease.cgroup.directories().front()));
   EXPECT_THAT(their_child.wait(0s), FailsWith(Code::kTimeout, ""));
-  must(theirs.release_all());
+  must(theirs.release_all_but_kept());
   EXPECT_THAT(must(list_directory(directory.path())), ElementsAre());
 }
 

@@ -37,16 +37,24 @@ Result<Leases::Lease> Leases::take(SandboxId id, const Resources& guest) {
   return Lease{.uid = uid, .cgroup = cgroup};
 }
 
+Result<> Leases::keep(uid_t uid, const Occupant& occupant) {
+  TRY(const Fd file, open_file(file_of(uid), O_WRONLY | O_APPEND));
+  return write_all(file, fmt::format("\nkept {} {} {}", occupant.life.id.text(), occupant.life.generation,
+                                     occupant.build.name()));
+}
+
 Result<> Leases::release(uid_t uid) {
   TRY(const std::string record, read_file(file_of(uid)));
-  const auto lines = split(record, '\n');
-  for (const std::string_view directory : std::span{lines}.subspan(1)) TRY(destroy_cgroup(directory));
+  for (const std::string_view line : split(record, '\n')) {
+    if (line.starts_with('/')) TRY(destroy_cgroup(line));
+  }
   return remove_tree(file_of(uid));
 }
 
-Result<> Leases::release_all() {
+Result<std::vector<Leases::Kept>> Leases::release_all_but_kept() {
   TRY(const Fd held, lock());
   TRY(const auto names, list_directory(directory_));
+  std::vector<Kept> running;
   Result<> outcome;
   for (const std::string& name : names) {
     const auto uid = parse_number<uid_t>(name);
@@ -54,11 +62,30 @@ Result<> Leases::release_all() {
     // Leases are written under the lock, so an empty one is of a launcher that died while writing it.
     const auto record = read_file(file_of(*uid));
     if (!record || !(record->empty() || record->starts_with(holder_ + '\n'))) continue;
-    if (auto released = release(*uid); !released) outcome = std::move(released);
+    if (auto kept = parse_kept_lease(*uid, *record); kept && kept->lease.cgroup.find_member(*uid)) {
+      running.push_back(*std::move(kept));
+    } else if (auto released = release(*uid); !released) {
+      outcome = std::move(released);
+    }
   }
   // Refused, rightly, while another server has jails in them.
   for (const Path& parent : parents_.distinct()) ::rmdir(parent.c_str());
-  return outcome;
+  TRY(std::move(outcome));
+  return running;
+}
+
+std::optional<Leases::Kept> parse_kept_lease(uid_t uid, std::string_view record) {
+  const auto lines = split(record, '\n');
+  const auto words = split(lines.back(), ' ');
+  const bool unified = lines.size() == 3;
+  if ((!unified && lines.size() != 5) || words.size() != 4 || words[0] != "kept") return std::nullopt;
+  const auto id = SandboxId::parse(words[1]);
+  const auto generation = parse_number<uint64_t>(words[2]);
+  const auto build = Build::parse(words[3]);
+  if (!id || !generation || !build) return std::nullopt;
+  const Cgroup cgroup{{.cpu = lines[1], .memory = lines[unified ? 1 : 2], .pids = lines[unified ? 1 : 3]}};
+  return Leases::Kept{.lease = {.uid = uid, .cgroup = cgroup},
+                      .occupant = {.life = {.id = *id, .generation = *generation}, .build = *build}};
 }
 
 }  // namespace airlock::launcher

@@ -1,8 +1,12 @@
 // Which uids this machine's jails hold.
 //
-// A lease is a file named after its uid, in a directory that all of the machine's servers share. It names its
-// holder and the jail's cgroups, and is written before they exist. So no two jails share a uid, and whatever
-// a killed launcher leaves behind, the next one on the same data directory finds.
+// A lease is a file named after its uid, in a directory that all of the machine's servers share. It is
+// written before the jail's cgroups exist. So no two jails share a uid, and whatever a launcher leaves
+// behind, the next one on the same data directory finds, though it be a later version. Its lines are:
+//   HOLDER
+//   /CGROUP                      one for each hierarchy
+//   kept SANDBOX GENERATION BUILD  if the jail is to outlive its server
+// It holds no pid: a jail's process is whichever one in its cgroup has its uid.
 #pragma once
 
 #include <sys/types.h>
@@ -11,7 +15,7 @@
 
 #include "base/files.h"
 #include "launcher/cgroup.h"
-#include "model/ids.h"
+#include "launcher/protocol.h"
 
 namespace airlock::launcher {
 
@@ -22,6 +26,16 @@ class Leases {
     Cgroup cgroup;
   };
 
+  struct Occupant {
+    SandboxRef life;
+    Build build;
+  };
+
+  struct Kept {
+    Lease lease;
+    Occupant occupant;
+  };
+
   // `holder` is one line that names this server's data directory.
   Leases(Path directory, std::string holder, CgroupParents parents)
       : directory_{std::move(directory)}, holder_{std::move(holder)}, parents_{std::move(parents)} {}
@@ -29,11 +43,13 @@ class Leases {
   // The lowest free uid, and a cgroup with the limits for a guest of this size.
   Result<Lease> take(SandboxId id, const Resources& guest);
 
+  Result<> keep(uid_t uid, const Occupant& occupant);
+
   // Kills what is in the lease's cgroup, and only then frees the uid.
   Result<> release(uid_t uid);
 
-  // Releases every lease of this holder, made by this process or an earlier one.
-  Result<> release_all();
+  // Releases this holder's leases, whichever process made them, but gives those that are kept and still run.
+  Result<std::vector<Kept>> release_all_but_kept();
 
  private:
   Result<Fd> lock() const;
@@ -43,5 +59,8 @@ class Leases {
   std::string holder_;
   CgroupParents parents_;
 };
+
+// Nothing unless `record` is the whole text of a lease that is kept.
+std::optional<Leases::Kept> parse_kept_lease(uid_t uid, std::string_view record);
 
 }  // namespace airlock::launcher

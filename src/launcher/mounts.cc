@@ -58,16 +58,21 @@ Result<Fd> detached_mount_of(const Fd& file) {
   struct stat status{};
   if (::fstat(file.get(), &status) < 0) return errno_error("examine a VM's file");
   if (!S_ISREG(status.st_mode)) return fail(Code::kInvalid, "a VM's file is not a regular file");
+  // The jail must get no more access than the sender has, and O_PATH proves none.
+  const int flags = ::fcntl(file.get(), F_GETFL);
+  if ((flags & O_PATH) != 0 || ((flags & O_ACCMODE) != O_RDONLY && (flags & O_ACCMODE) != O_RDWR)) {
+    return fail(Code::kInvalid, "a VM's file is not open for reading");
+  }
   Fd mount{::open_tree(file.get(), "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC)};
   if (!mount) return errno_error("mount a VM's file");
-  const bool writable = (::fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDWR;
+  const bool writable = (flags & O_ACCMODE) == O_RDWR;
   TRY(restrict_mount(mount.get(), "",
                      MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | (writable ? 0 : MOUNT_ATTR_RDONLY)));
   return mount;
 }
 
 Result<> attach_file(const Fd& detached_mount, const Path& target) {
-  TRY(open_file(target, O_WRONLY | O_CREAT | O_EXCL));
+  TRY(open_file(target, O_WRONLY | O_CREAT | O_NOFOLLOW));
   if (::move_mount(detached_mount.get(), "", AT_FDCWD, target.c_str(), MOVE_MOUNT_F_EMPTY_PATH) < 0) {
     return errno_error("mount {}", target.native());
   }

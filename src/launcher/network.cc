@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -38,6 +39,16 @@ Result<Fd> make_agent_socket() {
   if (::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, kAgentLink.tap, std::strlen(kAgentLink.tap)) <
       0) {
     return errno_error("bind a socket to the agent's link");
+  }
+  return socket;
+}
+
+// `use` is bind or connect.
+Result<Fd> make_control_socket(int (*use)(int, const sockaddr*, socklen_t)) {
+  constexpr sockaddr_un kName{.sun_family = AF_UNIX, .sun_path = "\0control"};
+  Fd socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  if (!socket || use(socket.get(), reinterpret_cast<const sockaddr*>(&kName), sizeof kName) < 0) {
+    return errno_error("make the VMM's control socket");
   }
   return socket;
 }
@@ -92,8 +103,14 @@ Result<Network> Network::create() {
 
 Result<Fd> Network::agent_socket() const { return inside(space, make_agent_socket); }
 
-Result<std::pair<Fd, Fd>> Network::socket_pair() const {
-  return inside(space, [] { return make_socket_pair(SOCK_STREAM); });
+Result<Fd> Network::listen_for_control() const {
+  TRY(Fd socket, inside(space, [] { return make_control_socket(::bind); }));
+  if (::listen(socket.get(), 1) < 0) return errno_error("listen for control connections");
+  return socket;
+}
+
+Result<Fd> Network::connect_to_control() const {
+  return inside(space, [] { return make_control_socket(::connect); });
 }
 
 }  // namespace airlock::launcher

@@ -11,8 +11,10 @@ struct Network {
   // A non-blocking TCP socket that can use the agent's link and no other.
   Result<Fd> agent_socket() const;
 
-  // Even a Unix socket answers questions about the interfaces of the namespace that it was made in.
-  Result<std::pair<Fd, Fd>> socket_pair() const;
+  // A Unix socket with a name that only this namespace knows, and a connection to it. They are made inside,
+  // as even a Unix socket answers questions about the interfaces of the namespace that it was made in.
+  Result<Fd> listen_for_control() const;
+  Result<Fd> connect_to_control() const;
 
   // Held by descriptor, not by name: a name is a mount, and every mount slows every later jail.
   Fd space;

@@ -47,7 +47,10 @@ Result<Packet> receive_packet(const Fd& socket) {
                  .msg_iovlen = 1,
                  .msg_control = control.bytes.data(),
                  .msg_controllen = control.bytes.size()};
-  const ssize_t size = ::recvmsg(socket.get(), &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  const auto receive = [&] { return ::recvmsg(socket.get(), &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC); };
+  ssize_t size = receive();
+  // That the peer closed with messages unread is told once, ahead of the messages that it had sent.
+  if (size < 0 && errno == ECONNRESET) size = receive();
   if (size < 0) return errno_error("receive a message");
   for (cmsghdr* entry = CMSG_FIRSTHDR(&message); entry != nullptr; entry = CMSG_NXTHDR(&message, entry)) {
     if (entry->cmsg_level != SOL_SOCKET || entry->cmsg_type != SCM_RIGHTS) continue;

@@ -24,7 +24,12 @@ Result<> attach_vm_files(const Cell& cell, const Path& root) {
   for (size_t file = 0; file < kVmFileCount; ++file) {
     TRY(attach_file(cell.mounts[file], root / "vm" / kVmFileNames[file]));
   }
-  return {};
+  // A mount of its own, so that it stays writable in a root that is not.
+  const Path state = root / "vm/state";
+  TRY(const Fd file, open_file(state, O_RDWR | O_CREAT | O_EXCL));
+  if (::fchown(file.get(), cell.uid, cell.uid) < 0) return errno_error("hand over the state file");
+  TRY(const Fd mount, detached_mount_of(file));
+  return attach_file(mount, state);
 }
 
 Result<> keep_only(std::span<const int> descriptors) {

@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "launcher/network.h"
+#include "launcher/process.h"
 #include "launcher/protocol.h"
 
 namespace airlock::launcher {
@@ -17,11 +18,10 @@ namespace airlock::launcher {
 struct Cell {
   StartRequest request;
   uid_t uid = 0;
-  std::vector<Fd> files;   // By VmFile.
-  std::vector<Fd> mounts;  // Of the same files.
+  std::vector<Fd> mounts;  // Of its files, by VmFile.
   Network network;
   Fd console;
-  Fd control;  // For a VMM that can inherit its control connection.
+  Fd listener;  // For a VMM that can inherit the socket on which it takes control connections.
 };
 
 class Program {
@@ -32,14 +32,14 @@ class Program {
   // build a root in. Returns only on failure.
   virtual Result<> exec(const Cell& cell, const Path& scratch) const = 0;
 
-  // The server's end of the control connection. `offered` is the other end of Cell::control.
-  virtual Result<Fd> connect(pid_t process, Fd offered) const = 0;
+  // A new control connection, for the server.
+  virtual Result<Fd> connect(const Process& process, uid_t uid, const Network& network) const = 0;
 };
 
 // Set only after keep_only(): until then the process has all of the launcher's descriptors.
 inline constexpr uint64_t kMostOpenFiles = 1024;
 
-// Puts the cell's files in `root`/vm.
+// Puts the cell's files, and an empty one for the device state, in `root`/vm.
 Result<> attach_vm_files(const Cell& cell, const Path& root);
 
 // Gives this process exactly these descriptors, numbered from 0.

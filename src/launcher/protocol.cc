@@ -1,10 +1,27 @@
 #include "launcher/protocol.h"
 
+#include <charconv>
+
 namespace airlock::launcher {
+
+std::string Build::name() const {
+  return fmt::format("{}-{:016x}", program == Program::kFirecracker ? "firecracker" : "qemu", number);
+}
+
+std::optional<Build> Build::parse(std::string_view name) {
+  Build build{.program = name.starts_with("qemu-") ? Program::kQemu : Program::kFirecracker};
+  const std::string_view digits = name.substr(name.find('-') + 1);
+  std::from_chars(std::to_address(digits.begin()), std::to_address(digits.end()), build.number, 16);
+  return build.name() == name ? std::optional{build} : std::nullopt;
+}
 
 Result<> validate(const StartRequest& request) {
   if (request.isolation < Isolation::kFirecracker || request.isolation > Isolation::kQemuEmulated) {
     return invalid_field("isolation", "is not a level");
+  }
+  using enum Build::Program;
+  if (request.build.program != (request.isolation == Isolation::kFirecracker ? kFirecracker : kQemu)) {
+    return invalid_field("build", "is not of that level's VMM");
   }
   if (request.start > Start::kRestore) return invalid_field("start", "is neither a boot nor a restore");
   for (const auto size : {&Resources::vcpu, &Resources::memory_mib, &Resources::disk_mib}) {

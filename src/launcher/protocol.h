@@ -5,6 +5,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "model/ids.h"
@@ -14,10 +16,23 @@
 
 namespace airlock::launcher {
 
+// One installed copy of a VMM.
+struct Build {
+  enum class Program : uint32_t { kFirecracker, kQemu };
+
+  static std::optional<Build> parse(std::string_view name);
+  std::string name() const;  // Of its directory.
+  bool operator==(const Build&) const = default;
+
+  Program program = Program::kQemu;
+  uint64_t number = 0;
+};
+
 enum class Start : uint32_t { kBoot, kRestore };
 
 struct StartRequest {
-  SandboxId id;
+  SandboxRef life;
+  Build build;
   Isolation isolation = Isolation::kQemuEmulated;
   Start start = Start::kBoot;
   Resources resources;
@@ -28,27 +43,49 @@ struct StartRequest {
 // Why a request is outside what any sandbox may have, if it is.
 Result<> validate(const StartRequest& request);
 
-// The descriptors that come with a StartRequest, in order. The VMM finds each under /vm, with the access
-// that the descriptor has.
-enum VmFile : size_t { kKernel, kInitramfs, kLayer, kDisk, kMemory, kState, kVmFileCount };
+// See the methods of Launcher. All but a start use only the field of `subject` that those take.
+struct Request {
+  enum class Verb : uint32_t { kStart, kAdopt, kEndUnadopted, kRemoveBuild };
+
+  Verb verb = Verb::kStart;
+  StartRequest subject;
+};
+
+// The descriptors that come with a start, in order. The VMM finds each under /vm, with the access that the
+// descriptor has. Beside them is /vm/state, a file in memory through which the device state goes in and out.
+enum VmFile : size_t { kKernel, kInitramfs, kLayer, kDisk, kMemory, kVmFileCount };
 inline constexpr std::array<std::string_view, kVmFileCount> kVmFileNames{"kernel", "initramfs", "layer",
-                                                                         "disk",   "memory",    "state"};
+                                                                         "disk", "memory"};
 
 // The descriptors that come back.
 enum JailEnd : size_t {
-  kRequests,  // Takes a JailRequest. Closing it kills the jail.
-  kEnding,    // Gives one Ending, once the process and its cgroup are gone.
+  kRequests,  // Takes a JailRequest.
+  kFate,      // Takes a Fate, and gives one Ending, once the process and its cgroup are gone.
   kConsole,   // The serial port, and whatever the VMM prints.
   kJailEndCount
 };
 
-// Each is answered with one descriptor.
+// A jail that has not been kept is also killed when the server lets go of it, or dies.
+enum class Fate : uint8_t { kKill, kKeep };
+
 enum class JailRequest : uint8_t {
-  kControl,  // The VMM's control connection. Given once.
-  kSocket,   // A TCP socket, not yet connected, in the jail's network namespace.
+  kControl,  // Gives the VMM's control connection.
+  kSocket,   // Gives a TCP socket, not yet connected, in the jail's network namespace.
+  kInsides,  // Gives one descriptor for each Inside. Refused until the process has given up root.
+};
+
+enum Inside : size_t {
+  kStateFile,     // /vm/state.
+  kMemoryFile,    // /vm/memory, to read.
+  kAddressSpace,  // The rest are the process's mem, pagemap, maps and stat.
+  kPageMap,
+  kMappings,
+  kUsage,
+  kInsideCount
 };
 
 struct Ending {
+  bool has_status = false;  // Only its parent learns how a process ended, and an adopted one has another.
   int32_t exit_code = 0;
   int32_t signal = 0;
   bool out_of_memory = false;

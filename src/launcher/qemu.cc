@@ -1,5 +1,6 @@
 #include "launcher/qemu.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/sysmacros.h>
@@ -21,7 +22,6 @@ static_assert(kStateFd == kQemuStateFd);
 // The devices and their order are part of every snapshot.
 std::vector<std::string> command_line(const StartRequest& request) {
   const bool emulated = request.isolation == Isolation::kQemuEmulated;
-  const bool boot = request.start == Start::kBoot;
   const Resources& size = request.resources;
   std::vector<std::string> line{"/qemu/qemu", "-nodefaults", "-no-user-config", "-no-reboot", "-S"};
   const auto add = [&](std::string option, std::string value) {
@@ -29,7 +29,7 @@ std::vector<std::string> command_line(const StartRequest& request) {
     line.push_back(std::move(value));
   };
 
-  add("-name", request.id.text());
+  add("-name", request.life.id.text());
   add("-L", "/qemu");
   add("-display", "none");
   add("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
@@ -43,12 +43,12 @@ std::vector<std::string> command_line(const StartRequest& request) {
   add("-cpu", emulated ? "Westmere" : "host,-vmx,-svm");
   add("-smp", std::to_string(size.vcpu));
   add("-m", std::to_string(size.memory_mib));
-  // A boot writes its memory file, which becomes a base. A restore maps that base privately. There is no
-  // balloon, which could punch holes in it.
-  add("-object", fmt::format("memory-backend-file,id=ram,size={}M,mem-path=/vm/memory,share={}",
-                             size.memory_mib, boot ? "on" : "off"));
+  // Private, even for a boot: the pages that the process has copied are the guest's changes. There is no
+  // balloon, which could punch holes in the file.
+  add("-object",
+      fmt::format("memory-backend-file,id=ram,size={}M,mem-path=/vm/memory,share=off", size.memory_mib));
 
-  add("-chardev", fmt::format("socket,id=monitor,fd={}", +kMonitorFd));
+  add("-chardev", fmt::format("socket,id=monitor,fd={},server=on,wait=off", +kMonitorFd));
   add("-mon", "chardev=monitor,mode=control");
   add("-add-fd", fmt::format("fd={},set=1", +kSerialFd));
   add("-chardev", "file,id=serial,path=/dev/fdset/1,append=on");
@@ -68,7 +68,7 @@ std::vector<std::string> command_line(const StartRequest& request) {
         fmt::format("virtio-net-device,netdev={},mac={:02x}", link.tap, fmt::join(link.guest_mac, ":")));
   }
 
-  if (!boot) {
+  if (request.start == Start::kRestore) {
     add("-incoming", "defer");
     return line;
   }
@@ -84,38 +84,42 @@ std::vector<std::string> command_line(const StartRequest& request) {
 
 class Qemu final : public Program {
  public:
-  Qemu(Path directory, std::string filter) : directory_{std::move(directory)}, filter_{std::move(filter)} {}
+  Qemu(Path builds, std::string filter) : builds_{std::move(builds)}, filter_{std::move(filter)} {}
 
   Result<> exec(const Cell& cell, const Path& root) const override {
     TRY(limit_link_rate(cell.request.rates.network_mib));
     TRY(attach_vm_files(cell, root));
-    TRY(bind_read_only(directory_, root / "qemu"));
+    TRY(bind_read_only(builds_ / cell.request.build.name(), root / "qemu"));
     if (::symlink("qemu", (root / "lib64").c_str()) < 0) return errno_error("link the program loader");
     if (cell.request.isolation == Isolation::kQemuKvm) {
       TRY(make_device(root / "dev/kvm", makedev(10, 232), cell.uid));
     }
     TRY(enter_root(root));
-    TRY(keep_only(std::array{cell.files[kMemory].get(), cell.console.get(), cell.console.get(),
-                             cell.control.get(), cell.console.get(), cell.network.workload_tap.get(),
-                             cell.network.agent_tap.get(), cell.files[kState].get()}));
+    TRY(const Fd memory, open_file("/vm/memory", O_RDONLY));
+    TRY(const Fd state, open_file("/vm/state", O_RDONLY));
+    TRY(keep_only(std::array{memory.get(), cell.console.get(), cell.console.get(), cell.listener.get(),
+                             cell.console.get(), cell.network.workload_tap.get(),
+                             cell.network.agent_tap.get(), state.get()}));
     TRY(set_limit(RLIMIT_NOFILE, kMostOpenFiles));
     TRY(drop_privileges(cell.uid));
     TRY(load_filter(filter_));
     return execute(command_line(cell.request), {"LD_LIBRARY_PATH=/qemu", "QEMU_MODULE_DIR=/qemu"});
   }
 
-  Result<Fd> connect(pid_t, Fd offered) const override { return offered; }
+  Result<Fd> connect(const Process&, uid_t, const Network& network) const override {
+    return network.connect_to_control();
+  }
 
  private:
-  Path directory_;
+  Path builds_;
   std::string filter_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Program>> make_qemu(Path directory) {
+Result<std::unique_ptr<Program>> make_qemu(Path builds) {
   TRY(std::string filter, compile_qemu_filter());
-  return std::make_unique<Qemu>(std::move(directory), std::move(filter));
+  return std::make_unique<Qemu>(std::move(builds), std::move(filter));
 }
 
 }  // namespace airlock::launcher

@@ -7,7 +7,7 @@
 
 namespace airlock::launcher {
 
-// `directory` holds the program as "qemu", and beside it its loader, libraries and firmware.
-Result<std::unique_ptr<Program>> make_qemu(Path directory);
+// Each of QEMU's directories in `builds` holds the program as "qemu", and its loader, libraries and firmware.
+Result<std::unique_ptr<Program>> make_qemu(Path builds);
 
 }  // namespace airlock::launcher

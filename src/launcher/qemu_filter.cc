@@ -25,13 +25,12 @@ constexpr std::string_view kAllowed =
     "futex gettid getpid tgkill sched_yield sched_getaffinity rt_sigaction rt_sigprocmask rt_sigreturn "
     "rt_sigtimedwait rt_sigpending sigaltstack signalfd4 restart_syscall clock_gettime clock_getres "
     "clock_nanosleep nanosleep gettimeofday time "
-    // Descriptors that it was given, and the files in its root. Not fallocate, which ignores the limit on
-    // size.
+    // Descriptors that it was given, and its root's files. Not fallocate, which ignores the limit on size.
     "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek fdatasync fsync "
-    ""
-    "fadvise64 ftruncate ioctl fcntl dup dup2 dup3 close access faccessat2 fstat newfstatat statx fstatfs "
-    "statfs "
-    "readlink getcwd getdents64 sendmsg recvmsg getsockname getpeername getsockopt setsockopt shutdown "
+    "fadvise64 ftruncate ioctl fcntl dup dup2 dup3 close access faccessat2 fstat newfstatat statx "
+    "fstatfs statfs readlink getcwd getdents64 "
+    // Its control socket.
+    "listen accept4 sendmsg recvmsg getsockname getpeername getsockopt setsockopt shutdown "
     // Its event loop.
     "poll ppoll eventfd2 pipe2 epoll_create1 epoll_ctl epoll_wait epoll_pwait "
     // Facts.

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/log.h"
@@ -18,38 +19,43 @@
 namespace airlock::launcher {
 namespace {
 
-struct Programs {
-  std::unique_ptr<Program> firecracker;
-  std::unique_ptr<Program> qemu;
-};
-
 class Service {
  public:
-  Service(Leases leases, Programs programs) : leases_{std::move(leases)}, programs_{std::move(programs)} {}
+  Service(Settings settings, Leases leases, std::vector<Leases::Kept> unadopted,
+          std::unique_ptr<Program> qemu)
+      : settings_{std::move(settings)},
+        leases_{std::move(leases)},
+        unadopted_{std::move(unadopted)},
+        qemu_{std::move(qemu)} {}
 
   void run(const Fd& server) {
     while (step(server)) {
     }
-    for (const auto& jail : jails_) jail->kill();
+    for (const auto& jail : jails_) jail->hear_fate();  // Kills all at once, before waiting for any.
     jails_.clear();
-    if (const auto released = leases_.release_all(); !released) log::error("{}", released.error().message);
+    if (const auto left = leases_.release_all_but_kept(); !left) log::error("{}", left.error().message);
   }
 
  private:
+  using Reply = Result<std::vector<Fd>>;
+
   // Waits for something to happen, and deals with it. False once the server has gone.
   bool step(const Fd& server) {
     std::vector<pollfd> watched;
     for (const auto& jail : jails_) {
-      watched.push_back({.fd = jail->process().get(), .events = POLLIN});
-      watched.push_back({.fd = jail->requests().get(), .events = POLLIN});
+      for (const Fd* fd : {&jail->process(), &jail->fate(), &jail->requests()}) {
+        watched.push_back({.fd = fd->get(), .events = POLLIN});
+      }
     }
     watched.push_back({.fd = server.get(), .events = POLLIN});
     if (::poll(watched.data(), watched.size(), -1) < 0) return errno == EINTR;
 
     for (size_t i = 0; i < jails_.size(); ++i) {
-      if (watched[2 * i].revents != 0) {
+      if (watched[3 * i].revents != 0) {
         jails_[i].reset();
-      } else if (watched[2 * i + 1].revents != 0) {
+      } else if (watched[3 * i + 1].revents != 0) {
+        jails_[i]->hear_fate();
+      } else if (watched[3 * i + 2].revents != 0) {
         jails_[i]->answer_request();
       }
     }
@@ -63,25 +69,76 @@ class Service {
     // send fails, the jail's descriptors close, and the jail is killed.
     const Fd reply_to = std::move(packet->fds.back());
     packet->fds.pop_back();
-    std::ignore = send_reply(reply_to, start(*std::move(packet)));
+    std::ignore = send_reply(reply_to, answer(*packet));
     return true;
   }
 
-  Result<std::vector<Fd>> start(Packet packet) {
-    TRY(const auto request, decode<StartRequest>(packet.bytes));
+  Reply answer(const Packet& packet) {
+    TRY(const auto request, decode<Request>(packet.bytes));
+    switch (request.verb) {
+      case Request::Verb::kStart:
+        return start(request.subject, packet.fds);
+      case Request::Verb::kAdopt:
+        return adopt(request.subject.life);
+      case Request::Verb::kEndUnadopted:
+        return end_unadopted();
+      case Request::Verb::kRemoveBuild:
+        return remove_build(request.subject.build);
+    }
+    return fail(Code::kInvalid, "no such request");
+  }
+
+  Reply start(const StartRequest& request, std::span<const Fd> files) {
     TRY(validate(request));
-    if (packet.fds.size() != kVmFileCount) return fail(Code::kInvalid, "a VM needs {} files", +kVmFileCount);
-    const auto& program =
-        request.isolation == Isolation::kFirecracker ? programs_.firecracker : programs_.qemu;
-    if (program == nullptr) return fail(Code::kUnsupported, "that VMM is not installed");
+    if (files.size() != kVmFileCount) return fail(Code::kInvalid, "a VM needs {} files", +kVmFileCount);
     std::vector<Fd> ends;
-    TRY(auto jail, Jail::start(request, std::move(packet.fds), *program, leases_, ends));
+    TRY(auto jail, Jail::start(request, files, program_of(request.build), leases_, ends));
     jails_.push_back(std::move(jail));
     return ends;
   }
 
+  Reply adopt(SandboxRef life) {
+    std::vector<Fd> ends;
+    const auto kept =
+        std::ranges::find(unadopted_, life, [](const auto& each) { return each.occupant.life; });
+    if (kept == unadopted_.end()) return ends;
+    TRY(auto jail, Jail::adopt(*kept, program_of(kept->occupant.build), leases_, ends));
+    jails_.push_back(std::move(jail));
+    unadopted_.erase(kept);
+    return ends;
+  }
+
+  Reply end_unadopted() {
+    // A server that was short of descriptors never got its end of an adoption, and takes the VM for gone.
+    std::erase_if(jails_, [](const auto& jail) {
+      jail->hear_fate();
+      const bool abandoned = jail->is_abandoned();
+      if (abandoned) jail->kill();
+      return abandoned;
+    });
+    for (; !unadopted_.empty(); unadopted_.pop_back()) TRY(leases_.release(unadopted_.back().lease.uid));
+    return {};
+  }
+
+  Reply remove_build(Build build) const {
+    if (std::ranges::count(settings_.current, build) > 0) return {};
+    // By way of a rename, so that a crash never leaves half a build under a good name.
+    const Path rubbish = settings_.builds / "rubbish";
+    TRY(remove_tree(rubbish));
+    TRY(rename_durably(settings_.builds / build.name(), rubbish));
+    TRY(remove_tree(rubbish));
+    return {};
+  }
+
+  const Program& program_of(Build build) const {
+    return build.program == Build::Program::kFirecracker ? *firecracker_ : *qemu_;
+  }
+
+  Settings settings_;
   Leases leases_;
-  Programs programs_;
+  std::vector<Leases::Kept> unadopted_;
+  std::unique_ptr<Program> qemu_;
+  std::unique_ptr<Program> firecracker_ = make_firecracker(settings_.builds);
   std::vector<std::unique_ptr<Jail>> jails_;
 };
 
@@ -91,12 +148,8 @@ Result<Connection> fork_launcher(const Settings& settings, const Fd& lock) {
   TRY(CgroupParents parents, CgroupParents::find());
   TRY(make_directory(kRuntimeDirectory, 0755));
   Leases leases{Path{kRuntimeDirectory} / "leases", settings.holder, std::move(parents)};
-  TRY(leases.release_all());
-  Programs programs;
-  if (settings.firecracker) programs.firecracker = make_firecracker(*settings.firecracker);
-  if (settings.qemu) {
-    TRY(programs.qemu, make_qemu(*settings.qemu));
-  }
+  TRY(auto kept, leases.release_all_but_kept());
+  TRY(auto qemu, make_qemu(settings.builds));
 
   TRY(auto ends, make_socket_pair(SOCK_SEQPACKET));
   const pid_t child = ::fork();
@@ -112,7 +165,7 @@ Result<Connection> fork_launcher(const Settings& settings, const Fd& lock) {
   ::prctl(PR_SET_NAME, "airlock-launch");
   if (!keep_only(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, ends.second.get(), lock.get()}))
     ::_exit(1);
-  Service{std::move(leases), std::move(programs)}.run(Fd{STDERR_FILENO + 1});
+  Service{settings, std::move(leases), std::move(kept), std::move(qemu)}.run(Fd{STDERR_FILENO + 1});
   ::_exit(0);
 }
 

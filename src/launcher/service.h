@@ -4,26 +4,28 @@
 // VMM reaches it.
 #pragma once
 
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/files.h"
+#include "launcher/protocol.h"
 
 namespace airlock::launcher {
 
 struct Settings {
-  std::string holder;               // Tells this server's jails from those of the machine's others.
-  std::optional<Path> qemu;         // As for make_qemu.
-  std::optional<Path> firecracker;  // As for make_firecracker.
+  std::string holder;          // Tells this server's jails from those of the machine's others.
+  Path builds;                 // Root's own. Holds a directory for each Build.
+  std::vector<Build> current;  // Those that are never removed.
 };
 
 struct Connection {
-  Fd socket;   // For Launcher. When it closes, the launcher kills its jails and exits.
+  Fd socket;   // For Launcher. When it closes, the launcher kills the jails that are not kept, and exits.
   Fd process;  // A pidfd.
 };
 
-// Removes what an earlier launcher of the same holder left, and forks. The caller is root, with one thread.
-// Besides the standard streams, the launcher inherits only `lock`, which it holds until it has cleaned up.
+// Removes what an earlier launcher of the same holder left, but for kept jails, and forks. The caller is
+// root, with one thread. Besides the standard streams, the launcher inherits only `lock`, which it holds
+// until it has cleaned up.
 Result<Connection> fork_launcher(const Settings& settings, const Fd& lock);
 
 }  // namespace airlock::launcher
