@@ -3,28 +3,29 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <charconv>
+
 #include "base/crypto.h"
 
 namespace airlock::vmm {
 
-Result<Path> install_files(const Path& parent, std::string_view name,
-                           const std::map<std::string, Path>& files) {
+Result<launcher::Build> install_files(const Path& parent, launcher::Build::Program program,
+                                      const std::map<std::string, Path>& files) {
   std::string listing;
   for (const auto& [new_name, source] : files) {
     struct stat status{};
     if (::stat(source.c_str(), &status) < 0) return errno_error("examine {}", source.native());
     listing += fmt::format("{} {} {}\n", new_name, status.st_size, status.st_mtim.tv_sec);
   }
-  const std::string prefix = fmt::format("{}-", name);
-  Path directory = parent / (prefix + sha256(listing).substr(0, 16));
-  if (file_exists(directory)) return directory;
+  const std::string digest = sha256(listing);
+  launcher::Build build{.program = program};
+  std::from_chars(digest.data(), digest.data() + 2 * sizeof build.number, build.number, 16);
+  const Path directory = parent / build.name();
+  if (file_exists(directory)) return build;
 
   TRY(make_directory(parent, 0755));
-  TRY(const auto others, list_directory(parent));
-  for (const std::string& other : others) {
-    if (other.starts_with(prefix)) TRY(remove_tree(parent / other));
-  }
-  const Path draft = parent / (prefix + "draft");
+  const Path draft = parent / "draft";
+  TRY(remove_tree(draft));
   TRY(make_directory(draft, 0755));
   for (const auto& [new_name, source] : files) {
     TRY(copy_sparse(source, draft / new_name, 0555));
@@ -32,7 +33,7 @@ Result<Path> install_files(const Path& parent, std::string_view name,
   }
   TRY(sync_path(draft));
   TRY(rename_durably(draft, directory));
-  return directory;
+  return build;
 }
 
 }  // namespace airlock::vmm

@@ -7,17 +7,18 @@
 #include <string>
 
 #include "base/files.h"
+#include "launcher/protocol.h"
 
 namespace airlock::vmm {
 
 struct Installation {
-  Path directory;  // Named after the files that it came from, so a new build gets a new one.
+  launcher::Build build;  // Numbered after the files that it came from.
   std::string version;
 };
 
-// Copies `files` (by their new names) to a directory in `parent`, unless that is there already, and removes
-// older copies of `name`. Needs root.
-Result<Path> install_files(const Path& parent, std::string_view name,
-                           const std::map<std::string, Path>& files);
+// Copies `files` (by their new names) to their build's directory in `parent`, unless that is there already.
+// Earlier builds stay, for the snapshots that need them. Needs root.
+Result<launcher::Build> install_files(const Path& parent, launcher::Build::Program program,
+                                      const std::map<std::string, Path>& files);
 
 }  // namespace airlock::vmm

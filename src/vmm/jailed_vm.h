@@ -1,34 +1,46 @@
-// One VM: its jail, its console, its control connection, and the watch over all three.
+// One VM, on either VMM.
 #pragma once
 
-#include "base/clock.h"
-#include "launcher/client.h"
-#include "vmm/driver.h"
+#include "vmm/insides.h"
+#include "vmm/jailed_vmm.h"
+#include "vmm/watched_jail.h"
 
 namespace airlock::vmm {
 
 class JailedVm final : public Vm {
  public:
-  JailedVm(const Executor& executor, Clock& clock, Duration patience, launcher::JailHandle jail);
+  JailedVm(const Executor& executor, const Context& context, const Dialect& dialect, Resources size,
+           launcher::JailHandle jail);
   ~JailedVm() override;
 
-  // On failure the jail is gone.
-  Task<Result<>> start(const Driver& driver, launcher::StartRequest request);
+  // If either fails, the jail is gone. For a boot, `from` is empty.
+  Task<Result<>> start(launcher::StartRequest request, Snapshot from);
+  Task<Result<>> take_over(MemoryMap map);
 
+  Result<> keep() override;
+  const MemoryMap& memory_map() const override { return map_; }
   Task<Result<>> freeze() override;
-  Task<Result<>> capture() override;
+  Task<Result<>> thaw() override;
+  Task<Result<Capture>> capture() override;
+  uint64_t bytes_to_capture() const override { return map_.empty() ? memory_bytes_ : 0; }
+  Task<Result<Duration>> cpu_time() override;
+  void kill() override;
   Task<> stop() override;
   Task<Result<std::unique_ptr<Stream>>> dial() override;
   Task<Error> wait_for_exit() override;
   Error with_console(Error error) const override;
 
  private:
-  // Shared with the background tasks, which unwind after a dropped VM has gone.
-  class Life;
+  Task<Result<>> reach(std::string_view ready_text);
+  Task<Result<>> load(launcher::StartRequest request, std::string state);
 
-  Task<Result<>> connect(const Driver& driver);
-
-  std::shared_ptr<Life> life_;
+  Context context_;
+  const Dialect& dialect_;
+  uint64_t memory_bytes_;
+  WatchedJail::Shared jail_;
+  std::shared_ptr<const Insides> insides_;
+  MemoryMap map_;  // Empty if the VMM has to dump the memory.
+  bool kept_ = false;
   TaskGroup background_;
 };
 

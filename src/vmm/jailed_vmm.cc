@@ -2,71 +2,118 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "vmm/compatibility.h"
+#include "vmm/firecracker/firecracker.h"
 #include "vmm/jailed_vm.h"
+#include "vmm/qemu/qemu.h"
 
 namespace airlock::vmm {
 namespace {
 
 using launcher::Start;
 
-Result<Fd> open_snapshot_file(const Path& path, Start start) {
-  if (start == Start::kRestore) return open_file(path, O_RDONLY);
-  TRY(Fd file, open_file(path, O_RDWR | O_CREAT | O_EXCL));
-  if (::fchmod(file.get(), kVmWritable) < 0) return errno_error("set the mode of {}", path.native());
-  return file;
+const Dialect& dialect_of(Isolation level) {
+  return level == Isolation::kFirecracker ? kFirecrackerDialect : kQemuDialect;
 }
 
-Result<std::vector<Fd>> open_files(const Machine& machine, const Snapshot& snapshot, Start start) {
-  std::vector<Fd> files(launcher::kVmFileCount);
-  TRY(files[launcher::kKernel], open_file(machine.kernel, O_RDONLY));
-  TRY(files[launcher::kInitramfs], open_file(machine.initramfs, O_RDONLY));
-  TRY(files[launcher::kLayer], open_file(machine.layer, O_RDONLY));
-  TRY(files[launcher::kDisk], open_file(machine.disk, O_RDWR));
-  TRY(files[launcher::kMemory], open_snapshot_file(snapshot.memory, start));
-  TRY(files[launcher::kState], open_snapshot_file(snapshot.state, start));
-  return files;
+Result<> make_empty_memory(const Path& path, const Resources& size) {
+  TRY(const Fd file, open_file(path, O_WRONLY | O_CREAT | O_EXCL));
+  if (::fchmod(file.get(), kVmWritable) < 0 ||
+      ::ftruncate(file.get(), static_cast<off_t>(size.memory_mib * kMiB)) < 0) {
+    return errno_error("make {}", path.native());
+  }
+  return {};
 }
 
 class JailedVmm final : public Vmm {
  public:
-  JailedVmm(Context context, Driver driver) : context_{context}, driver_{std::move(driver)} {}
+  JailedVmm(Context context, Driver driver, Path builds)
+      : context_{context}, driver_{std::move(driver)}, builds_{std::move(builds)} {}
 
-  const Identity& identity() const override { return driver_.identity; }
+  const VmmIdentity& identity() const override { return driver_.identity; }
+  const std::string& fingerprint() const override { return driver_.fingerprint; }
+  bool takes_patches() const override { return dialect_.takes_patches; }
 
-  Task<Result<std::unique_ptr<Vm>>> boot(Machine machine, Snapshot into) override {
-    return launch(std::move(machine), std::move(into), Start::kBoot);
+  Result<> check_loadable(const VmmIdentity& other) const override {
+    TRY(check_compatible(other, identity()));
+    if (launcher::Build::parse(other.build) && file_exists(builds_ / other.build)) return {};
+    return fail(Code::kConflict, "it was captured by a build of {} that is no longer here", other.version);
+  }
+
+  Task<Result<std::unique_ptr<Vm>>> boot(Machine machine, Path scratch) override {
+    return launch(std::move(machine), {.build = identity().build, .memory = std::move(scratch)},
+                  Start::kBoot);
   }
 
   Task<Result<std::unique_ptr<Vm>>> restore(Machine machine, Snapshot from) override {
     return launch(std::move(machine), std::move(from), Start::kRestore);
   }
 
+  Task<Result<std::unique_ptr<Vm>>> adopt(SandboxRef life, Isolation level, Resources size,
+                                          MemoryMap map) override {
+    CO_TRY(auto jail, co_await context_.launcher.adopt(life));
+    if (!jail) co_return nullptr;
+    auto vm = std::make_unique<JailedVm>(co_await boost::asio::this_coro::executor, context_,
+                                         dialect_of(level), size, *std::move(jail));
+    CO_TRY(co_await vm->take_over(std::move(map)));
+    co_return vm;
+  }
+
+  Task<Result<>> end_unadopted() override { return context_.launcher.end_unadopted(); }
+
+  Task<Result<>> remove_builds_but(std::set<std::string> needed) override {
+    CO_TRY(const auto names, co_await context_.workers.run([&] { return list_directory(builds_); }));
+    for (const std::string& name : names) {
+      const auto build = launcher::Build::parse(name);
+      if (build && !needed.contains(name)) CO_TRY(co_await context_.launcher.remove_build(*build));
+    }
+    co_return Result<>{};
+  }
+
  private:
-  Task<Result<std::unique_ptr<Vm>>> launch(Machine machine, Snapshot snapshot, Start start) {
-    const launcher::StartRequest request{.id = machine.id,
-                                         .isolation = driver_.identity.isolation,
+  Result<std::vector<Fd>> open_files(const Machine& machine, const Path& memory, Start start) const {
+    if (start == Start::kBoot) TRY(make_empty_memory(memory, machine.resources));
+    const bool dumps = start == Start::kBoot && dialect_.dumps_booted_memory;
+    std::vector<Fd> files(launcher::kVmFileCount);
+    TRY(files[launcher::kKernel], open_file(machine.kernel, O_RDONLY));
+    TRY(files[launcher::kInitramfs], open_file(machine.initramfs, O_RDONLY));
+    TRY(files[launcher::kLayer], open_file(machine.layer, O_RDONLY));
+    TRY(files[launcher::kDisk], open_file(machine.disk, O_RDWR));
+    TRY(files[launcher::kMemory], open_file(memory, dumps ? O_RDWR : O_RDONLY));
+    return files;
+  }
+
+  Task<Result<std::unique_ptr<Vm>>> launch(Machine machine, Snapshot from, Start start) {
+    const auto build = launcher::Build::parse(from.build);
+    if (!build) co_return fail(Code::kInvalid, "{} is not a build of a VMM", from.build);
+    const launcher::StartRequest request{.life = machine.life,
+                                         .build = *build,
+                                         .isolation = identity().isolation,
                                          .start = start,
                                          .resources = machine.resources,
                                          .rates = driver_.rates,
                                          .tsc_khz = driver_.tsc_khz};
-    const auto open_all = [&] { return open_files(machine, snapshot, start); };
-    CO_TRY(auto files, co_await context_.workers.run(open_all));
+    CO_TRY(auto files,
+           co_await context_.workers.run([&] { return open_files(machine, from.memory, start); }));
     CO_TRY(auto jail, co_await context_.launcher.start(request, std::move(files)));
-    auto vm = std::make_unique<JailedVm>(co_await boost::asio::this_coro::executor, context_.clock,
-                                         context_.patience, std::move(jail));
-    CO_TRY(co_await vm->start(driver_, request));
+    auto vm = std::make_unique<JailedVm>(co_await boost::asio::this_coro::executor, context_, dialect_,
+                                         machine.resources, std::move(jail));
+    CO_TRY(co_await vm->start(request, std::move(from)));
     co_return vm;
   }
 
   Context context_;
   Driver driver_;
+  Path builds_;
+  const Dialect& dialect_ = dialect_of(driver_.identity.isolation);
 };
 
 }  // namespace
 
-std::unique_ptr<Vmm> make_jailed_vmm(Context context, Driver driver) {
-  return std::make_unique<JailedVmm>(context, std::move(driver));
+std::unique_ptr<Vmm> make_jailed_vmm(Context context, Driver driver, Path builds) {
+  return std::make_unique<JailedVmm>(context, std::move(driver), std::move(builds));
 }
 
 }  // namespace airlock::vmm

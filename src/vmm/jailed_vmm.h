@@ -17,6 +17,7 @@ struct Context {
   Duration patience = 60s;
 };
 
-std::unique_ptr<Vmm> make_jailed_vmm(Context context, Driver driver);
+// `builds` is where the VMMs are installed.
+std::unique_ptr<Vmm> make_jailed_vmm(Context context, Driver driver, Path builds);
 
 }  // namespace airlock::vmm

@@ -1,5 +1,7 @@
 #include "vmm/kvm.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace airlock::vmm {
@@ -8,7 +10,8 @@ Result<> check_kvm(const Path& root) {
   if (!file_exists(root / "dev/kvm")) return fail(Code::kUnsupported, "there is no /dev/kvm");
   // Some clouds give their VMs a /dev/kvm on which an ordinary kernel spins for ever.
   TRY(const std::string cpu, describe_host_cpu(root));
-  if (!cpu.contains(" vmx ") && !cpu.contains(" svm ")) {
+  const auto words = split(cpu, ' ');
+  if (std::ranges::count(words, "vmx") + std::ranges::count(words, "svm") == 0) {
     return fail(Code::kUnsupported, "the CPU offers neither VT-x nor AMD-V");
   }
   return {};
@@ -19,11 +22,13 @@ Result<std::string> describe_host_cpu(const Path& root) {
   std::string description;
   for (const std::string_view line : split(text, '\n')) {
     if (line.empty()) break;  // The first processor speaks for all.
-    for (const std::string_view key : {"vendor_id", "cpu family", "model", "stepping", "flags"}) {
-      if (line.starts_with(key)) description += fmt::format("{} ", line);
-    }
+    const std::string_view key = trim(line.substr(0, line.find(':')));
+    const std::string_view value = trim(line.substr(line.find(':') + 1));
+    if (key == "vendor_id" || key == "model") description += fmt::format("{}:{} ", key, value);
+    if (key == "cpu family") description += fmt::format("family:{} ", value);
+    if (key == "flags") description += fmt::format("{} ", value);
   }
-  return description;
+  return std::string{trim(description)};
 }
 
 }  // namespace airlock::vmm

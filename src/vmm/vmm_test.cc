@@ -2,6 +2,7 @@
 
 #include "base/loop.h"
 #include "base/test_support.h"
+#include "vmm/compatibility.h"
 #include "vmm/console.h"
 #include "vmm/installation.h"
 #include "vmm/qemu/qmp.h"
@@ -58,11 +59,11 @@ TEST_F(ConsoleTest, KeepsABoundedTailOfAFloodAndRestsBetweenReads) {
 struct QmpTest : Peer {
   QmpTest() {
     tasks.spawn(store_in(event, qmp.next_event()));
-    tasks.spawn(store_in(reply, qmp.execute("{}")));
+    tasks.spawn(store_in(reply, qmp.execute("stop")));
     loop.settle();
   }
 
-  Qmp qmp{std::move(stream)};
+  Qmp qmp{std::move(stream), "us"};
   std::optional<Result<std::string>> event;
   std::optional<Result<>> reply;
 };
@@ -70,13 +71,13 @@ struct QmpTest : Peer {
 TEST_F(QmpTest, TellsTheGreetingRepliesAndEventsApart) {
   say("{\"QMP\": {}}\r\n{\"retu");
   EXPECT_FALSE(reply);
-  say("rn\": {}}\r\n{\"event\": \"STOP\"}\r\n");
+  say("rn\": {}, \"id\": \"us\"}\r\n{\"event\": \"STOP\"}\r\n");
   EXPECT_TRUE(reply.value());
   EXPECT_EQ(must(event.value()), "STOP");
 }
 
 TEST_F(QmpTest, PassesOnAnErrorsDescription) {
-  say("{\"error\": {\"desc\": \"no room\"}}\n");
+  say("{\"error\": {\"desc\": \"no room\"}, \"id\": \"us\"}\n");
   EXPECT_THAT(reply.value(), FailsWith(Code::kInternal, "no room"));
 }
 
@@ -96,19 +97,51 @@ TEST_F(QmpTest, GivesUpOnAFlood) {
 }
 
 TEST_F(QmpTest, GivesUpOnAReplyToNothing) {
-  say("{\"return\": {}}\n{\"return\": {}}\n");
+  for (int reply_count = 0; reply_count < 2; ++reply_count) say("{\"return\": {}, \"id\": \"us\"}\n");
   EXPECT_THAT(event.value(), FailsWith(Code::kInternal, "nobody asked"));
 }
 
-TEST(Installation, FollowsItsSourceAndLeavesNoOldCopy) {
+TEST_F(QmpTest, IgnoresAReplyToAnEarlierServer) {
+  say("{\"return\": {}, \"id\": \"them\"}\n");
+  EXPECT_FALSE(reply);
+  EXPECT_FALSE(event);
+}
+
+TEST(Installation, FollowsItsSourceAndKeepsTheEarlierCopy) {
   const TempDir top;
   must(replace_file(top / "source", "old", 0600));
-  const auto install = [&] { return must(install_files(top / "vmm", "it", {{"program", top / "source"}})); };
+  const auto install = [&] {
+    return top /
+           must(install_files(top.path(), launcher::Build::Program::kQemu, {{"program", top / "source"}}))
+               .name();
+  };
   const Path first = install();
   EXPECT_EQ(install(), first);
   must(replace_file(top / "source", "newer", 0600));
   EXPECT_EQ(must(read_file(install() / "program")), "newer");
-  EXPECT_FALSE(file_exists(first));
+  EXPECT_EQ(must(read_file(first / "program")), "old");
+}
+
+TEST(Compatibility, AHostMayGainAFeatureButNotLoseOne) {
+  const VmmIdentity then{.version = "QEMU 7", .build = "old", .machine = "1", .host = "model:1 sse avx"};
+  VmmIdentity now{.version = "QEMU 8", .build = "new", .machine = "1", .host = "model:1 sse avx avx2"};
+  EXPECT_TRUE(check_compatible(then, now));
+  now.host = "model:2 sse avx2";
+  EXPECT_THAT(check_compatible(then, now), FailsWith(Code::kConflict, "lacks model:1, avx"));
+}
+
+TEST(Compatibility, TheLevelAndTheVirtualHardwareMustBeTheSame) {
+  EXPECT_THAT(check_compatible({}, {.isolation = Isolation::kFirecracker}),
+              FailsWith(Code::kConflict, "qemu-emulated"));
+  EXPECT_THAT(check_compatible({.machine = "1"}, {.machine = "2"}), FailsWith(Code::kConflict, "revision 1"));
+}
+
+TEST(Compatibility, AClockRateMayBeHalfAPercentOut) {
+  const auto fits = [](uint32_t khz) {
+    return check_compatible({.host = clock_rate_word(2'000'000)}, {.host = clock_rate_word(khz)}).has_value();
+  };
+  EXPECT_TRUE(fits(1'990'000) && fits(2'010'000));
+  EXPECT_FALSE(fits(1'989'999) || fits(2'010'001));
 }
 
 }  // namespace

@@ -13,6 +13,11 @@ namespace airlock::vmm {
 // The oldest that works, and the one that setup fetches. Any later 1.x is accepted.
 inline constexpr std::string_view kFirecrackerRelease = "v1.16.1";
 
+// Ends the version of a build that was allowed for testing.
+inline constexpr std::string_view kUnfiltered = " without seccomp filters";
+
+extern const Dialect kFirecrackerDialect;
+
 struct FirecrackerPrograms {
   // In `directory`, under those names or as an unpacked release names them. kNotFound if either is missing.
   static Result<FirecrackerPrograms> in(const Path& directory);

@@ -75,7 +75,7 @@ Result<std::string> FirecrackerPrograms::check(bool allow_unfiltered) const {
   }
   TRY(const bool filtered, has_seccomp_filters(firecracker));
   if (filtered) return name;
-  if (allow_unfiltered) return name + " without seccomp filters";
+  if (allow_unfiltered) return name.append(kUnfiltered);
   return fail(
       Code::kUnsupported,
       "{} at {} was built without its seccomp filters; install an official release, or for testing pass "
@@ -86,9 +86,9 @@ Result<std::string> FirecrackerPrograms::check(bool allow_unfiltered) const {
 Result<Installation> install_firecracker(const Path& parent, const FirecrackerPrograms& programs,
                                          bool allow_unfiltered) {
   TRY(std::string version, programs.check(allow_unfiltered));
-  TRY(Path directory, install_files(parent, "firecracker",
-                                    {{"firecracker", programs.firecracker}, {"jailer", programs.jailer}}));
-  return Installation{.directory = std::move(directory), .version = std::move(version)};
+  TRY(const auto build, install_files(parent, launcher::Build::Program::kFirecracker,
+                                      {{"firecracker", programs.firecracker}, {"jailer", programs.jailer}}));
+  return Installation{.build = build, .version = std::move(version)};
 }
 
 }  // namespace airlock::vmm

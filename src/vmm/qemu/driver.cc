@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "base/crypto.h"
+#include "vmm/compatibility.h"
 #include "vmm/kvm.h"
 #include "vmm/qemu/qemu.h"
 #include "vmm/qemu/qmp.h"
@@ -9,12 +11,12 @@
 namespace airlock::vmm {
 namespace {
 
-// Raise this when the launcher's command line changes what a guest sees.
-constexpr int kMachineRevision = 1;
+// Raise this when the launcher's command line changes what a guest sees. Stored memory then no longer loads.
+constexpr const char* kMachineRevision = "1";
 
 class QemuControl final : public Control {
  public:
-  explicit QemuControl(std::unique_ptr<Stream> stream) : qmp_{std::move(stream)} {}
+  explicit QemuControl(std::unique_ptr<Stream> stream) : qmp_{std::move(stream), to_hex(random_bytes(4))} {}
 
   Task<Error> watch() override {
     while (true) {
@@ -32,13 +34,16 @@ class QemuControl final : public Control {
     }
   }
 
-  Task<Result<>> start(launcher::StartRequest request) override {
-    // QEMU waits with its CPUs stopped, so that no event is missed.
-    CO_TRY(co_await qmp_.execute(R"({"execute":"qmp_capabilities"})"));
-    CO_TRY(co_await qmp_.execute(R"({"execute":"cont"})"));  // During a restore, this means "once loaded".
+  Task<Result<>> greet() override { return qmp_.execute("qmp_capabilities"); }
+
+  // QEMU has mapped the memory by now, and waits with its CPUs stopped.
+  Task<Result<>> load(launcher::StartRequest) override { co_return Result<>{}; }
+
+  Task<Result<>> run(launcher::StartRequest request) override {
+    CO_TRY(co_await qmp_.execute("cont"));  // During a restore, this means "once loaded".
     if (request.start == launcher::Start::kRestore) {
-      CO_TRY(co_await qmp_.execute(fmt::format(
-          R"({{"execute":"migrate-incoming","arguments":{{"uri":"fd:{}"}}}})", launcher::kQemuStateFd)));
+      CO_TRY(co_await qmp_.execute("migrate-incoming",
+                                   fmt::format(R"({{"uri":"fd:{}"}})", launcher::kQemuStateFd)));
     }
     while (!running_) co_await resumed_.wait();
     co_return Result<>{};
@@ -46,17 +51,20 @@ class QemuControl final : public Control {
 
   Task<Result<>> freeze() override {
     stop_expected_ = true;
-    return qmp_.execute(R"({"execute":"stop"})");
+    return qmp_.execute("stop");
   }
 
-  // The memory is in its file already. Despite its name, this command is in every build, and is the one
-  // that saves the devices alone.
-  Task<Result<>> capture() override {
-    return qmp_.execute(
-        R"({"execute":"xen-save-devices-state","arguments":{"filename":"/vm/state","live":false}})");
+  Task<Result<>> thaw() override {
+    stop_expected_ = false;
+    return qmp_.execute("cont");
   }
 
-  Task<Result<>> ping() override { return qmp_.execute(R"({"execute":"query-status"})"); }
+  // Despite its name, this command is in every build, and is the one that saves the devices alone.
+  Task<Result<>> save(bool) override {
+    return qmp_.execute("xen-save-devices-state", R"({"filename":"/vm/state","live":false})");
+  }
+
+  Task<Result<>> ping() override { return qmp_.execute("query-status"); }
 
  private:
   Qmp qmp_;
@@ -87,24 +95,31 @@ uint32_t measure_tsc_khz() {
   return static_cast<uint32_t>(static_cast<double>(last_ticks - first_ticks) / elapsed.count());
 }
 
+std::unique_ptr<Control> make_control(std::unique_ptr<Stream> stream, Clock&) {
+  return std::make_unique<QemuControl>(std::move(stream));
+}
+
 }  // namespace
 
+const Dialect kQemuDialect{.control = make_control, .takes_patches = true};
+
 Result<Driver> qemu_driver(const Installation& qemu, Isolation level, RateLimits rates) {
-  Driver driver{.identity = {.isolation = level, .version = qemu.version},
-                .rates = rates,
-                .control = [](std::unique_ptr<Stream> stream, Clock&) {
-                  return std::make_unique<QemuControl>(std::move(stream));
-                }};
-  std::string host;
+  Driver driver{.identity = {.isolation = level,
+                             .version = qemu.version,
+                             .build = qemu.build.name(),
+                             .machine = kMachineRevision},
+                .rates = rates};
   if (level == Isolation::kQemuEmulated) {
     // The emulator shows the same CPU everywhere, but passes on the host's clock ticks.
     driver.tsc_khz = measure_tsc_khz();
-    host = fmt::format("{}0 MHz", (driver.tsc_khz + 5'000) / 10'000);
+    driver.identity.host = clock_rate_word(driver.tsc_khz);
+    // Rounded away from whole megahertz, where the rates of real CPUs lie.
+    driver.fingerprint = std::to_string((driver.tsc_khz + 2'500) / 10'000);
   } else {
-    TRY(host, describe_host_cpu());
+    TRY(driver.identity.host, describe_host_cpu());
+    driver.fingerprint = driver.identity.host;
   }
-  driver.identity.fingerprint =
-      fmt::format("{} {} {}", qemu.directory.filename().native(), kMachineRevision, host);
+  driver.fingerprint += fmt::format(" {} {}", qemu.build.name(), kMachineRevision);
   return driver;
 }
 

@@ -61,8 +61,8 @@ Result<Installation> install_qemu(const Path& parent) {
   TRY(add_libraries(*program, files));
   TRY(add_firmware(*program, files));
   add_emulator(*program, files);
-  TRY(Path directory, install_files(parent, "qemu", files));
-  return Installation{.directory = std::move(directory), .version = fmt::format("QEMU {}", words[3])};
+  TRY(const auto build, install_files(parent, launcher::Build::Program::kQemu, files));
+  return Installation{.build = build, .version = fmt::format("QEMU {}", words[3])};
 }
 
 }  // namespace airlock::vmm

@@ -8,6 +8,8 @@ namespace airlock::vmm {
 
 inline constexpr std::string_view kQemuProgram = "qemu-system-x86_64";
 
+extern const Dialect kQemuDialect;
+
 // The QEMU on PATH, with its libraries and firmware. kNotFound if there is none. Needs root.
 Result<Installation> install_qemu(const Path& parent);
 

@@ -24,9 +24,11 @@ Result<QmpMessage> QmpMessage::parse(std::string_view line) {
   if (error || !message.is_object())
     return fail(Code::kInternal, "QEMU sent something other than a JSON object");
   const auto& fields = message.get_object();
-  if (fields.contains("return")) return QmpMessage{.kind = Kind::kReturn};
-  if (fields.contains("error"))
-    return QmpMessage{.kind = Kind::kError, .text = text_at(message, "/error/desc")};
+  if (fields.contains("return") || fields.contains("error")) {
+    return QmpMessage{.kind = fields.contains("return") ? Kind::kReturn : Kind::kError,
+                      .text = text_at(message, "/error/desc"),
+                      .id = text_at(message, "/id")};
+  }
   if (fields.contains("event")) return QmpMessage{.kind = Kind::kEvent, .text = text_at(message, "/event")};
   return QmpMessage{};
 }
@@ -55,9 +57,11 @@ Task<Result<std::string>> Qmp::next_event() {
       broken_ = message.error();
     } else if (message->kind == kEvent) {
       co_return std::move(message->text);
-    } else if (message->kind != kOther && unanswered_ == 0) {
+    } else if (message->kind == kOther || message->id != id_) {
+      continue;
+    } else if (unanswered_ == 0) {
       broken_ = fail(Code::kInternal, "QEMU answered what nobody asked").error();
-    } else if (message->kind != kOther) {
+    } else {
       --unanswered_;
       last_reply_ = message->kind == kReturn ? Result<>{} : fail(Code::kInternal, "QEMU: {}", message->text);
     }
@@ -66,10 +70,12 @@ Task<Result<std::string>> Qmp::next_event() {
   co_return Failure{*broken_};
 }
 
-Task<Result<>> Qmp::execute(std::string command) {
+Task<Result<>> Qmp::execute(std::string_view command, std::string arguments) {
   since_command_ = 0;
   ++unanswered_;
-  CO_TRY(co_await stream_->write(command));
+  const std::string line =
+      fmt::format(R"({{"execute":"{}","arguments":{},"id":"{}"}})", command, arguments, id_);
+  CO_TRY(co_await stream_->write(line));
   // Replies come in order, so this one's is the last, even after a call that was cancelled.
   while (unanswered_ > 0 && !broken_) co_await changed_.wait();
   co_return unanswered_ == 0 ? last_reply_ : Failure{*broken_};

@@ -17,6 +17,7 @@ struct QmpMessage {
 
   Kind kind = Kind::kOther;
   std::string text;  // An error's description, or an event's name.
+  std::string id;    // That of the command which this answers, if it had one.
 };
 
 class Qmp {
@@ -25,19 +26,21 @@ class Qmp {
   static constexpr size_t kMostBetweenCommands =
       4 * kMiB;  // Bounds the time that QEMU can take from the loop.
 
-  explicit Qmp(std::unique_ptr<Stream> stream) : stream_{std::move(stream)} {}
+  // Commands carry `id`, a word of our own, so that a late reply to an earlier server is not taken for ours.
+  Qmp(std::unique_ptr<Stream> stream, std::string id) : stream_{std::move(stream)}, id_{std::move(id)} {}
 
   // Takes in replies until the next event, and gives its name. Some task must be waiting here for execute()
   // to finish. After a failure, everything fails.
   Task<Result<std::string>> next_event();
 
-  // `command` is one JSON object. One call at a time.
-  Task<Result<>> execute(std::string command);
+  // `arguments` is one JSON object. One call at a time.
+  Task<Result<>> execute(std::string_view command, std::string arguments = "{}");
 
  private:
   Task<Result<QmpMessage>> read_message();
 
   std::unique_ptr<Stream> stream_;
+  std::string id_;
   std::string unread_;
   size_t since_command_ = 0;
   size_t unanswered_ = 0;
