@@ -46,8 +46,9 @@ class Client {
 
   Task<Result<Hello>> hello();
 
-  // The first call after a restore. Reseeds the kernel's generator with `entropy` (32 to 512 bytes), sets the
-  // host name unless it is empty, drops every other connection and forgets finished processes.
+  // The first call after a restore. Reseeds the kernel's generator with `entropy` (32 to 512 bytes), and
+  // drops every other connection. Given a host name, the guest is a new sandbox: it takes the name, and
+  // forgets finished processes.
   Task<Result<>> resume(std::string entropy, std::string hostname);
 
   // Sets the guest's clock to this client's.

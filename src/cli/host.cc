@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cli/data_dir.h"
 #include "cli/guest_agent.h"
+#include "cli/master_key.h"
 #include "cli/vmm_choice.h"
 #include "launcher/mounts.h"
 #include "launcher/privileges.h"
@@ -78,7 +79,15 @@ Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, Purpose 
   TRY(const Path vmms, launcher::pin_directory(data_dir / "vmm", 0, 0755));
   TRY(const Path images, launcher::pin_directory(data_dir / "images", 0, 0755));
   TRY(host->node_.directory, launcher::pin_directory(data_dir / "state", launcher::kServerUid, 0700));
+  host->builds_ = vmms;
   host->node_.images_directory = images;
+  host->node_.disk_reserve = options.disk_reserve_mib * kMiB;
+  // Only a server stores snapshots. Without their key the others cannot tell what those need, and remove
+  // nothing.
+  auto key = (purpose == Purpose::kServe ? ensure_master_key : read_master_key)(data_dir, options.master_key);
+  if (!key && purpose != Purpose::kServe && !options.master_key)
+    key = random_bytes(snapshot::kMasterKeyBytes);
+  TRY(host->node_.master_key, std::move(key));
 
   // A server does not try the network again at each start.
   if (purpose == Purpose::kSetUp || (purpose == Purpose::kServe && !image::load(images))) {
@@ -113,7 +122,8 @@ Task<Result<std::unique_ptr<node::LocalNode>>> Host::open_node(Clock& clock, Wor
   const vmm::Context context{
       .launcher = *launcher_, .clock = clock, .workers = workers, .patience = patience_};
   for (const vmm::Driver& driver : drivers_) {
-    auto node = co_await node::LocalNode::open(node_, vmm::make_jailed_vmm(context, driver), clock, workers);
+    auto node =
+        co_await node::LocalNode::open(node_, vmm::make_jailed_vmm(context, driver, builds_), clock, workers);
     // Only a fault of the VM's own says that a level does not work. A full disk, say, is no reason to weaken.
     if (node || std::ranges::count(node.error().details, "console", &Error::Detail::key) == 0) co_return node;
     passed_over_.push_back(
@@ -128,7 +138,9 @@ Result<NodeInfo> Host::probe() {
   SystemClock clock;
   Workers workers{1};
   TRY(const auto node, loop.run(open_node(clock, workers)));
-  return loop.run(node->info());
+  auto info = loop.run(node->info());
+  loop.run(node->close());
+  return info;
 }
 
 }  // namespace airlock::cli

@@ -2,6 +2,7 @@
 //
 // The data directory holds
 //   api-key, url   see data_dir.h
+//   master-key     see master_key.h
 //   lock           held by the one Airlock that is using the directory, and by its launcher
 //   images/        see image/images.h; root's
 //   vmm/           see vmm/installation.h, and in release/ the Firecracker that setup fetched; root's
@@ -38,7 +39,7 @@ class Host {
   Result<> drop_privileges();
 
   // Tries each permitted isolation level, strongest first, and gives the first on which a guest really runs.
-  // The node must not outlive this.
+  // The node must be closed, and must not outlive this.
   Task<Result<std::unique_ptr<node::LocalNode>>> open_node(Clock& clock, Workers& workers);
 
   // Both of the above, on a loop of its own, for a caller that only wants to know the outcome.
@@ -56,6 +57,7 @@ class Host {
   std::string api_key_;
   node::LocalNode::Settings node_;
   Duration patience_{};
+  Path builds_;
   std::vector<vmm::Driver> drivers_;
   std::vector<std::string> passed_over_;
   std::optional<launcher::Launcher> launcher_;

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/files.h"
 #include "model/rates.h"
@@ -21,6 +22,8 @@ struct HostOptions {
   std::optional<std::string> mirror;
   double watchdog_seconds = 60;
   RateLimits rates;
+  std::optional<Path> master_key;
+  uint32_t disk_reserve_mib = 1024;
 };
 
 struct ServeOptions {
@@ -30,6 +33,8 @@ struct ServeOptions {
   double memory_overcommit = 2;
   double disk_overcommit = 10;
   double admission_wait_seconds = 10;
+  std::vector<std::string> pools;   // See node::PoolSize.
+  std::string on_exit = "suspend";  // Or "keep".
   bool verbose = false;
   bool transient = false;  // See TransientServer.
 };

@@ -8,6 +8,7 @@
 #include "cli/data_dir.h"
 #include "cli/host_commands.h"
 #include "cli/subcommand.h"
+#include "node/pool_size.h"
 
 namespace airlock::cli {
 namespace {
@@ -63,6 +64,8 @@ void add_host(CLI::App& app, Options& options) {
   add_value(app, "--mirror", host.mirror, "URL[,SECURITY_URL]", "A Debian mirror, instead of this machine's");
   add_number(app, "--watchdog", host.watchdog_seconds, "SECONDS",
              "Kill a VMM that does not answer for this long");
+  add_value(app, "--master-key", host.master_key, "FILE", "The key for snapshots [the data directory's]");
+  add_rate(app, "--disk-reserve", host.disk_reserve_mib, 1'000'000, "MiB of the host's disk to keep free");
 }
 
 void add_serve(CLI::App& app, Options& options) {
@@ -74,6 +77,16 @@ void add_serve(CLI::App& app, Options& options) {
   add_number(app, "--disk-overcommit", serve.disk_overcommit, "RATIO", "Disk to promise, over what there is");
   add_number(app, "--admission-wait", serve.admission_wait_seconds, "SECONDS",
              "How long a create waits for room", true);
+  app.add_option("--pool", serve.pools, "VMs to keep ready; repeat it for other sizes [2]")
+      ->type_name("[base[:VCPUSxMIBxMIB]=]COUNT")
+      ->allow_extra_args(false)
+      ->check([](const std::string& text) {
+        const auto size = node::PoolSize::parse(text);
+        return size ? "" : size.error().message;
+      });
+  add_value(app, "--on-exit", serve.on_exit, "ACTION",
+            "Whether to suspend or keep running sandboxes [suspend]")
+      ->check(CLI::IsMember({"suspend", "keep"}));
   app.add_flag("-v,--verbose", serve.verbose, "Log in more detail");
   app.add_flag("--transient", serve.transient)->group("");
   add_host(app, options);

@@ -17,6 +17,17 @@ namespace airlock::cli {
 namespace {
 
 constexpr size_t kWorkerThreads = 4;
+constexpr size_t kDefaultPool = 2;
+
+Result<std::vector<node::PoolSize>> pool_sizes(const ServeOptions& options) {
+  std::vector<node::PoolSize> sizes{{.count = options.transient ? 0 : kDefaultPool}};
+  for (const std::string& text : options.pools) {
+    TRY(const auto size, node::PoolSize::parse(text));
+    std::erase_if(sizes, [&](const node::PoolSize& earlier) { return earlier.resources == size.resources; });
+    sizes.push_back(size);
+  }
+  return sizes;
+}
 
 bool under_nohup() {
   struct sigaction current{};
@@ -36,18 +47,29 @@ class Server {
                       clock_,
                       std::move(listener.socket),
                       {.handle = std::bind_front(&Server::handle, this), .refuse = &api::Api::refuse}};
-    auto outcome = co_await first_of(start_and_serve(listener, std::move(on_ready)), until_signalled());
+    TaskGroup watch{executor_};
+    watch.spawn(exit_with_the_launcher());
+    // With sandboxes to take over, a signal waits for the start: only then can they be suspended.
+    const bool takes_over = node::LocalNode::has_lives(host_.state_directory());
+    auto outcome = co_await (takes_over ? start(listener) : first_of(start(listener), until_signalled()));
+    if (api_) {
+      on_ready();
+      outcome =
+          co_await (options_.transient ? first_of(until_unwanted(), until_signalled()) : until_signalled());
+    }
 
     announcement.reset();  // Before the port is free, or a client could send its key to whoever takes it.
     if (api_) api_->end_streams();
     co_await http.stop(/*grace=*/2s);
     if (sessions_) co_await sessions_->shut_down();
-    if (control_) CO_TRY(co_await control_->shut_down());
-    co_return outcome;
+    const auto settled = control_ ? co_await control_->shut_down() : Result<>{};
+    if (node_) co_await node_->close();
+    co_await watch.cancel_and_join();
+    co_return settled ? outcome : settled;
   }
 
  private:
-  Task<Result<>> start_and_serve(const http::Listener& listener, std::function<void()> on_ready) {
+  Task<Result<>> start(const http::Listener& listener) {
     CO_TRY(node_, co_await host_.open_node(clock_, workers_));
     CO_TRY(const NodeInfo info, co_await node_->info());
     if (info.isolation == Isolation::kQemuEmulated && !listener.loopback && !options_.allow_emulation) {
@@ -61,19 +83,20 @@ class Server {
               describe(info.isolation), info.vmm_version);
     for (const std::string& reason : host_.passed_over()) log::warning("{}", reason);
 
-    const control::Options settings{.database = host_.state_directory() / "airlock.db",
-                                    .admission = {.memory_overcommit = options_.memory_overcommit,
-                                                  .disk_overcommit = options_.disk_overcommit,
-                                                  .wait = from_seconds(options_.admission_wait_seconds)}};
+    CO_TRY(const auto pool, pool_sizes(options_));
+    CO_TRY(co_await node_->take_charge(pool));
+    const control::Options settings{
+        .database = host_.state_directory() / "airlock.db",
+        .admission = {.memory_overcommit = options_.memory_overcommit,
+                      .disk_overcommit = options_.disk_overcommit,
+                      .wait = from_seconds(options_.admission_wait_seconds)},
+        .on_exit = options_.on_exit == "keep" ? control::OnExit::kKeep : control::OnExit::kSuspend};
     CO_TRY(control_, co_await control::Control::start(*node_, clock_, settings));
     CO_TRY(co_await control_->tenants().set_bootstrap_key(host_.api_key()));
     sessions_.emplace(executor_, *control_, clock_);
     api_.emplace(*control_, *sessions_, clock_, workers_);
     started_.notify_all();
-    on_ready();
-
-    if (options_.transient) co_return co_await first_of(until_unwanted(), until_launcher_lost());
-    co_return co_await until_launcher_lost();
+    co_return Result<>{};
   }
 
   // While a first guest boots, a health check hears "not yet", and other requests wait.
@@ -91,9 +114,11 @@ class Server {
     co_return Result<>{};
   }
 
-  Task<Result<>> until_launcher_lost() {
+  // No VM can be started, reached or stopped without it. They all go on, so this is best treated as a crash.
+  Task<> exit_with_the_launcher() {
     co_await host_.launcher().wait_until_lost();
-    co_return fail(Code::kUnavailable, "the launcher has ended; start the server again to remove its jails");
+    log::error("the launcher has ended; start the server again to adopt its sandboxes");
+    ::_exit(1);
   }
 
   // See TransientServer.

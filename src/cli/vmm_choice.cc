@@ -19,7 +19,7 @@ Result<> add_firecracker(const HostOptions& options, const Path& vmms, VmmChoice
   }
   TRY(vmm::Driver driver, vmm::firecracker_driver(installed, options.rates));
   choice.drivers.push_back(std::move(driver));
-  choice.programs.firecracker = installed.directory;
+  choice.programs.current.push_back(installed.build);
   return {};
 }
 
@@ -30,7 +30,7 @@ Result<> add_qemu(const HostOptions& options, const Path& vmms, VmmChoice& choic
     TRY(vmm::Driver driver, vmm::qemu_driver(installed, level, options.rates));
     choice.drivers.push_back(std::move(driver));
   }
-  choice.programs.qemu = installed.directory;
+  choice.programs.current.push_back(installed.build);
   return {};
 }
 
@@ -64,7 +64,7 @@ Result<> fetch_firecracker_if_wanted(const HostOptions& options, const Path& vmm
 }
 
 Result<VmmChoice> choose_vmms(const HostOptions& options, const Path& vmms) {
-  VmmChoice choice;
+  VmmChoice choice{.programs = {.builds = vmms}};
   const auto kvm = vmm::check_kvm();
   if (!kvm) choice.passed_over.push_back("KVM is not available: " + kvm.error().message);
 

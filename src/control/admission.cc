@@ -59,12 +59,16 @@ void Admission::close() {
 }
 
 bool Admission::may_enter(Place place) const {
-  return place == queue_.begin() && memory_.has_room(place->memory_mib) && disk_.has_room(place->disk_mib);
+  const auto may_be_passed = [&](const Resources& earlier) {
+    return place->disk_mib == 0 && !disk_.has_room(earlier.disk_mib);
+  };
+  return std::all_of(queue_.begin(), place, may_be_passed) && memory_.has_room(place->memory_mib) &&
+         disk_.has_room(place->disk_mib);
 }
 
 Admission::Share Admission::take(Pool& pool, uint64_t mib) {
   pool.used_mib += mib;
-  return {nullptr, [this, &pool, mib](void*) {
+  return {&pool, [this, &pool, mib](void*) {
             pool.used_mib -= mib;
             changed_.notify_all();
           }};

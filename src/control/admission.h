@@ -34,7 +34,8 @@ class Admission {
   Time deadline() const { return clock_.now() + wait_; }
 
   // Waits, in the order of arrival, until there is room for `count` sandboxes at once. Gives kNoCapacity at
-  // `deadline` or if the queue is full. What would not fit on an empty machine is kInvalid.
+  // `deadline` or if the queue is full. What would not fit on an empty machine is kInvalid. One that needs no
+  // disk passes those that are waiting for some.
   Task<Result<std::vector<Shares>>> admit(Resources each, size_t count, Time deadline);
 
   // For a sandbox that exists already, and so counts whether it fits or not.
@@ -71,5 +72,10 @@ class Admission {
 };
 
 Failure shutting_down();
+
+// Whether it failed for want of room on the host, which may pass.
+inline bool lacks_room(const Error& error) {
+  return error.code == Code::kNoCapacity || error.code == Code::kNoSpace;
+}
 
 }  // namespace airlock::control

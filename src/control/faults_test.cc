@@ -108,7 +108,6 @@ struct Races : Rig {
   void act_on(SandboxId id) {
     constexpr std::array kKinds{kPause, kResume, kSuspend,    kSuspend,  kWake,  kWake,
                                 kStop,  kStart,  kCheckpoint, kRollback, kDelete};
-    const auto supervisor = sandboxes().find(ours, id);
     const auto stored = snapshots();
     const SnapshotId snapshot = stored.empty() ? SnapshotId{} : stored.at(pick(stored.size())).id;
     switch (pick(16)) {
@@ -123,7 +122,7 @@ struct Races : Rig {
       case 4:
         return clock.advance(1min);
       case 5:
-        if (supervisor) calls.spawn(use(*supervisor));
+        if (const auto supervisor = sandboxes().find(ours, id)) calls.spawn(use(*supervisor));
         return;
       case 6:
         return node.stall.waiting() > 0 ? node.stall.open() : node.stall.shut();

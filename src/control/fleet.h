@@ -51,6 +51,7 @@ struct Fleet {
   Node& node;
   Clock& clock;
   Snapshots& snapshots;
+  Isolation isolation;  // Of every new VM.
   Admission admission;
   std::map<SandboxId, std::shared_ptr<Supervisor>> supervisors = {};
   std::optional<OnExit> exit = {};  // Set once the server is stopping.

@@ -125,6 +125,24 @@ TEST_F(Operations, AWakeThatCannotLoadTheMemoryNamesTheWayOut) {
   EXPECT_EQ(get(id).state, kSuspended);
 }
 
+TEST_F(Operations, AWakeOnAFullDiskIsToBeTriedAgainAndNotGivenUp) {
+  const SandboxId id = create_in(kSuspended);
+  node.errors["create"] = {.code = Code::kNoSpace, .message = "the disk is full"};
+  const Operation wake = submit(id, kWake);
+  EXPECT_EQ(wake.error, "the disk is full");
+  EXPECT_TRUE(wake.lacked_room);
+}
+
+TEST_F(Operations, AStartOnAnotherVmmRecordsItsLevel) {
+  const SandboxId id = create_in(kStopped);
+  node.machine.isolation = Isolation::kFirecracker;
+  restart();
+  EXPECT_EQ(get(id).isolation, Isolation::kQemuEmulated);
+  perform(id, kStart);
+  restart();
+  EXPECT_EQ(get(id).isolation, Isolation::kFirecracker);
+}
+
 TEST_F(Operations, TheyRunInOrderAndOnlyARepeatOfTheLastJoins) {
   const SandboxId id = create().sandbox;
   node.capture_gate.shut();
@@ -225,6 +243,14 @@ TEST_F(Forks, ASleepingOrStoppedParentIsLeftAsItIs) {
     EXPECT_THAT(content_of(child), Pair(1, state == kStopped ? 0 : 2));
     expect_agreement();
   }
+}
+
+TEST_F(Forks, OneOfASuspendedParentChecksForSpaceFirst) {
+  const SandboxId parent = create_in(kSuspended);
+  node.room_for_restores = 2;
+  EXPECT_THAT(fork(parent, {.count = 3}).error, HasSubstr("disk is full"));
+  EXPECT_THAT(all(), SizeIs(1));
+  EXPECT_THAT(fork(parent, {.count = 2}).children, SizeIs(2));
 }
 
 TEST_F(Forks, OneFailsOnlyIfEveryChildDoes) {

@@ -62,6 +62,7 @@ Sandboxes::Sandboxes(const Executor& executor, store::Store& store, Node& node, 
              .node = node,
              .clock = clock,
              .snapshots = snapshots,
+             .isolation = info.isolation,
              .admission{clock, info, options},
              .tasks = TaskGroup{executor}} {}
 
@@ -184,6 +185,8 @@ Task<Result<Operation>> Sandboxes::update(TenantId tenant, SandboxId id, Sandbox
   if (idempotency) CO_TRY(validate(*idempotency));
   const Time now = fleet_.clock.now();
   const store::Request request{.tenant = tenant, .idempotency = idempotency, .target = id, .now = now};
+  const auto supervisor = find(tenant, id);
+  const Supervisor::Hold deferred = supervisor ? (*supervisor)->defer_timers() : nullptr;
   std::optional<Sandbox> changed;
   CO_TRY(const Operation operation,
          co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<Operation> {
@@ -204,7 +207,7 @@ Task<Result<Operation>> Sandboxes::update(TenantId tenant, SandboxId id, Sandbox
            TRY(store::record_replay(db, request, ended.id.text()));
            return ended;
          }));
-  if (const auto supervisor = find(tenant, id); supervisor && changed) {
+  if (supervisor && changed) {
     (*supervisor)->notice_settings(*changed, change.lifecycle.idle.has_value());
   }
   co_return operation;
@@ -217,6 +220,8 @@ Task<Result<Time>> Sandboxes::set_timeout(TenantId tenant, SandboxId id, Duratio
   if (idempotency) CO_TRY(validate(*idempotency));
   const Time now = fleet_.clock.now();
   const store::Request request{.tenant = tenant, .idempotency = idempotency, .target = id, .now = now};
+  const auto supervisor = find(tenant, id);
+  const Supervisor::Hold deferred = supervisor ? (*supervisor)->defer_timers() : nullptr;
   std::optional<Sandbox> changed;
   CO_TRY(const int64_t deadline,
          co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<int64_t> {
@@ -231,8 +236,7 @@ Task<Result<Time>> Sandboxes::set_timeout(TenantId tenant, SandboxId id, Duratio
            TRY(store::record_replay(db, request, std::to_string(end)));
            return end;
          }));
-  if (const auto supervisor = find(tenant, id); supervisor && changed)
-    (*supervisor)->notice_settings(*changed, true);
+  if (supervisor && changed) (*supervisor)->notice_settings(*changed, true);
   co_return store::Value{deadline}.time();
 }
 

@@ -240,7 +240,7 @@ TEST_F(Lives, AKeyReplaysForADayAndThenItsRecordsAreSwept) {
   EXPECT_EQ(create({}, key("k")), first);
   EXPECT_THAT(run(creating({}, key("k", "other"))), FailsWith(Code::kKeyReused, "different request"));
   advance(1s);
-  EXPECT_NE(create({}, key("k", "other")).id, first.id);
+  EXPECT_NE(create({.lifecycle = {.idle = IdlePolicy{}}}, key("k", "other")).id, first.id);
   advance(25h);
   EXPECT_EQ(rows_in("operations") + rows_in("idempotency_keys"), 0);
 }
@@ -288,6 +288,14 @@ TEST_F(Crowding, CreatesGetRoomInTheOrderOfArrival) {
   EXPECT_THAT(one_too_many->value(), FailsWith(Code::kNoCapacity, "earlier requests"));
   remove(first);
   EXPECT_TRUE(large->value() && small->value());
+}
+
+TEST_F(Crowding, AWakeDoesNotWaitBehindACreateThatLacksOnlyDisk) {
+  const SandboxId first = create_in(SandboxState::kSuspended);
+  for (int more = 0; more < 2; ++more) create_in(SandboxState::kSuspended);
+  const auto fourth = begin(creating());
+  perform(first, OperationKind::kWake);
+  EXPECT_FALSE(*fourth);
 }
 
 TEST_F(Crowding, WhatCouldNeverFitIsRefusedAtOnce) {
@@ -341,6 +349,13 @@ TEST_F(Crowding, APausedSandboxKeepsItsMemoryAndASuspendedOrStoppedOneWaitsToGet
     EXPECT_EQ(settled(admitted).state, OperationState::kSucceeded);
     remove_all();
   }
+}
+
+TEST_F(Crowding, ACreateOrARollbackNeedsNoMoreRoomThanItsSandboxHas) {
+  create();
+  const SandboxId last = create().sandbox;
+  const SnapshotId checkpoint = perform(last, OperationKind::kCheckpoint).snapshot.value();
+  EXPECT_EQ(roll_back(last, checkpoint.text()).state, OperationState::kSucceeded);
 }
 
 TEST_F(Crowding, AForkIsAdmittedWholeBeforeAnythingIsCaptured) {

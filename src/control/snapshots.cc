@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/defer.h"
 #include "base/log.h"
 #include "store/housekeeping.h"
 #include "store/snapshots.h"
@@ -38,6 +39,12 @@ Task<Result<>> Snapshots::remove(TenantId tenant, SnapshotId id) {
 
 Task<Result<std::optional<std::string>>> Snapshots::verify(TenantId tenant, SnapshotId id) {
   CO_TRY(const Snapshot snapshot, co_await get(tenant, id));
+  if (verifications_ >= kMostVerifications) {
+    co_return fail(Code::kExhausted, "{} snapshots are waiting to be verified; try again", verifications_);
+  }
+  ++verifications_;
+  const Defer leave{[this] { --verifications_; }};
+  const auto turn = co_await verifying_.lock();
   const auto verified = co_await node_.verify_snapshot({tenant, snapshot.content});
   if (verified) co_return std::nullopt;
   CO_TRY(co_await get(tenant, id));  // One that was removed meanwhile is not damaged.

@@ -29,7 +29,9 @@ class Snapshots {
   // that a sandbox is suspended in.
   Task<Result<>> remove(TenantId tenant, SnapshotId id);
 
-  // Reads all that a restore would need. Gives what is wrong with it, if anything is.
+  // Reads all that a restore would need. Gives what is wrong with it, if anything is. They take turns, so
+  // that captures and restores never wait behind them.
+  static constexpr size_t kMostVerifications = 16;
   Task<Result<std::optional<std::string>>> verify(TenantId tenant, SnapshotId id);
 
   // Some snapshot may have lost its last use.
@@ -54,6 +56,8 @@ class Snapshots {
   bool wanted_ = true;
   bool stopping_ = false;
   Notifier changed_;
+  Mutex verifying_;
+  size_t verifications_ = 0;
   TaskGroup collector_;
 };
 

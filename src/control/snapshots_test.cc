@@ -131,6 +131,25 @@ TEST_F(Checkpoints, DamageIsReportedAndGivesNoVm) {
   EXPECT_THAT(node.running(), IsEmpty());
 }
 
+TEST_F(Checkpoints, ARollbackNeverTakesAnOlderOneForALabelThatIsBeingTaken) {
+  const SandboxId id = create().sandbox;
+  checkpoint(id, "good");
+  node.capture_gate.shut();
+  checkpoint(id, "good");
+  EXPECT_THAT(run(sandboxes().submit(ours, id, {.kind = kRollback, .snapshot_name = "good"}, {})),
+              FailsWith(Code::kConflict, "still being taken"));
+}
+
+TEST_F(Checkpoints, VerificationsTakeTurnsAndOnlySoManyWait) {
+  const SnapshotId id = checkpoint(create().sandbox);
+  node.capture_gate.shut();
+  for (size_t i = 0; i < Snapshots::kMostVerifications; ++i)
+    EXPECT_FALSE(*begin(control->snapshots().verify(ours, id)));
+  EXPECT_EQ(node.capture_gate.waiting(), 1U);
+  EXPECT_THAT(begin(control->snapshots().verify(ours, id))->value(),
+              FailsWith(Code::kExhausted, "try again"));
+}
+
 TEST_F(Checkpoints, AnotherTenantFindsNone) {
   const SnapshotId id = checkpoint(create().sandbox);
   const auto missing = FailsWith(Code::kNotFound, "no snapshot");

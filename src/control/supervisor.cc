@@ -43,10 +43,18 @@ void Supervisor::notice_settings(const Sandbox& changed, bool restart_idle_clock
   sandbox_.lifecycle = changed.lifecycle;
   sandbox_.updated_at = changed.updated_at;
   if (restart_idle_clocks) {
-    timers_.restart_idle_clocks();
+    timers_.restart_idle_clocks(changed.updated_at);
     fleet_.tasks.spawn(save_activity());  // A commit that was on its way may have written the old times.
   }
   announce();
+}
+
+Supervisor::Hold Supervisor::defer_timers() {
+  ++deferrals_;
+  return {nullptr, [self = shared_from_this()](void*) {
+            --self->deferrals_;
+            self->announce();
+          }};
 }
 
 // With OnExit::kKeep the queue is left to the next server, but for a create, which a fork may be waiting for.
@@ -79,7 +87,7 @@ Task<> Supervisor::mind_timers() {
   if (queue_.empty() && timers_.wants_cpu_time()) timers_.note_cpu_time(co_await fleet_.node.cpu_time(ref()));
   const auto due = timers_.due();
   const bool cannot_wait = due == kDelete && timers_.has_outlived() && !is_deleting();
-  if (!due || !(queue_.empty() || cannot_wait)) co_return;
+  if (!due || deferrals_ > 0 || !(queue_.empty() || cannot_wait)) co_return;
 
   decided_ = due;
   const auto submitted = co_await fleet_.submit(tenant(), ref().id, {.kind = *due, .cause = Cause::kPolicy});
@@ -102,7 +110,7 @@ Task<> Supervisor::rest() {
 
 Task<> Supervisor::wait_for_work() {
   while (queue_.empty() && !fleet_.exit) {
-    const auto alarm = timers_.next();
+    const auto alarm = deferrals_ > 0 ? std::nullopt : timers_.next();
     const Time now = fleet_.clock.now();
     if (alarm && *alarm <= now) co_return;
     auto changed = wait_until([this, seen = changes_] { return changes_ != seen; });
@@ -125,7 +133,7 @@ Task<> Supervisor::perform_next() {
     const auto failure = SandboxFailure::from(done.error());
     ended.state = overtaken ? OperationState::kCanceled : OperationState::kFailed;
     ended.error = overtaken ? "the sandbox was deleted" : failure.reason;
-    ended.lacked_room = done.error().code == Code::kNoCapacity;
+    ended.lacked_room = lacks_room(done.error());
     // These two have no state to go back to.
     if (kind == kDelete || sandbox_.state == kCreating) change = {.state = kFailed, .failure = failure};
     if (!overtaken) log::warning("{} sandbox {}: {}", verb_of(kind), ref().id.text(), failure.reason);
@@ -145,6 +153,7 @@ void Supervisor::Change::apply_to(Sandbox& sandbox, Time now) const {
   if (snapshot && !sandbox.in_snapshot) sandbox.snapshot = snapshot->id;
   if (origin) sandbox.snapshot = origin;
   if (generation) sandbox.generation = *generation;
+  if (isolation) sandbox.isolation = *isolation;
   if (!state) return;
   if (failure || *state != sandbox.state) sandbox.failure = failure;
   if (generation || *state != sandbox.state) sandbox.updated_at = now;
@@ -244,7 +253,8 @@ Task<> Supervisor::recover(std::vector<Life> lives) {
   if (!sandbox_.in_snapshot) {
     Change change = co_await rejoin(is_whole ? std::optional{*found} : std::nullopt);
     if (change.state) {
-      timers_.restart_idle_clocks();  // A power cut may have taken the record of its last use.
+      // A power cut may have taken the record of its last use.
+      timers_.restart_idle_clocks(fleet_.clock.now());
       co_await commit(std::move(change));
     }
   }
@@ -267,7 +277,8 @@ Task<Supervisor::Change> Supervisor::rejoin(std::optional<Life> life) {
   if (done) co_return state == kCreating ? Change{.state = kRunning} : Change{};
   log::error("take over sandbox {}: {}", ref().id.text(), done.error().message);
   // It may be frozen, so the next use tries again.
-  co_return wants_vm&& state != kPaused ? Change{.state = kPaused, .wakes_on_any_use = true} : Change{};
+  const bool should_run = wants_vm && state != kPaused;
+  co_return should_run ? Change{.state = kPaused, .wakes_on_any_use = true} : Change{};
 }
 
 }  // namespace airlock::control

@@ -4,8 +4,7 @@
 // Every operation goes the same way:
 //
 //   1. It is recorded in the queue, and may then be acknowledged.
-//   2. Its step makes what the new state needs, a snapshot or a life, and takes away nothing that the old
-//   needs.
+//   2. Its step makes what the new state needs, a snapshot or a life. What the old one needs stays.
 //   3. One transaction records the new state, and ends the operation.
 //   4. The life that the new state has no use for is destroyed.
 //
@@ -85,6 +84,9 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   // After run(). Fails if it leaves a VM.
   Task<Result<>> suspend_for_exit();
 
+  // No timer acts while this lasts. For a write on its way to the store, which will move a deadline.
+  Hold defer_timers();
+
   // The store has just recorded these; or the fleet has begun to exit.
   void notice(const Operation& operation, std::vector<Newborn> children = {});
   void notice_settings(const Sandbox& changed, bool restart_idle_clocks);
@@ -103,7 +105,8 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
     std::optional<SandboxFailure> failure;
     bool wakes_on_any_use = false;
     std::optional<uint64_t> generation;  // Of a new life...
-    std::optional<SnapshotId> origin;    // ...and where that came from.
+    std::optional<Isolation> isolation;  // ...its level...
+    std::optional<SnapshotId> origin;    // ...and where it came from.
     std::optional<Snapshot> snapshot;    // A new one.
     std::span<const Newborn> children;
 
@@ -153,6 +156,7 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   std::set<uint64_t> unknown_lives_;  // Those that the store knows nothing of. Only a delete touches them.
   uint64_t timeline_ = 0;
   uint64_t changes_ = 0;
+  size_t deferrals_ = 0;
   bool gone_ = false;
   bool gave_up_ = false;  // A commit failed during the exit. The next server takes it for a crash.
   Notifier changed_;

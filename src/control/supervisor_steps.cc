@@ -74,7 +74,7 @@ Task<Result<Supervisor::Change>> Supervisor::suspend(const Job& job) {
 
 Task<Result<Supervisor::Change>> Supervisor::wake() {
   auto woken = co_await restore(*sandbox_.snapshot, /*disk_only=*/false, next_generation());
-  if (!woken && woken.error().code != Code::kNoCapacity && !fleet_.exit) {
+  if (!woken && !lacks_room(woken.error()) && !fleet_.exit) {
     woken.error().message += "; the sandbox is still suspended, and start would boot it from its disk alone";
   }
   co_return woken;
@@ -108,6 +108,7 @@ Task<Result<Supervisor::Change>> Supervisor::fork(Job& job) {
 Task<Result<>> Supervisor::beget(Job& job) {
   if (job.children.empty())
     co_return fail(Code::kUnavailable, "the server restarted before the fork was made");
+  if (fleet_.exit == OnExit::kSuspend) co_return shutting_down();
   CO_TRY(const Snapshot snapshot, co_await capture(job));
   for (Newborn& child : job.children) {
     child.sandbox.snapshot = child.create.snapshot = snapshot.id;
@@ -145,6 +146,8 @@ Task<Result<Snapshot>> Supervisor::capture(const Job& job) {
 
   if (sandbox_.in_snapshot) {
     if (!latest) co_return Failure{latest.error()};
+    if (!job.children.empty())
+      CO_TRY(co_await fleet_.node.check_room({tenant(), latest->content}, job.children.size()));
     snapshot.content = latest->content;
     snapshot.has_memory = sandbox_.state == kSuspended;
     snapshot.logical_bytes = latest->logical_bytes;
@@ -187,7 +190,7 @@ Task<Result<Supervisor::Change>> Supervisor::begin_life(Origin origin, uint64_t 
   if (!created) co_return is_deleting() ? refusal() : shutting_down();
   if (!*created) co_return Failure{created->error()};
   lives_.insert(generation);
-  co_return Change{.state = kRunning, .generation = generation};
+  co_return Change{.state = kRunning, .generation = generation, .isolation = fleet_.isolation};
 }
 
 Task<Result<>> Supervisor::admit_and_create(SandboxLaunch launch) {

@@ -124,8 +124,13 @@ class FakeNode final : public Node {
   }
 
   Task<Result<>> verify_snapshot(StoredSnapshot snapshot) override {
+    co_await capture_gate.pass();
     if (held.snapshots.contains(snapshot)) co_return Result<>{};
     co_return fail(Code::kNotFound, "{} is missing", snapshot.id.text());
+  }
+
+  Task<Result<>> check_room(StoredSnapshot, size_t restores) override {
+    co_return restores <= room_for_restores ? Result<>{} : fail(Code::kNoSpace, "the host's disk is full");
   }
 
   Task<Result<>> remove_snapshot(StoredSnapshot snapshot) override {
@@ -170,6 +175,7 @@ class FakeNode final : public Node {
   Holdings held;
   SandboxId pooled = SandboxId::random();
   Duration cpu{};
+  size_t room_for_restores = SIZE_MAX;
   std::function<Result<std::unique_ptr<Stream>>(SandboxId)> on_dial;
   std::function<void(SandboxId)> on_end;
 

@@ -28,7 +28,7 @@ void keep_earliest(std::optional<Time>& earliest, std::optional<Time> time) {
 
 Timers::Timers(const Sandbox& sandbox, Clock& clock)
     : sandbox_{sandbox}, clock_{clock}, activity_{sandbox.activity} {
-  if (activity_.in_use) restart_idle_clocks();
+  if (activity_.in_use) restart_idle_clocks(clock.now());
   if (is_running()) activity_.busy_at = clock.now();  // Nobody has been watching it.
 }
 
@@ -45,11 +45,14 @@ void Timers::leave(Use use) {
   activity_.commanded_at = clock_.now();
 }
 
-void Timers::restart_idle_clocks() { activity_.accessed_at = activity_.commanded_at = clock_.now(); }
+void Timers::restart_idle_clocks(Time since) {
+  activity_.accessed_at = std::max(activity_.accessed_at, since);
+  activity_.commanded_at = std::max(activity_.commanded_at, since);
+}
 
 // The checkpoints that fell due while it did not run are skipped.
 void Timers::note_running() {
-  restart_idle_clocks();
+  restart_idle_clocks(clock_.now());
   cpu_time_.reset();
   sampled_at_ = {};
   const Duration every = sandbox_.lifecycle.checkpoints.every;

@@ -31,8 +31,8 @@ class Timers {
   void leave(Use use);
   bool in_use() const { return users_ > 0; }
 
-  // As after any use, a command included.
-  void restart_idle_clocks();
+  // As if a command had ended then.
+  void restart_idle_clocks(Time since);
 
   // The sandbox is about to run, perhaps in another VM.
   void note_running();

@@ -182,6 +182,23 @@ TEST_F(Idleness, ANewTimeoutCountsFromNowWakesNothingAndReplays) {
               FailsWith(Code::kConflict, "one access_idle stage"));
 }
 
+TEST_F(Idleness, ATimeoutThatIsStillBeingRecordedAtTheOldDeadlineHolds) {
+  create_with_stage(IdleSource::kAccess);
+  advance(99s);
+  auto blocker = must(store::Database::open(options.database));
+  must(blocker.execute("BEGIN IMMEDIATE"));
+  std::optional<Result<Time>> deadline;
+  calls.spawn(store_in(deadline, sandboxes().set_timeout(ours, id, 50s, {})));
+  loop.settle();
+  clock.advance(1s);
+  loop.settle();
+  must(blocker.execute("COMMIT"));
+  settle();
+  EXPECT_TRUE(deadline.value());
+  EXPECT_EQ(state(), kRunning);
+  expect_change(49s, kSuspended);
+}
+
 TEST_F(Idleness, AnUpdateReplacesWhatItNamesAndRestartsTheClock) {
   id = create({.metadata = {{"old", 1}}, .lifecycle = {.max_lifetime = 9h}}).sandbox;
   advance(1h);

@@ -119,8 +119,10 @@ Answer Server::answer(Peer& peer, const Request& request) {
 
 Answer Server::resume(const Peer& caller, const wire::Resume& request) {
   TRY(reseed(request.entropy()));
-  if (!request.hostname().empty()) TRY(set_hostname(request.hostname()));
-  supervisor_.forget_finished();
+  if (!request.hostname().empty()) {
+    TRY(set_hostname(request.hostname()));
+    supervisor_.forget_finished();
+  }
   // Their other ends belong to the VM that was captured, and a dead reader would stall its process.
   const std::lock_guard lock{mutex_};
   for (const Peer* peer : peers_) {

@@ -47,8 +47,8 @@ struct FromSnapshot {
 
   bool operator==(const FromSnapshot&) const = default;
 };
-// Boots from the disk of an earlier life of the same sandbox, which has no VM. The two then share that disk, so
-// destroy one of them.
+// Boots from the disk of an earlier life of the same sandbox, which has no VM. The two then share that disk,
+// so destroy one of them.
 struct FromDisk {
   uint64_t generation = 0;
 
@@ -105,17 +105,18 @@ class Node {
   // FromTemplate under this id and generation 1 then claims that VM. An id that goes unused costs nothing.
   virtual Task<SandboxId> reserve(std::string template_digest, Resources resources) = 0;
 
-  // Ends, within a deadline of its own, once a command could run: clock set, entropy fresh. From then on the life
-  // outlives the server, and its disk a power cut. On failure or cancellation nothing is left, and the origin is
-  // unchanged. Two lives of one sandbox may exist at once.
+  // Ends, within a deadline of its own, once a command could run: clock set, entropy fresh. From then on the
+  // life outlives the server, and its disk a power cut. On failure or cancellation nothing is left, and the
+  // origin is unchanged. Two lives of one sandbox may exist at once.
   //
-  // If the VM was at fault, the error has the detail `console`, which holds its last lines. If a snapshot's memory
-  // cannot be loaded here, the error is kConflict and says why; its disk can still be started.
+  // If the VM was at fault, the error has the detail `console`, which holds its last lines. If a snapshot's
+  // memory cannot be loaded here, the error is kConflict and says why; its disk can still be started.
   virtual Task<Result<>> create(SandboxLaunch launch) = 0;
 
   // A new connection to the sandbox's agent, made within a deadline. What comes back on it is the guest's,
   // and so hostile. When the VM ends, every read and write on its connections fails. It waits while a capture
-  // holds the VM frozen, and is kConflict if the VM is paused. A pause leaves open connections open, and silent.
+  // holds the VM frozen, and is kConflict if the VM is paused. A pause leaves open connections open, and
+  // silent.
   virtual Task<Result<std::unique_ptr<Stream>>> dial(SandboxRef sandbox) = 0;
 
   // Waits until the VM has ended, for whatever reason, and says why, with `console` as for create.
@@ -124,13 +125,13 @@ class Node {
   // All the CPU time that the VM has used.
   virtual Task<Result<Duration>> cpu_time(SandboxRef sandbox) = 0;
 
-  // Both may be repeated, and on failure change nothing unless the VM has ended. Before a pause, a capture or a
-  // stop the guest gets a short time to sync, but cannot hold it up. A resume sets the guest's clock.
+  // Both may be repeated, and on failure change nothing unless the VM has ended. Before a pause, a capture or
+  // a stop the guest gets a short time to sync, but cannot hold it up. A resume sets the guest's clock.
   virtual Task<Result<>> pause(SandboxRef sandbox) = 0;
   virtual Task<Result<>> resume(SandboxRef sandbox) = 0;
 
-  // The snapshot is durable on return. A life with no VM gives one of its disk alone. But for `then_pause`, the
-  // VM ends up as it was, running or paused; on failure it always does, and nothing is stored.
+  // The snapshot is durable on return. A life with no VM gives one of its disk alone. But for `then_pause`,
+  // the VM ends up as it was, running or paused; on failure it always does, and nothing is stored.
   virtual Task<Result<SnapshotSize>> capture(CaptureRequest request) = 0;
 
   // Ends the VM, if there is one, and keeps the disk.
@@ -147,6 +148,9 @@ class Node {
 
   // Reads and authenticates all that a restore would need. An error names the snapshot.
   virtual Task<Result<>> verify_snapshot(StoredSnapshot snapshot) = 0;
+
+  // kNoSpace unless this many restores of it would fit.
+  virtual Task<Result<>> check_room(StoredSnapshot snapshot, size_t restores) = 0;
 
   // Succeeds if it is damaged or missing. Lives that came from it do not need it.
   virtual Task<Result<>> remove_snapshot(StoredSnapshot snapshot) = 0;

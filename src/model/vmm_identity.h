@@ -6,7 +6,8 @@
 
 namespace airlock {
 
-// A VMM on one machine. Memory that one has captured loads only on another with the same fields, but `version`.
+// A VMM on one machine. Memory that one has captured loads only on another with the same fields, but
+// `version`.
 struct VmmIdentity {
   Isolation isolation = Isolation::kQemuEmulated;
   std::string version;  // For people.

@@ -6,6 +6,9 @@ namespace airlock::node {
 namespace {
 
 constexpr size_t kEntropyBytes = 64;
+constexpr Duration kBootLimit = 180s;
+constexpr Duration kResumeLimit = 60s;
+constexpr Duration kCourtesyLimit = 10s;  // For what the host can do without.
 
 // A template may lack any of these, so their outcome does not matter.
 constexpr const char* kWarmUp =
@@ -38,14 +41,14 @@ Task<Result<>> set_clock_closely(agent::Client& agent, Clock& clock) {
   co_return Result<>{};
 }
 
-Task<Result<>> resume(agent::Client& agent, Clock& clock, std::string hostname) {
-  CO_TRY(co_await agent.resume(random_bytes(kEntropyBytes), std::move(hostname)));
+Task<Result<>> resume(agent::Client& agent, Clock& clock, std::optional<SandboxId> renamed) {
+  CO_TRY(
+      co_await agent.resume(random_bytes(kEntropyBytes), renamed ? renamed->uuid.hex().substr(0, 12) : ""));
   co_return co_await set_clock_closely(agent, clock);
 }
 
-Task<Result<>> warm_up(vmm::Vm& vm, Clock& clock) {
+Task<Result<>> run(vmm::Vm& vm, Clock& clock, agent::ProcessSpec spec) {
   CO_TRY(agent::Client agent, co_await connect(vm, clock));
-  agent::ProcessSpec spec{.id = "warm-up", .argv = {"/bin/sh", "-c", kWarmUp}};
   CO_TRY(agent::ProcessStream process, co_await agent.start(std::move(spec)));
   while (true) {
     CO_TRY(const agent::ProcessEvent event, co_await process.next());
@@ -53,23 +56,38 @@ Task<Result<>> warm_up(vmm::Vm& vm, Clock& clock) {
   }
 }
 
-Task<Result<>> connect_and_resume(vmm::Vm& vm, Clock& clock, std::string hostname) {
+Task<Result<>> connect_and_resume(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed) {
   CO_TRY(agent::Client agent, co_await connect(vm, clock));
-  co_return co_await resume(agent, clock, std::move(hostname));
+  co_return co_await resume(agent, clock, renamed);
+}
+
+Task<Result<>> connect_and_set_clock(vmm::Vm& vm, Clock& clock) {
+  CO_TRY(agent::Client agent, co_await connect(vm, clock));
+  co_return co_await set_clock_closely(agent, clock);
+}
+
+Task<Result<>> connect_and_sync(vmm::Vm& vm, Clock& clock) {
+  CO_TRY(agent::Client agent, co_await connect(vm, clock));
+  co_return co_await agent.sync();
+}
+
+Task<Result<>> resume_when_listening(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed) {
+  agent::Client agent = co_await connect_when_listening(vm, clock);
+  co_return co_await resume(agent, clock, renamed);
 }
 
 Task<Result<>> settle_after_boot(vmm::Vm& vm, Clock& clock) {
-  agent::Client agent = co_await connect_when_listening(vm, clock);
-  CO_TRY(co_await resume(agent, clock, ""));
-  CO_TRY(co_await warm_up(vm, clock));
-  co_return co_await agent.sync();
+  CO_TRY(co_await resume_when_listening(vm, clock, std::nullopt));
+  CO_TRY(co_await run(vm, clock, {.id = "warm-up", .argv = {"/bin/sh", "-c", kWarmUp}}));
+  co_return co_await connect_and_sync(vm, clock);
 }
 
 Task<Result<>> exit_of(vmm::Vm& vm) { co_return Failure{co_await vm.wait_for_exit()}; }
 
 // A connection breaks a moment before its VM's end is known, and the end says more.
-Task<Result<>> or_the_exit(vmm::Vm& vm, Clock& clock, Task<Result<>> work) {
-  auto outcome = co_await first_of(std::move(work), exit_of(vm));
+Task<Result<>> within(Duration limit, vmm::Vm& vm, Clock& clock, Task<Result<>> work) {
+  auto outcome =
+      co_await with_deadline(clock, limit, "wait for the agent", first_of(std::move(work), exit_of(vm)));
   if (outcome || outcome.error().code != Code::kUnavailable) co_return outcome;
   auto exit = co_await with_deadline(clock, 2s, "", exit_of(vm));
   co_return exit.error().code == Code::kTimeout ? outcome : exit;
@@ -77,17 +95,33 @@ Task<Result<>> or_the_exit(vmm::Vm& vm, Clock& clock, Task<Result<>> work) {
 
 }  // namespace
 
-Task<Result<>> resume_guest(vmm::Vm& vm, Clock& clock, std::string hostname) {
-  return or_the_exit(vm, clock, connect_and_resume(vm, clock, std::move(hostname)));
+Task<Result<>> resume_guest(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed) {
+  return within(kResumeLimit, vm, clock, connect_and_resume(vm, clock, renamed));
+}
+
+Task<Result<>> rejoin_guest(vmm::Vm& vm, Clock& clock) {
+  return within(kCourtesyLimit, vm, clock, connect_and_resume(vm, clock, std::nullopt));
+}
+
+Task<Result<>> greet_guest(vmm::Vm& vm, Clock& clock, SandboxId id) {
+  return within(kBootLimit, vm, clock, resume_when_listening(vm, clock, id));
 }
 
 Task<Result<>> ready_for_capture(vmm::Vm& vm, Clock& clock) {
-  return or_the_exit(vm, clock, settle_after_boot(vm, clock));
+  return within(kBootLimit, vm, clock, settle_after_boot(vm, clock));
+}
+
+Task<Result<>> rehearse(vmm::Vm& vm, Clock& clock) {
+  return within(kResumeLimit, vm, clock,
+                run(vm, clock, {.id = "rehearsal", .argv = {"/bin/sh", "-c", "/bin/echo; true"}}));
+}
+
+Task<Result<>> set_guest_clock(vmm::Vm& vm, Clock& clock) {
+  return within(kCourtesyLimit, vm, clock, connect_and_set_clock(vm, clock));
 }
 
 Task<Result<>> sync_guest(vmm::Vm& vm, Clock& clock) {
-  CO_TRY(agent::Client agent, co_await connect(vm, clock));
-  co_return co_await agent.sync();
+  return within(kCourtesyLimit, vm, clock, connect_and_sync(vm, clock));
 }
 
 }  // namespace airlock::node

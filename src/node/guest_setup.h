@@ -6,15 +6,26 @@
 
 namespace airlock::node {
 
-// Neither call has a deadline of its own. Both fail at once, with the reason, if the VM ends.
+// Each call has a deadline of its own, and fails at once, with the reason, if the VM ends.
 
-// After a restore: fresh entropy, the host name and the right time.
-Task<Result<>> resume_guest(vmm::Vm& vm, Clock& clock, std::string hostname);
+// After a restore: fresh entropy, no dead connections, and the right time. A guest that has
+// become a new sandbox is given that sandbox's id, for its host name.
+Task<Result<>> resume_guest(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed);
 
-// After a boot: waits for the agent, runs the usual programs once so that their pages are in the snapshot,
-// and syncs the disk.
+// The same after an adoption, with less patience: a server that is starting waits for it.
+Task<Result<>> rejoin_guest(vmm::Vm& vm, Clock& clock);
+
+// The same after a boot, once the agent listens.
+Task<Result<>> greet_guest(vmm::Vm& vm, Clock& clock, SandboxId id);
+
+// After the boot of a base: runs the usual programs once so that their pages are in the snapshot, and syncs.
 Task<Result<>> ready_for_capture(vmm::Vm& vm, Clock& clock);
 
+// For a VM of the pool: runs a command, so that the first real one finds its pages mapped and, under an
+// emulator, its code translated.
+Task<Result<>> rehearse(vmm::Vm& vm, Clock& clock);
+
+Task<Result<>> set_guest_clock(vmm::Vm& vm, Clock& clock);
 Task<Result<>> sync_guest(vmm::Vm& vm, Clock& clock);
 
 }  // namespace airlock::node

@@ -1,167 +1,293 @@
 #include "node/local_node.h"
 
-#include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
-#include "base/defer.h"
 #include "base/log.h"
-#include "node/guest_setup.h"
 
 namespace airlock::node {
 namespace {
 
-constexpr Duration kResumeLimit = 60s;
-constexpr Duration kDialLimit = 30s;
-constexpr Duration kLastSyncLimit = 10s;
-
 Result<NodeInfo> measure_machine(const Path& directory) {
   struct sysinfo memory{};
-  struct statvfs disk{};
   std::array<char, 256> name{};
-  if (::sysinfo(&memory) < 0 || ::statvfs(directory.c_str(), &disk) < 0 ||
-      ::gethostname(name.data(), name.size() - 1) < 0) {
+  if (::sysinfo(&memory) < 0 || ::gethostname(name.data(), name.size() - 1) < 0) {
     return errno_error("measure this machine");
   }
-  return NodeInfo{.id = name.data(),
-                  .memory_mib = memory.totalram * memory.mem_unit / kMiB,
-                  .disk_mib = disk.f_bavail * disk.f_frsize / kMiB};
+  TRY(const uint64_t free, free_bytes(directory));
+  return NodeInfo{
+      .id = name.data(), .memory_mib = memory.totalram * memory.mem_unit / kMiB, .disk_mib = free / kMiB};
+}
+
+Result<Record> read_record(const Path& file) {
+  TRY(const std::string text, read_file(file, kLongestRecord));
+  auto record = parse_record(text);
+  if (!record) return while_doing("read " + file.native(), record.error());
+  return record;
+}
+
+// `step` is a method of Instance.
+Task<> try_to(std::string doing, std::shared_ptr<Instance> instance, Task<Result<>> (Instance::*step)()) {
+  const auto done = co_await std::invoke(step, *instance);
+  if (!done) log::warning("{} {}: {}", doing, instance->ref().id.text(), done.error().message);
 }
 
 }  // namespace
 
-LocalNode::LocalNode(Settings settings, std::unique_ptr<vmm::Vmm> vmm, Clock& clock, Workers& workers)
-    : settings_{std::move(settings)},
+LocalNode::LocalNode(const Executor& executor, const Settings& settings,
+                     std::unique_ptr<snapshot::Blobs> blobs, std::unique_ptr<vmm::Vmm> vmm, Clock& clock,
+                     Workers& workers)
+    : lives_directory_{settings.directory / "lives"},
       vmm_{std::move(vmm)},
-      clock_{clock},
-      workers_{workers},
-      bases_{{.directory = settings_.directory / "bases",
-              .images_directory = settings_.images_directory,
-              .images = settings_.images},
-             *vmm_,
-             clock,
-             workers} {}
+      store_{std::move(blobs), settings.master_key},
+      bulk_{std::clamp<size_t>(get_nprocs(), 4, 16)},
+      scratch_{executor, settings.directory / "scratch", bulk_},
+      disk_{std::bind_front(free_bytes, lives_directory_), settings.disk_reserve, clock, workers},
+      context_{.images_directory = settings.images_directory,
+               .images = settings.images,
+               .vmm = *vmm_,
+               .clock = clock,
+               .workers = workers,
+               .bulk = bulk_,
+               .scratch = scratch_,
+               .disk = disk_},
+      bases_{context_, settings.directory / "bases",
+             [this]() -> Result<std::set<std::string>> {
+               TRY(snapshot::Dependencies needed, dependencies());
+               return std::move(needed.bases);
+             }},
+      snapshots_{executor, context_, store_},
+      starter_{context_, bases_, snapshots_},
+      pool_{executor, clock, std::bind_front(&Starter::for_pool, &starter_)},
+      background_{executor} {}
 
 Task<Result<std::unique_ptr<LocalNode>>> LocalNode::open(Settings settings, std::unique_ptr<vmm::Vmm> vmm,
                                                          Clock& clock, Workers& workers) {
-  for (const char* const name : {"bases", "disks"}) {
-    CO_TRY(co_await workers.run([&] { return make_directory(settings.directory / name, 0700); }));
+  CO_TRY(auto blobs, co_await workers.run([&]() -> Result<std::unique_ptr<snapshot::Blobs>> {
+    for (const char* const name : {"bases", "lives"}) TRY(make_directory(settings.directory / name, 0700));
+    TRY(sync_path(settings.directory));
+    return snapshot::open_directory_blobs(settings.directory / "snapshots");
+  }));
+  std::unique_ptr<LocalNode> node{new LocalNode{co_await boost::asio::this_coro::executor, settings,
+                                                std::move(blobs), std::move(vmm), clock, workers}};
+  auto opened = co_await node->scratch_.open();
+  if (opened) opened = co_await node->load_lives();
+  if (opened) opened = co_await node->prove();
+  if (opened) co_return node;
+  co_await node->close();
+  co_return Failure{opened.error()};
+}
+
+bool LocalNode::has_lives(const Path& directory) {
+  return !list_directory(directory / "lives").value_or(std::vector<std::string>{}).empty();
+}
+
+Task<Result<>> LocalNode::load_lives() {
+  CO_TRY(const auto names, co_await context_.workers.run([&] { return list_directory(lives_directory_); }));
+  for (const std::string& name : names) {
+    const auto ref = parse_directory_name(name);
+    if (!ref) continue;
+    const Path directory = lives_directory_ / name;
+    auto record = co_await context_.workers.run([&] { return read_record(directory / kRecordFile); });
+    // Without the record the VM could not be adopted, and would be killed.
+    if (!record && record.error().code == Code::kUnsupported) co_return Failure{record.error()};
+    lives_[*ref] = std::make_shared<Instance>(context_, *ref, std::move(record), directory, bases_);
   }
-  std::unique_ptr<LocalNode> node{new LocalNode{std::move(settings), std::move(vmm), clock, workers}};
-  CO_TRY(co_await node->bases_.get(kDefaultResources));
-  if (const auto proved = co_await node->prove(); !proved) {
-    log::warning("the stored base does not run, so it is booted again: {}", proved.error().message);
-    CO_TRY(co_await node->bases_.discard(kDefaultResources));
-    CO_TRY(co_await node->prove());
-  }
-  co_return node;
+  co_return Result<>{};
 }
 
 Task<Result<>> LocalNode::prove() {
-  // Always the id of all zeros, so that one trial clears up after another that was cut short.
-  const SandboxLaunch trial{
-      .sandbox = {}, .template_digest = base_template().digest, .resources = kDefaultResources};
-  CO_TRY(co_await destroy(trial.sandbox));
-  CO_TRY(co_await create(trial));
-  co_return co_await destroy(trial.sandbox);
+  const auto base = co_await bases_.get(kDefaultResources);
+  auto proved = base ? co_await try_a_guest() : Failure{base.error()};
+  if (base && !proved && proved.error().code != Code::kNoSpace) {
+    log::warning("the stored base does not run, so it is booted again: {}", proved.error().message);
+    CO_TRY(co_await bases_.forget(kDefaultResources));
+    proved = co_await try_a_guest();
+  }
+  // A server that has sandboxes must start on a full disk too, or nobody could delete them.
+  const bool in_use =
+      !lives_.empty() || !(co_await snapshots_.list()).value_or(std::vector<StoredSnapshot>{}).empty();
+  if (proved || proved.error().code != Code::kNoSpace || !in_use) co_return proved;
+  log::warning("no guest was tried: {}", proved.error().message);
+  co_return Result<>{};
+}
+
+Task<Result<>> LocalNode::try_a_guest() {
+  CO_TRY(const auto trial, co_await starter_.from_template({.id = SandboxId::random()}, kDefaultResources));
+  co_return co_await trial->destroy();
+}
+
+Task<Result<>> LocalNode::take_charge(std::vector<PoolSize> pool) {
+  for (const auto& [ref, instance] : lives_) background_.spawn(try_to("adopt", instance, &Instance::adopt));
+  co_await background_.join();
+  CO_TRY(co_await vmm_->end_unadopted());
+  if (const auto removed = co_await remove_unneeded_builds(); !removed) {
+    log::warning("earlier builds of the VMM are kept: {}", removed.error().message);
+  }
+  snapshots_.collect();
+  background_.spawn(guard_disk());
+  for (const PoolSize& size : pool) pool_.fill(size);
+  co_return Result<>{};
+}
+
+Result<snapshot::Dependencies> LocalNode::dependencies() {
+  TRY(snapshot::Dependencies needed, store_.dependencies());
+  if (!needed.complete) return fail(Code::kConflict, "a snapshot cannot be read, and might need them");
+  return needed;
+}
+
+Task<Result<>> LocalNode::remove_unneeded_builds() {
+  CO_TRY(snapshot::Dependencies needed, co_await bulk_.run([&] { return dependencies(); }));
+  for (const auto& [ref, instance] : lives_) {
+    if (instance->has_vm()) needed.vmm_builds.insert(instance->record()->description.memory->vmm.build);
+  }
+  co_return co_await vmm_->remove_builds_but(std::move(needed.vmm_builds));
+}
+
+Task<> LocalNode::guard_disk() {
+  while (true) {
+    co_await disk_.wait_for_change();
+    if (disk_.low()) log::error("{}", disk_.too_low().error().message);
+    if (!disk_.low()) log::info("the host's disk has room again, so sandboxes go on");
+    for (const auto& [ref, instance] : lives_)
+      background_.spawn(try_to("hold", instance, &Instance::heed_disk));
+  }
+}
+
+Task<> LocalNode::close() {
+  co_await background_.cancel_and_join();
+  co_await pool_.close();
+  lives_.clear();
+  co_await snapshots_.wait_for_collection();
+  co_await scratch_.wait_for_removals();
 }
 
 Template LocalNode::base_template() const {
   return {.name = "base",
           .aliases = {"seed"},
           .description = "Debian 13 with Python, Node, git and a C compiler",
-          .digest = "sha256:" + settings_.images.base_layer.digest,
+          .digest = "sha256:" + context_.images.base_layer.digest,
           .resources = kDefaultResources,
-          .size_bytes = settings_.images.base_layer.size_bytes,
-          .built_at = settings_.images.built_at};
+          .size_bytes = context_.images.base_layer.size_bytes,
+          .built_at = context_.images.built_at};
 }
 
 Task<Result<NodeInfo>> LocalNode::info() {
-  CO_TRY(NodeInfo info, co_await workers_.run([&] { return measure_machine(disks()); }));
+  CO_TRY(NodeInfo info, co_await context_.workers.run([&] { return measure_machine(lives_directory_); }));
   info.isolation = vmm_->identity().isolation;
   info.vmm_version = vmm_->identity().version;
   info.templates = {base_template()};
   co_return info;
 }
 
-Task<Result<>> LocalNode::create(SandboxLaunch launch) {
+Task<SandboxId> LocalNode::reserve(std::string template_digest, Resources resources) {
+  const bool pooled = template_digest == base_template().digest && !disk_.low();
+  const auto id = pooled ? pool_.reserve(resources) : std::nullopt;
+  co_return id ? *id : SandboxId::random();
+}
+
+Task<Starter::Started> LocalNode::start(SandboxLaunch launch) {
+  const SandboxRef ref = launch.sandbox;
+  if (const auto* const from = std::get_if<FromSnapshot>(&launch.origin)) {
+    co_return co_await starter_.from_snapshot(ref, {.tenant = launch.tenant, .id = from->id},
+                                              from->disk_only);
+  }
+  if (const auto* const from = std::get_if<FromDisk>(&launch.origin)) {
+    CO_TRY(const auto earlier, find({.id = ref.id, .generation = from->generation}));
+    if (earlier->has_vm()) co_return fail(Code::kConflict, "the disk of {} is in use", ref.id.text());
+    CO_TRY(Record record, earlier->record());
+    co_return co_await starter_.from_disk(ref, std::move(record), earlier->disk());
+  }
   if (launch.template_digest != base_template().digest) {
     co_return fail(Code::kNotFound, "this node has no template {}", launch.template_digest);
   }
-  const SandboxId id = launch.sandbox.id;
-  if (running_.contains(id)) co_return fail(Code::kAlreadyExists, "{} has a VM already", id.text());
-  CO_TRY(auto base, co_await bases_.get(launch.resources));
+  // One that has died while it waited is simply replaced.
+  if (auto pooled = pool_.claim(ref, launch.resources); pooled && co_await pooled->resume()) {
+    log::debug("{} came from the pool", ref.id.text());
+    co_return pooled;
+  }
+  co_return co_await starter_.from_template(ref, launch.resources);
+}
 
-  CO_TRY(co_await workers_.run([&] { return copy_sparse(base->disk(), disk_of(id), vmm::kVmWritable); }));
-  // On the loop, as a cancelled task cannot wait for a worker; the disk is nearly empty.
-  Defer discard{[&] { ::unlink(disk_of(id).c_str()); }};
-  CO_TRY(auto vm, co_await restore(launch, *base));
-  // The guest's fsync makes the disk's content durable, but not its name.
-  CO_TRY(co_await workers_.run([&] { return sync_path(disks()); }));
-  discard.dismiss();
-  running_[id] = std::make_shared<Running>(launch.sandbox.generation, std::move(base), std::move(vm));
+Task<Result<>> LocalNode::create(SandboxLaunch launch) {
+  const SandboxRef ref = launch.sandbox;
+  if (lives_.contains(ref)) co_return fail(Code::kAlreadyExists, "{} exists already", directory_name(ref));
+  CO_TRY(const auto instance, co_await start(std::move(launch)));
+  CO_TRY(co_await instance->publish(lives_directory_ / directory_name(ref)));
+  lives_[ref] = instance;
+  if (disk_.low()) background_.spawn(try_to("hold", instance, &Instance::heed_disk));
   co_return Result<>{};
 }
 
-Task<Result<std::unique_ptr<vmm::Vm>>> LocalNode::restore(SandboxLaunch launch, Base base) {
-  const SandboxId id = launch.sandbox.id;
-  CO_TRY(auto vm, co_await vmm_->restore(bases_.machine(id, launch.resources, disk_of(id)), base.snapshot()));
-  const auto resumed = co_await with_deadline(clock_, kResumeLimit, "wait for the agent",
-                                              resume_guest(*vm, clock_, id.uuid.hex().substr(0, 12)));
-  if (resumed) co_return vm;
-  co_await vm->stop();
-  co_return Failure{vm->with_console(resumed.error())};
-}
-
-Result<std::shared_ptr<LocalNode::Running>> LocalNode::find(SandboxRef sandbox) const {
-  const auto entry = running_.find(sandbox.id);
-  if (entry == running_.end() || entry->second->generation != sandbox.generation) {
-    return fail(Code::kNotFound, "{} has no VM", sandbox.id.text());
-  }
+Result<std::shared_ptr<Instance>> LocalNode::find(SandboxRef sandbox) const {
+  const auto entry = lives_.find(sandbox);
+  if (entry == lives_.end()) return fail(Code::kNotFound, "this node has nothing of {}", sandbox.id.text());
   return entry->second;
 }
 
 Task<Result<std::unique_ptr<Stream>>> LocalNode::dial(SandboxRef sandbox) {
-  CO_TRY(const auto running, find(sandbox));
-  co_return co_await with_deadline(clock_, kDialLimit, "connect to the sandbox's agent", running->vm->dial());
+  CO_TRY(const auto instance, find(sandbox));
+  co_return co_await instance->dial();
 }
 
 Task<Error> LocalNode::wait_for_exit(SandboxRef sandbox) {
-  const auto running = find(sandbox);
-  if (!running) co_return running.error();
-  Error reason = co_await (*running)->vm->wait_for_exit();
-  if (find(sandbox)) running_.erase(sandbox.id);
-  co_return reason;
+  const auto instance = find(sandbox);
+  co_return instance ? co_await (*instance)->wait_for_exit() : instance.error();
+}
+
+Task<Result<Duration>> LocalNode::cpu_time(SandboxRef sandbox) {
+  CO_TRY(const auto instance, find(sandbox));
+  co_return co_await instance->cpu_time();
+}
+
+Task<Result<>> LocalNode::pause(SandboxRef sandbox) {
+  CO_TRY(const auto instance, find(sandbox));
+  co_return co_await instance->pause();
+}
+
+Task<Result<>> LocalNode::resume(SandboxRef sandbox) {
+  CO_TRY(const auto instance, find(sandbox));
+  co_return co_await instance->resume();
+}
+
+Task<Result<SnapshotSize>> LocalNode::capture(CaptureRequest request) {
+  CO_TRY(const auto instance, find(request.sandbox));
+  co_return co_await instance->capture(std::move(request), snapshots_);
 }
 
 Task<Result<>> LocalNode::stop(SandboxRef sandbox) {
-  CO_TRY(const auto running, find(sandbox));
-  const auto synced =
-      co_await with_deadline(clock_, kLastSyncLimit, "sync", sync_guest(*running->vm, clock_));
-  if (!synced) log::warning("{} is stopped without a sync: {}", sandbox.id.text(), synced.error().message);
-  co_await running->vm->stop();
-  running_.erase(sandbox.id);
-  co_return co_await workers_.run([&] { return sync_path(disk_of(sandbox.id)); });
+  CO_TRY(const auto instance, find(sandbox));
+  co_return co_await instance->stop();
 }
 
 Task<Result<>> LocalNode::destroy(SandboxRef sandbox) {
-  if (running_.contains(sandbox.id)) {
-    CO_TRY(const auto running, find(sandbox));
-    co_await running->vm->stop();
-    running_.erase(sandbox.id);
-  }
-  co_return co_await workers_.run([&] { return remove_tree(disk_of(sandbox.id)); });
+  pool_.claim(sandbox, {});
+  const auto instance = find(sandbox);
+  if (instance) CO_TRY(co_await (*instance)->destroy());
+  lives_.erase(sandbox);
+  co_return Result<>{};
 }
 
-Task<Result<std::vector<SandboxId>>> LocalNode::list() {
-  CO_TRY(const auto names, co_await workers_.run([&] { return list_directory(disks()); }));
-  std::vector<SandboxId> ids;
-  for (const std::string& name : names) {
-    if (const auto id = SandboxId::parse(name)) ids.push_back(*id);
-  }
-  co_return ids;
+Task<Result<std::vector<Life>>> LocalNode::list() {
+  std::vector<Life> lives;
+  lives.reserve(lives_.size());
+  for (const auto& [ref, instance] : lives_) lives.push_back({.sandbox = ref, .has_vm = instance->has_vm()});
+  co_return lives;
+}
+
+Task<Result<>> LocalNode::check_room(StoredSnapshot snapshot, size_t restores) {
+  CO_TRY(const auto opened, co_await snapshots_.open(std::move(snapshot)));
+  co_return co_await context_.workers.run([&] { return opened->check_room(restores); });
+}
+
+Task<Result<>> LocalNode::verify_snapshot(StoredSnapshot snapshot) {
+  CO_TRY(const auto opened, co_await snapshots_.open(std::move(snapshot)));
+  auto verified = co_await bulk_.run([&] { return opened->read_all(); });
+  if (verified) verified = co_await starter_.check_dependencies(*opened);
+  co_return verified ? verified : opened->cannot("verify", verified.error());
 }
 
 }  // namespace airlock::node

@@ -1,14 +1,16 @@
 // This machine's sandboxes.
 //
 // Under its directory, which only the server may enter:
-//   bases/DIGEST/      see bases.h
-//   disks/SANDBOX_ID   the writable disk: a raw, sparse ext4 image
+//   lives/SANDBOX_ID.GENERATION/   `disk`, a raw and sparse ext4 image; and `record`, see record.h
+//   bases/                         see bases.h
+//   snapshots/                     see snapshot/store.h
+//   scratch/                       see scratch.h
 #pragma once
 
 #include <map>
 
 #include "model/node.h"
-#include "node/bases.h"
+#include "node/pool.h"
 
 namespace airlock::node {
 
@@ -18,46 +20,75 @@ class LocalNode final : public Node {
     Path directory;
     Path images_directory;
     image::Images images;
+    std::string master_key;
+    uint64_t disk_reserve = 0;  // In bytes.
   };
 
-  // Succeeds only once a guest has really run on `vmm`, booting the default base if need be.
+  // Succeeds only once a guest has really run on `vmm`, booting the default base if need be. Touches no VM
+  // that an earlier server left.
   static Task<Result<std::unique_ptr<LocalNode>>> open(Settings settings, std::unique_ptr<vmm::Vmm> vmm,
                                                        Clock& clock, Workers& workers);
 
+  // Whether an earlier server left any life in `directory`. Blocks.
+  static bool has_lives(const Path& directory);
+
+  // For a server, before any call of Node's: adopts the VMs that an earlier one left, removes what that had
+  // half made, and begins to fill the pool and to watch the disk.
+  Task<Result<>> take_charge(std::vector<PoolSize> pool);
+
+  // Ends the background work and the pool. The sandboxes' VMs go on. Call it before destroying this.
+  Task<> close();
+
   Task<Result<NodeInfo>> info() override;
+  Task<SandboxId> reserve(std::string template_digest, Resources resources) override;
   Task<Result<>> create(SandboxLaunch launch) override;
   Task<Result<std::unique_ptr<Stream>>> dial(SandboxRef sandbox) override;
   Task<Error> wait_for_exit(SandboxRef sandbox) override;
+  Task<Result<Duration>> cpu_time(SandboxRef sandbox) override;
+  Task<Result<>> pause(SandboxRef sandbox) override;
+  Task<Result<>> resume(SandboxRef sandbox) override;
+  Task<Result<SnapshotSize>> capture(CaptureRequest request) override;
   Task<Result<>> stop(SandboxRef sandbox) override;
   Task<Result<>> destroy(SandboxRef sandbox) override;
-  Task<Result<std::vector<SandboxId>>> list() override;
+  Task<Result<std::vector<Life>>> list() override;
+  Task<Result<std::vector<StoredSnapshot>>> list_snapshots() override { return snapshots_.list(); }
+  Task<Result<>> verify_snapshot(StoredSnapshot snapshot) override;
+  Task<Result<>> check_room(StoredSnapshot snapshot, size_t restores) override;
+  Task<Result<>> remove_snapshot(StoredSnapshot snapshot) override {
+    return snapshots_.remove(std::move(snapshot));
+  }
 
   // For benchmarks, which set a create beside a bare restore of the same base.
-  vmm::Vmm& vmm() { return *vmm_; }
+  const Context& context() const { return context_; }
   Bases& bases() { return bases_; }
 
  private:
-  struct Running {
-    uint64_t generation = 0;
-    std::shared_ptr<const Base> base;
-    std::unique_ptr<vmm::Vm> vm;
-  };
+  LocalNode(const Executor& executor, const Settings& settings, std::unique_ptr<snapshot::Blobs> blobs,
+            std::unique_ptr<vmm::Vmm> vmm, Clock& clock, Workers& workers);
 
-  LocalNode(Settings settings, std::unique_ptr<vmm::Vmm> vmm, Clock& clock, Workers& workers);
-
+  Task<Result<>> load_lives();
   Task<Result<>> prove();
-  Task<Result<std::unique_ptr<vmm::Vm>>> restore(SandboxLaunch launch, Base base);
-  Result<std::shared_ptr<Running>> find(SandboxRef sandbox) const;
+  Task<Result<>> try_a_guest();
+  Task<Result<>> remove_unneeded_builds();
+  Task<> guard_disk();
+  Task<Starter::Started> start(SandboxLaunch launch);
+  Result<std::shared_ptr<Instance>> find(SandboxRef sandbox) const;
+  Result<snapshot::Dependencies> dependencies();
   Template base_template() const;
-  Path disks() const { return settings_.directory / "disks"; }
-  Path disk_of(SandboxId id) const { return disks() / id.text(); }
 
-  Settings settings_;
+  Path lives_directory_;
   std::unique_ptr<vmm::Vmm> vmm_;
-  Clock& clock_;
-  Workers& workers_;
+  snapshot::Store store_;
+  Workers bulk_;
+  Scratch scratch_;
+  DiskGuard disk_;
+  Context context_;
   Bases bases_;
-  std::map<SandboxId, std::shared_ptr<Running>> running_;
+  Snapshots snapshots_;
+  Starter starter_;
+  Pool pool_;
+  std::map<SandboxRef, std::shared_ptr<Instance>> lives_;
+  TaskGroup background_;
 };
 
 }  // namespace airlock::node

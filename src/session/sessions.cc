@@ -66,6 +66,7 @@ Task<Result<SessionGrant>> Sessions::create(TenantId tenant, SandboxId sandbox, 
   const auto supervisor = sandboxes_.find(tenant, sandbox);
   const Result<> reachable =
       supervisor ? (*supervisor)->check_reachable(use_of(kind)) : Failure{supervisor.error()};
+  const auto deferred = reachable ? (*supervisor)->defer_timers() : nullptr;
   auto grant = co_await records_.create(tenant, sandbox, kind, spec, idempotency, reachable);
   if (!grant && control::is_too_many_open(grant.error())) {
     CO_TRY(co_await erase_idle(tenant, sandbox));

@@ -173,11 +173,13 @@ Result<Page<Sandbox>> list_sandboxes(Database& db, const TenantId& tenant, const
 Result<> update_sandbox_state(Database& db, const Sandbox& sandbox) {
   const auto& failure = sandbox.failure;
   TRY(db.execute(
-      "UPDATE sandboxes SET generation = ?, state = ?, failure_reason = ?, failure_console = ?, "
+      "UPDATE sandboxes SET generation = ?, isolation = ?, state = ?, failure_reason = ?, failure_console = "
+      "?, "
       "snapshot_id = ?, in_snapshot = ?, wakes_on_any_use = ?, updated_at = ? WHERE tenant = ? AND id = ?",
-      {sandbox.generation, name_of(sandbox.state), failure ? failure->reason : Value{},
-       failure ? failure->console : Value{}, text_or_null(sandbox.snapshot), sandbox.in_snapshot,
-       sandbox.wakes_on_any_use, sandbox.updated_at, sandbox.tenant.name, sandbox.id.text()}));
+      {sandbox.generation, name_of(sandbox.isolation), name_of(sandbox.state),
+       failure ? failure->reason : Value{}, failure ? failure->console : Value{},
+       text_or_null(sandbox.snapshot), sandbox.in_snapshot, sandbox.wakes_on_any_use, sandbox.updated_at,
+       sandbox.tenant.name, sandbox.id.text()}));
   return {};
 }
 

@@ -80,6 +80,11 @@ Result<Snapshot> get_snapshot_in_any_state(Database& db, const TenantId& tenant,
 
 Result<Snapshot> find_snapshot(Database& db, const TenantId& tenant, SandboxId sandbox,
                                const std::string& name) {
+  TRY(const auto coming,
+      db.query(
+          "SELECT 1 FROM snapshots WHERE tenant = ? AND sandbox_id = ? AND state = 'creating' AND label = ?",
+          {tenant.name, sandbox.text(), name}));
+  if (!coming.empty()) return fail(Code::kConflict, "a checkpoint labelled {} is still being taken", name);
   return select_one(db, fmt::format("{} of sandbox {}", name, sandbox.text()),
                     "sandbox_id = ? AND state = 'ready' AND (id = ? OR label = ?) "
                     "ORDER BY created_at DESC, id DESC LIMIT 1",

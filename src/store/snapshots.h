@@ -22,7 +22,8 @@ Result<> complete_snapshot(Database& db, const Snapshot& snapshot);
 Result<Snapshot> get_snapshot(Database& db, const TenantId& tenant, SnapshotId id);
 Result<Snapshot> get_snapshot_in_any_state(Database& db, const TenantId& tenant, SnapshotId id);
 
-// One of the sandbox's own, by its id or else the newest with that label.
+// One of the sandbox's own, by its id or else the newest with that label; kConflict if that is yet to be
+// taken.
 Result<Snapshot> find_snapshot(Database& db, const TenantId& tenant, SandboxId sandbox,
                                const std::string& name);
 

@@ -1,0 +1,47 @@
+// What the parts of a node share.
+#pragma once
+
+#include "base/clock.h"
+#include "base/loop.h"
+#include "image/images.h"
+#include "node/disk_guard.h"
+#include "node/scratch.h"
+#include "snapshot/description.h"
+#include "vmm/vmm.h"
+
+namespace airlock::node {
+
+struct Context {
+  // A machine with the images that `description` names.
+  vmm::Machine machine(SandboxRef life, const snapshot::Description& description, Path file) const {
+    return {.life = life,
+            .resources = description.resources,
+            .kernel = image(description.kernel),
+            .initramfs = image(description.initramfs),
+            .layer = image(description.layer),
+            .disk = std::move(file)};
+  }
+
+  // Today's images, for a guest of this size.
+  snapshot::Description describe(Resources size) const {
+    return {.resources = size,
+            .kernel = images.kernel.digest,
+            .initramfs = images.initramfs.digest,
+            .layer = images.base_layer.digest};
+  }
+
+  Path image(std::string digest) const {
+    return image::blob_path(images_directory, {.digest = std::move(digest)});
+  }
+
+  Path images_directory;
+  image::Images images;
+  vmm::Vmm& vmm;
+  Clock& clock;
+  Workers& workers;
+  Workers& bulk;  // For work that grows with a guest's data, so that it never holds up the rest.
+  Scratch& scratch;
+  const DiskGuard& disk;
+};
+
+}  // namespace airlock::node

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/result.h"
+#include "model/resources.h"
+
+namespace airlock::node {
+
+// How many VMs of one kind the warm pool holds.
+struct PoolSize {
+  static constexpr size_t kMost = 256;
+
+  // "[TEMPLATE[:VCPUSxMEMORY_MIBxDISK_MIB]=]COUNT", as in "4" or "base:1x512x2048=4".
+  static Result<PoolSize> parse(std::string_view text);
+  bool operator==(const PoolSize&) const = default;
+
+  Resources resources = kDefaultResources;
+  size_t count = 0;
+};
+
+}  // namespace airlock::node

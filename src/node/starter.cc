@@ -1,0 +1,183 @@
+#include "node/starter.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "node/guest_setup.h"
+
+namespace airlock::node {
+namespace {
+
+// Waits for ever after a success if `other` has not ended, so that a race ends with the last, or with a
+// failure.
+Task<> take_part(Task<Result<>> task, std::optional<Result<>>& own, const std::optional<Result<>>& other) {
+  own = co_await std::move(task);
+  if (*own && !other) co_await Notifier{}.wait();
+}
+
+Task<Result<>> make_durable(Workers& workers, Path directory, std::string record) {
+  co_return co_await workers.run([&]() -> Result<> {
+    TRY(const Fd file, open_file(directory / kRecordFile, O_WRONLY | O_CREAT | O_EXCL));
+    TRY(write_all(file, record));
+    for (const char* const name : {kDiskFile, kRecordFile, "."}) TRY(sync_path(directory / name));
+    return {};
+  });
+}
+
+Task<Result<>> patch(Workers& bulk, const OpenSnapshot& snapshot, vmm::MemoryWriter write) {
+  co_return co_await bulk.run([&] { return snapshot.read_memory(write); });
+}
+
+Task<Result<>> rehearse_and_resume(vmm::Vm& vm, Clock& clock, SandboxId id) {
+  CO_TRY(co_await rehearse(vm, clock));
+  co_return co_await resume_guest(vm, clock, id);
+}
+
+}  // namespace
+
+struct Starter::Draft {
+  Path disk() const { return *directory / kDiskFile; }
+  snapshot::Description& about() { return record.description; }
+
+  SandboxRef ref;
+  Record record;
+  Scratch::Entry directory;
+  Guest guest;
+};
+
+Starter::Draft Starter::begin(SandboxRef ref, snapshot::Description description) {
+  description.sandbox = ref.id;
+  return {
+      .ref = ref, .record = {.description = std::move(description)}, .directory = context_.scratch.take()};
+}
+
+Task<Result<>> Starter::restore_template(Draft& draft) {
+  CO_TRY(draft.guest.base, co_await bases_.get(draft.about().resources));
+  const Base& base = *draft.guest.base;
+  draft.about().memory = {.base = base.digest(), .vmm = context_.vmm.identity()};
+  CO_TRY(std::string state, co_await context_.workers.run([&]() -> Result<std::string> {
+    TRY(context_.disk.check_room(kMiB));
+    TRY(make_directory(*draft.directory, 0700));
+    TRY(copy_sparse(base.disk(), draft.disk(), vmm::kVmWritable));
+    return read_file(base.state());
+  }));
+  vmm::Snapshot from{
+      .build = context_.vmm.identity().build, .state = std::move(state), .memory = base.memory()};
+  CO_TRY(draft.guest.vm, co_await context_.vmm.restore(
+                             context_.machine(draft.ref, draft.about(), draft.disk()), std::move(from)));
+  co_return Result<>{};
+}
+
+Task<Starter::Started> Starter::from_template(SandboxRef ref, Resources size) {
+  Draft draft = begin(ref, context_.describe(size));
+  CO_TRY(co_await restore_template(draft));
+  co_return co_await finish(draft, resume_guest(*draft.guest.vm, context_.clock, ref.id));
+}
+
+Task<Starter::Started> Starter::for_pool(SandboxRef ref, Resources size) {
+  Draft draft = begin(ref, context_.describe(size));
+  CO_TRY(co_await restore_template(draft));
+  CO_TRY(auto instance, co_await finish(draft, rehearse_and_resume(*draft.guest.vm, context_.clock, ref.id)));
+  CO_TRY(co_await instance->park());
+  co_return instance;
+}
+
+Result<> Starter::check_images(const snapshot::Description& description) const {
+  for (const std::string& digest : {description.kernel, description.initramfs, description.layer}) {
+    if (!file_exists(context_.image(digest))) return fail(Code::kInternal, "its image {} is missing", digest);
+  }
+  return {};
+}
+
+Task<Result<>> Starter::check_dependencies(const OpenSnapshot& snapshot) {
+  const snapshot::Description& about = snapshot.description();
+  CO_TRY(co_await context_.workers.run([&] { return check_images(about); }));
+  if (!about.memory || about.memory->base.empty()) co_return Result<>{};
+  co_return co_await bases_.verify(bases_.pin(about.memory->base), /*again=*/true);
+}
+
+Task<Result<>> Starter::restore_memory(Draft& draft, const OpenSnapshot& snapshot) {
+  const snapshot::Description::Memory& memory = *draft.about().memory;
+  vmm::Snapshot from{.build = memory.vmm.build};
+  CO_TRY(from.state, co_await context_.workers.run([&] { return snapshot.device_state(); }));
+  if (draft.guest.base && context_.vmm.takes_patches()) {
+    from.memory = draft.guest.base->memory();
+    from.patch = std::bind_front(patch, std::ref(context_.bulk), std::cref(snapshot));
+  } else {
+    CO_TRY(draft.guest.memory, co_await snapshots_.merged_memory(snapshot, draft.guest.base));
+    from.memory = *draft.guest.memory;
+    draft.record.merged = co_await context_.workers.run([&] { return snapshot.changed_memory(); });
+  }
+  CO_TRY(draft.guest.vm, co_await context_.vmm.restore(
+                             context_.machine(draft.ref, draft.about(), draft.disk()), std::move(from)));
+  co_return Result<>{};
+}
+
+Task<Starter::Started> Starter::from_snapshot(SandboxRef ref, StoredSnapshot name, bool disk_only) {
+  CO_TRY(const auto snapshot, co_await snapshots_.open(name));
+  Draft draft = begin(ref, snapshot->description());
+  const bool with_memory = draft.about().memory && !disk_only;
+  if (with_memory) {
+    const auto& [base, vmm] = *draft.about().memory;
+    if (!base.empty()) draft.guest.base = bases_.pin(base);
+    auto loadable = co_await context_.workers.run([&] { return context_.vmm.check_loadable(vmm); });
+    if (loadable && draft.guest.base) loadable = co_await bases_.verify(draft.guest.base, /*again=*/false);
+    if (!loadable) co_return snapshot->cannot("load the memory of", loadable.error());
+  }
+  auto restored = co_await context_.bulk.run([&]() -> Result<> {
+    TRY(check_images(draft.about()));
+    TRY(make_directory(*draft.directory, 0700));
+    return snapshot->make_disk(draft.disk());
+  });
+  if (restored && !with_memory) co_return co_await boot(std::move(draft));
+  if (restored) restored = co_await restore_memory(draft, *snapshot);
+  if (!restored) co_return snapshot->cannot("restore", restored.error());
+
+  const auto renamed = snapshot->description().sandbox == ref.id ? std::nullopt : std::optional{ref.id};
+  co_return co_await finish(draft, resume_guest(*draft.guest.vm, context_.clock, renamed));
+}
+
+Task<Starter::Started> Starter::from_disk(SandboxRef ref, Record earlier, Path disk) {
+  Draft draft = begin(ref, std::move(earlier.description));
+  CO_TRY(co_await context_.workers.run([&]() -> Result<> {
+    TRY(context_.disk.check_room(kMiB));
+    TRY(make_directory(*draft.directory, 0700));
+    if (::link(disk.c_str(), draft.disk().c_str()) < 0) return errno_error("link {}", disk.native());
+    return {};
+  }));
+  co_return co_await boot(std::move(draft));
+}
+
+Task<Starter::Started> Starter::boot(Draft draft) {
+  // The disk belongs with its layer, and the layer has one kernel's modules. If that allows, take today's
+  // agent.
+  if (const auto today = context_.describe(draft.about().resources); today.layer == draft.about().layer) {
+    draft.about().kernel = today.kernel;
+    draft.about().initramfs = today.initramfs;
+  }
+  draft.about().memory = {.vmm = context_.vmm.identity()};
+  draft.guest.memory = context_.scratch.take();
+  CO_TRY(draft.guest.vm, co_await context_.vmm.boot(context_.machine(draft.ref, draft.about(), draft.disk()),
+                                                    *draft.guest.memory));
+  co_return co_await finish(draft, greet_guest(*draft.guest.vm, context_.clock, draft.ref.id));
+}
+
+// The host's syncs take place while the guest gets ready. It runs already, so it must not outlast the disk's
+// reserve.
+Task<Starter::Started> Starter::finish(Draft& draft, Task<Result<>> guest_is_ready) {
+  vmm::Vm& vm = *draft.guest.vm;
+  draft.record.memory_map = vm.memory_map();
+  std::optional<Result<>> ready;
+  std::optional<Result<>> durable;
+  co_await race(
+      take_part(first_of(std::move(guest_is_ready), context_.disk.until_low()), ready, durable),
+      take_part(make_durable(context_.workers, *draft.directory, to_text(draft.record)), durable, ready));
+  if (ready && *ready && durable && *durable) {
+    co_return std::make_shared<Instance>(context_, draft.ref, std::move(draft.record),
+                                         std::move(draft.directory), std::move(draft.guest));
+  }
+  co_await vm.stop();
+  co_return Failure{durable && !*durable ? durable->error() : vm.with_console(ready.value().error())};
+}
+
+}  // namespace airlock::node
