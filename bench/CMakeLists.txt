@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(airlock-bench ${sources})
 target_include_directories(airlock-bench PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(airlock-bench airlock_cli)
+target_link_libraries(airlock-bench airlock_cli PkgConfig::zstd)
 airlock_use_precompiled(airlock-bench source)

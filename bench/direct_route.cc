@@ -11,15 +11,22 @@ class DirectRoute final : public Route {
 
   Task<Result<>> prepare() override {
     CO_TRY(base_, co_await node_.bases().get(kDefaultResources));
+    CO_TRY(state_, read_file(base_->state()));
     CO_TRY(remove_tree(disk_));
     co_return copy_sparse(base_->disk(), disk_, vmm::kVmWritable);
   }
 
   Task<Result<>> create() override {
-    const vmm::Machine machine = node_.bases().machine(SandboxId::random(), kDefaultResources, disk_);
-    CO_TRY(vm_, co_await node_.vmm().restore(machine, base_->snapshot()));
+    const node::Context& context = node_.context();
+    id_ = SandboxId::random();
+    vmm::Snapshot from{.build = context.vmm.identity().build, .state = state_, .memory = base_->memory()};
+    CO_TRY(vm_,
+           co_await context.vmm.restore(
+               context.machine({.id = id_}, context.describe(kDefaultResources), disk_), std::move(from)));
     co_return Result<>{};
   }
+
+  SandboxId id() const override { return id_; }
 
   Task<Result<>> destroy() override {
     co_await vm_->stop();
@@ -68,6 +75,8 @@ class DirectRoute final : public Route {
   Clock& clock_;
   Path disk_;
   std::shared_ptr<const node::Base> base_;
+  std::string state_;
+  SandboxId id_;
   std::unique_ptr<vmm::Vm> vm_;
   uint64_t commands_ = 0;
 };

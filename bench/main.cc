@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "bench/lifecycle.h"
 #include "bench/report.h"
 #include "cli/host.h"
 
@@ -15,7 +16,9 @@ struct Options {
   std::string airlock;
   std::string directory;
   cli::HostOptions host;
+  std::string figures = "all";
   Plan plan;
+  LifecyclePlan lifecycle;
 
   cli::HostOptions host_in(const Path& folder) const {
     cli::HostOptions options = host;
@@ -24,29 +27,54 @@ struct Options {
   }
 };
 
-Task<Result<>> compare(Plan plan, cli::Host& host, const ServerProcess& server, Memory idle_at_start) {
+Task<Result<>> report(const Options& options, node::LocalNode& node, const Path& scratch,
+                      const ServerProcess& server) {
+  Clock& clock = node.context().clock;
+  CO_TRY(const NodeInfo info, co_await node.info());
+  CO_TRY(ApiClient api, ApiClient::make(clock, server.url(), server.api_key()));
+  CO_TRY(const std::string served, co_await api.isolation());
+  if (served != name_of(info.isolation)) {
+    co_return fail(Code::kConflict, "the server runs {} and the floor {}", served, name_of(info.isolation));
+  }
+  const auto floor = make_direct_route(node, clock, scratch / "floor-disk");
+
+  // The pool's base has to boot, and must not do so during a sample.
+  CO_TRY(const SandboxId first, co_await api.create(kPooledResources));
+  CO_TRY(co_await api.destroy(first));
+  co_await clock.sleep(5s);
+  CO_TRY(const Memory idle, server.memory());
+
+  print_machine(info);
+  if (options.figures != "lifecycle") {
+    CO_TRY(Results results, co_await measure(options.plan, *floor, *make_api_route(api), server, clock));
+    results.idle_at_start = idle;
+    print_report(options.plan, results);
+  }
+  if (options.figures != "commands") {
+    CO_TRY(auto rows,
+           co_await measure_lifecycle(options.lifecycle, api, *floor, server, clock, scratch / "floor-pack"));
+    print_table(std::move(rows));
+  }
+  co_return Result<>{};
+}
+
+Task<Result<>> compare(const Options& options, cli::Host& host, const ServerProcess& server) {
   SystemClock clock;
   Workers workers{2};
   CO_TRY(const auto node, co_await host.open_node(clock, workers));
-  CO_TRY(const NodeInfo info, co_await node->info());
-  const auto floor = make_direct_route(*node, clock, host.state_directory() / "disks/floor");
-  CO_TRY(const auto subject,
-         co_await connect_api_route(clock, server.url(), server.api_key(), info.isolation));
-  CO_TRY(Results results, co_await measure(plan, *floor, *subject, server, clock));
-  results.idle_at_start = idle_at_start;
-  print_report(plan, results, info);
-  co_return Result<>{};
+  auto outcome = co_await report(options, *node, host.state_directory(), server);
+  co_await node->close();
+  co_return outcome;
 }
 
 Result<> run(const Options& options) {
   if (::geteuid() != 0) return fail(Code::kForbidden, "this needs root; use scripts/bench");
   TRY(const ServerProcess server, ServerProcess::start(options.airlock, options.host_in("server")));
-  TRY(const Memory idle, server.memory());
   TRY(const auto host,
       cli::Host::prepare(options.host_in("floor"), cli::Host::Purpose::kInspect, cli::print_progress));
   TRY(host->drop_privileges());
   Loop loop;
-  return loop.run(compare(options.plan, *host, server, idle));
+  return loop.run(compare(options, *host, server));
 }
 
 }  // namespace
@@ -65,12 +93,24 @@ int main(int argc, char** argv) {
   app.add_option("--vmm", options.host.vmm, "As for airlock serve");
   app.add_option("--firecracker", options.host.firecracker, "As for airlock serve");
   app.add_flag("--allow-unfiltered-firecracker", options.host.allow_unfiltered_vmm, "As for airlock serve");
+  app.add_option("--figures", options.figures, "Which tables to print")
+      ->check(CLI::IsMember({"all", "commands", "lifecycle"}));
   app.add_option("--creates", plan.creates, "Samples of a create")->check(samples);
   app.add_option("--commands", plan.commands, "Samples of a command")->check(samples);
   app.add_option("--transfers", plan.transfers, "Samples of an upload, and of a download")->check(samples);
   app.add_option("--transfer-mib", plan.transfer_mib, "The size of those")->check(mib);
   app.add_option("--large-mib", plan.large_mib, "The size of the transfer that memory is watched in")
       ->check(mib);
+  auto& lifecycle = options.lifecycle;
+  app.add_option("--pooled-creates", lifecycle.pooled_creates, "Samples of a create from the pool")
+      ->check(samples);
+  app.add_option("--suspends", lifecycle.suspends, "Samples of a small suspend, and of a fork")
+      ->check(samples);
+  app.add_option("--wakes", lifecycle.wakes, "Rounds of suspend and wake")->check(samples);
+  app.add_option("--idle-sandboxes", lifecycle.idle_sandboxes, "How many to hold at once")->check(samples);
+  app.add_option("--changed-mib", lifecycle.changed_mib, "Random bytes in memory, for a large suspend")
+      ->check(CLI::Range{1, 400});
+  app.add_option("--disk-mib", lifecycle.disk_mib, "The same on the disk")->check(mib);
   CLI11_PARSE(app, argc, argv);
 
   std::signal(SIGPIPE, SIG_IGN);

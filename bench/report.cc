@@ -7,6 +7,8 @@
 #include <functional>
 #include <thread>
 
+#include "bench/table.h"
+
 namespace airlock::bench {
 namespace {
 
@@ -16,25 +18,6 @@ constexpr double kMostCommandExtraMs = 2;
 constexpr double kLeastTransferRatio = 0.8;
 constexpr double kMostTransferGrowthMib = 2;
 constexpr double kMostIdleMib = 30;
-
-using Row = std::vector<std::string>;
-
-double in_ms(Duration duration) { return std::chrono::duration<double, std::milli>{duration}.count(); }
-
-// By nearest rank.
-double percentile_ms(std::vector<Duration> samples, size_t percent) {
-  std::ranges::sort(samples);
-  return in_ms(samples[(samples.size() * percent + 99) / 100 - 1]);
-}
-
-double median_ms(const std::vector<Duration>& samples) { return percentile_ms(samples, 50); }
-
-std::string spread(const std::vector<Duration>& samples) {
-  const size_t tail = samples.size() >= 200 ? 99 : 90;
-  return fmt::format("{:.1f} (p{} {:.1f})", median_ms(samples), tail, percentile_ms(samples, tail));
-}
-
-std::string verdict(bool met, const std::string& target) { return target + (met ? ": met" : ": MISSED"); }
 
 Row timing_row(std::string figure, const Comparison& times, std::string result, std::string target) {
   const auto count = static_cast<double>(times.subject.size());
@@ -85,31 +68,18 @@ Row peak_row(uint64_t mib, const Memory& memory, std::string target) {
           std::move(target)};
 }
 
-void print_table(std::vector<Row> rows) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  Row rule;
-  for (const size_t width : widths) rule.emplace_back(width, '-');
-  rows.insert(rows.begin() + 1, rule);
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) fmt::print("| {:<{}} ", row[i], widths[i]);
-    fmt::print("|\n");
-  }
-  fmt::print("\n");
-}
-
 }  // namespace
 
-void print_report(const Plan& plan, const Results& results, const NodeInfo& node) {
+void print_machine(const NodeInfo& node) {
   utsname host{};
   ::uname(&host);
   fmt::print("\nMachine: {}, {} cores, {} MiB, Linux {}\n",
              proc_field(read_file("/proc/cpuinfo").value_or(""), "model name"),
              std::thread::hardware_concurrency(), node.memory_mib, host.release);
   fmt::print("Isolation: {}, {}\n\n", describe(node.isolation), node.vmm_version);
+}
 
+void print_report(const Plan& plan, const Results& results) {
   print_table(
       {{"Figure", "API, p50 ms", "Floor, p50 ms", "API against floor", "Target", "Server CPU ms", "Samples"},
        create_row(results.create),
@@ -135,7 +105,8 @@ void print_report(const Plan& plan, const Results& results, const NodeInfo& node
   fmt::print(
       "The floor is the same jailed VMM and agent, driven with no server. Its create leaves out copying\n"
       "the disk and setting the guest's clock and entropy. One request runs at a time, in turns with the\n"
-      "floor. Server CPU is per sample and includes the launcher; for a create it also covers the delete.\n");
+      "floor. Server CPU is per sample and includes the launcher; for a create it also covers the "
+      "delete.\n\n");
 }
 
 }  // namespace airlock::bench

@@ -4,7 +4,9 @@
 
 namespace airlock::bench {
 
+void print_machine(const NodeInfo& node);
+
 // Prints Markdown tables.
-void print_report(const Plan& plan, const Results& results, const NodeInfo& node);
+void print_report(const Plan& plan, const Results& results);
 
 }  // namespace airlock::bench

@@ -42,6 +42,7 @@ class Route {
   virtual Task<Result<>> prepare() = 0;
   virtual Task<Result<>> create() = 0;
   virtual Task<Result<>> destroy() = 0;
+  virtual SandboxId id() const = 0;
 
   // Runs `echo hi` to its exit, and gives the moment of its first output.
   virtual Task<Result<Stopwatch::time_point>> echo() = 0;
@@ -53,9 +54,5 @@ class Route {
 
 // The floor: this process restores the VM and talks to its agent. The guest's clock and entropy are not set.
 std::unique_ptr<Route> make_direct_route(node::LocalNode& node, Clock& clock, Path disk);
-
-// The subject: one HTTP connection to a server. Fails unless that has the floor's `isolation`.
-Task<Result<std::unique_ptr<Route>>> connect_api_route(Clock& clock, std::string url, std::string key,
-                                                       Isolation isolation);
 
 }  // namespace airlock::bench

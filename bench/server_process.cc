@@ -49,6 +49,10 @@ Result<ServerProcess> ServerProcess::start(const Path& program, const cli::HostO
   Command serve{.argv = {program, "serve", "--data-dir", options.data_dir, "--listen", "127.0.0.1:0", "--vmm",
                          options.vmm},
                 .errors = log_file.get()};
+  const std::string pool = fmt::format("base:{}x{}x{}={}", kPooledResources.vcpu, kPooledResources.memory_mib,
+                                       kPooledResources.disk_mib, kPoolCount);
+  serve.argv.insert(serve.argv.end(), {"--verbose", "--pool", "0", "--pool", pool, "--memory-overcommit",
+                                       "100", "--disk-overcommit", "1000"});
   if (options.firecracker) serve.argv.insert(serve.argv.end(), {"--firecracker", *options.firecracker});
   if (options.allow_unfiltered_vmm) serve.argv.emplace_back("--allow-unfiltered-firecracker");
   TRY(Child child, Child::start(serve));
@@ -57,6 +61,7 @@ Result<ServerProcess> ServerProcess::start(const Path& program, const cli::HostO
   if (const auto healthy = server.wait_until_healthy(options.data_dir); !healthy) {
     return fail(Code::kUnavailable, "{}\n{}", healthy.error().message, read_file(log).value_or(""));
   }
+  TRY(server.log_, open_file(log, O_RDONLY));
   TRY(server.api_key_, cli::read_api_key(options.data_dir));
 
   const pid_t pid = server.child_.pid();
@@ -121,6 +126,29 @@ Result<> ServerProcess::reset_peak() const {
   constexpr std::string_view kResetPeakRss = "5";
   for (const Watched& process : watched_) TRY(write_all(process.clear_refs, kResetPeakRss));
   return {};
+}
+
+std::optional<std::string> ServerProcess::logged_after(std::string_view words) const {
+  std::string tail(16 * kKiB, '\0');
+  const off_t from = std::max<off_t>(::lseek(log_.get(), 0, SEEK_END) - std::ssize(tail), 0);
+  tail.resize(std::max<ssize_t>(::pread(log_.get(), tail.data(), tail.size(), from), 0));
+  const size_t found = tail.rfind(words);
+  if (found == std::string::npos) return std::nullopt;
+  return std::string{split(std::string_view{tail}.substr(found + words.size()), '\n').front()};
+}
+
+Result<VmmMemory> memory_of_vmm(SandboxId sandbox) {
+  TRY(const auto names, list_directory("/proc"));
+  for (const std::string& name : names) {
+    const Path process = Path{"/proc"} / name;
+    if (!read_file(process / "cgroup").value_or("").contains(sandbox.text())) continue;
+    TRY(const Fd status, open_file(process / "status", O_RDONLY));
+    VmmMemory memory;
+    TRY(memory.own_mib, read_mib(status, "RssAnon"));
+    TRY(memory.shared_mib, read_mib(status, "RssFile"));
+    return memory;
+  }
+  return fail(Code::kNotFound, "{} has no VMM", sandbox.text());
 }
 
 std::string_view proc_field(std::string_view table, std::string_view name) {

@@ -6,8 +6,14 @@
 
 #include "base/child.h"
 #include "cli/host_commands.h"
+#include "model/ids.h"
+#include "model/resources.h"
 
 namespace airlock::bench {
+
+// The server keeps a pool of this size alone, so that creates of the default size are restores.
+inline constexpr Resources kPooledResources{.vcpu = 2, .memory_mib = 1024, .disk_mib = 10'000};
+inline constexpr int kPoolCount = 2;
 
 struct CpuTime {
   Duration total() const { return server + launcher; }
@@ -38,6 +44,9 @@ class ServerProcess {
   Result<Memory> memory() const;
   Result<> reset_peak() const;
 
+  // The rest of the line, where the server's log last has `words`.
+  std::optional<std::string> logged_after(std::string_view words) const;
+
  private:
   struct Watched {
     pid_t pid = 0;
@@ -51,10 +60,18 @@ class ServerProcess {
   Result<> watch(pid_t pid);
 
   Child child_;
+  Fd log_;
   std::string url_;
   std::string api_key_;
   std::vector<Watched> watched_;
 };
+
+struct VmmMemory {
+  double own_mib = 0;     // Anonymous: the VMM's heap, and the guest's pages that differ from the base.
+  double shared_mib = 0;  // Of files: the base and the program.
+};
+
+Result<VmmMemory> memory_of_vmm(SandboxId sandbox);
 
 // What follows "`name`:" in one of /proc's tables.
 std::string_view proc_field(std::string_view table, std::string_view name);
