@@ -1,10 +1,12 @@
 """Fixtures. Each server is checked, when its test or the run ends, for what it left behind."""
 
+import contextlib
 import dataclasses
 import fcntl
-import hashlib
+import functools
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -46,15 +48,16 @@ def is_unlocked(data_dir):
     return True
 
 
-def leases_of(data_dir):
-    holder = hashlib.sha256(bytes(data_dir.resolve())).hexdigest()
-    found = []
-    for lease in Path("/run/airlock/leases").glob("*"):
-        try:
-            found += [lease] if lease.read_text().startswith(holder) else []
-        except FileNotFoundError:  # Another server's, and just released.
-            continue
-    return found
+def remove_jails(leases):
+    """What a failed test left running."""
+    for lease in leases:
+        for cgroup in (Path(line) for line in lease.read_text().splitlines() if line.startswith("/")):
+            for pid in (cgroup / "cgroup.procs").read_text().split():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(pid), signal.SIGKILL)
+            wait_until(lambda cgroup=cgroup: not (cgroup / "cgroup.procs").read_text(), "the jail is empty")
+            cgroup.rmdir()
+        lease.unlink()
 
 
 class Servers:
@@ -62,9 +65,18 @@ class Servers:
         self.level = level
         self.folder = Path(tempfile.mkdtemp(prefix="airlock-e2e-", dir="/var/tmp"))
         self.made = []
+        self.mounts = []
 
-    def make(self, *flags, start=True):
-        data_dir = copy_prepared_data(self.folder / f"data{len(self.made)}", self.level.prepared)
+    def make(self, *flags, start=True, state_mib=None):
+        data_dir = self.folder / f"data{len(self.made)}"
+        if state_mib:
+            (data_dir / "state").mkdir(parents=True)
+            subprocess.run(
+                ["mount", "-t", "tmpfs", f"-osize={state_mib}m,mode=700", "small", data_dir / "state"],
+                check=True,
+            )
+            self.mounts.append(data_dir / "state")
+        copy_prepared_data(data_dir, self.level.prepared)
         server = Server(data_dir, *self.level.flags, *flags)
         self.made.append(server)
         if start:
@@ -77,11 +89,17 @@ class Servers:
             statuses = [(server.stop(), server.log.read_text()) for server in self.made if server.running]
             for server in self.made:
                 wait_until(lambda server=server: is_unlocked(server.data_dir), "the launcher ends")
-                assert leases_of(server.data_dir) == []
+            left = [lease for server in self.made for lease in server.leases()]
+            remove_jails(left)
             for status, log in statuses:
                 assert status == 0, log
                 assert "a background task failed" not in log, log
+            assert left == []
         finally:
+            for log in self.folder.glob("*.log"):
+                print(log.read_text()[-4000:])  # Shown if the test has failed.
+            for mount in self.mounts:
+                subprocess.run(["umount", "--lazy", mount], check=True)
             shutil.rmtree(self.folder)
 
 
@@ -122,7 +140,10 @@ def sandbox(server):
 
 @pytest.fixture
 def new_server(level):
-    """new_server(*flags, start=True) gives a server of the test's own, on a fresh data directory."""
+    """Gives Servers.make: a server of the test's own, on a fresh data directory.
+
+    It has no pool unless it is asked for one. With `state_mib`, its files are on a file system of that size.
+    """
     servers = Servers(level)
-    yield servers.make
+    yield functools.partial(servers.make, "--pool", "0")
     servers.close()

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import dataclasses
+import hashlib
 import json
 import os
 import re
@@ -30,9 +31,14 @@ def wait_until(condition, what, deadline=DEADLINE):
     return value
 
 
+def rounds(usual):
+    """How often a test repeats itself. For a long run, set AIRLOCK_ROUNDS and pass --timeout."""
+    return int(os.environ.get("AIRLOCK_ROUNDS", usual))
+
+
 def copy_prepared_data(data_dir, prepared=PREPARED, parts=("images", "vmm", "state/bases")):
     """Gives a new data directory the images and bases of a prepared one, which never change."""
-    (data_dir / "state").mkdir(parents=True)
+    (data_dir / "state").mkdir(parents=True, exist_ok=True)
     for part in parts:
         linked = subprocess.run(["cp", "-al", prepared / part, data_dir / part], capture_output=True)
         if linked.returncode != 0:  # Another file system.
@@ -109,7 +115,7 @@ class Sandbox:
         """The process of its VMM, or None."""
         for cgroup in Path("/proc").glob("[0-9]*/cgroup"):
             with contextlib.suppress(OSError):
-                if f"/airlock/{self.id}." in cgroup.read_text():
+                if f"/airlock/{self.id}." in cgroup.read_text() and (cgroup.parent / "cmdline").read_text():
                     return int(cgroup.parent.name)
         return None
 
@@ -167,6 +173,15 @@ class Server:
     def launcher_pid(self):
         pid = self.process.pid
         return int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
+
+    def leases(self):
+        """A file for each of its jails."""
+        holder = hashlib.sha256(bytes(self.data_dir.resolve())).hexdigest()
+        found = []
+        for lease in Path("/run/airlock/leases").glob("*"):
+            with contextlib.suppress(FileNotFoundError):  # Just released.
+                found += [lease] if lease.read_text().startswith(holder) else []
+        return found
 
     def finish(self, response):
         """The operation that a 202 names, once it has ended."""

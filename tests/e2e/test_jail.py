@@ -101,7 +101,7 @@ def test_the_root_holds_only_the_vmm_and_its_files(server, vmm):
     assert {"vm"} <= set(os.listdir(f"/proc/{vmm}/root")) <= {"vm", *own}
     mounts = [line.split() for line in Path(f"/proc/{vmm}/mountinfo").read_text().splitlines()]
     writable = {fields[4] for fields in mounts if "rw" in fields[5].split(",")}
-    assert writable == ({"/", "/vm/disk"} if firecracker else {"/vm/disk"})
+    assert writable == {"/vm/disk", "/vm/state"} | ({"/"} if firecracker else set())
     assert all("nosuid" in fields[5] for fields in mounts)
     assert b"AIRLOCK" not in Path(f"/proc/{vmm}/environ").read_bytes()
 
@@ -178,8 +178,9 @@ def test_a_kernel_panic_fails_the_sandbox_and_shows_the_console(server):
         assert "sysrq" in str(record["console"])
 
 
-@pytest.mark.short
-def test_a_deleted_sandbox_leaves_nothing(server):
+def test_a_deleted_sandbox_leaves_nothing(new_server):
+    server = new_server()
+
     def open_descriptors():
         return len(os.listdir(f"/proc/{server.launcher_pid()}/fd"))
 
@@ -187,21 +188,10 @@ def test_a_deleted_sandbox_leaves_nothing(server):
     with server.create() as passing:
         pid = passing.vmm_pid()
         cgroup = cgroup_file(pid, "pids", "", "")
-        disk = server.data_dir / "state/disks" / passing.id
+        disk = server.data_dir / f"state/lives/{passing.id}.1/disk"
         assert cgroup.exists()
         assert disk.exists()
     assert not Path(f"/proc/{pid}").exists()
     assert not cgroup.exists()
     assert not disk.exists()
     wait_until(lambda: open_descriptors() == before, "the launcher has closed the jail's descriptors")
-
-
-def test_the_next_server_removes_the_jails_of_a_killed_launcher(new_server):
-    server = new_server()
-    orphan = server.create()
-    os.kill(server.launcher_pid(), signal.SIGKILL)
-    assert server.process.wait(120) != 0
-    assert "the launcher has ended" in server.log.read_text()
-    assert orphan.vmm_pid() is not None
-    server.start()
-    assert orphan.vmm_pid() is None

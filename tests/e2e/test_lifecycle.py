@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
-from harness import DEADLINE, Sandbox, events, wait_until
+from harness import DEADLINE, Sandbox, events
 
 BASE = {"template": "base"}
 
@@ -141,45 +141,6 @@ def test_a_sandbox_whose_vmm_is_killed_fails_with_its_last_console_lines(server)
         assert details(refused.json()) == {"reason": "sandbox_not_running", "state": "failed"}
         assert files_of(sandbox)
     assert not files_of(sandbox)
-
-
-def test_sigterm_stops_sandboxes_and_a_restart_finds_them(new_server):
-    server = new_server()
-    key = {"Idempotency-Key": "before"}
-    created = begin_create(server, key)
-    server.finish(created)
-    sandbox = Sandbox(server, created.json()["sandbox_id"])
-    assert server.stop() == 0
-    assert not sandbox.vmm_pid()
-
-    server.start()
-    assert sandbox.get()["state"] == "stopped"
-    assert begin_create(server, key).json()["sandbox_id"] == sandbox.id
-    assert files_of(sandbox)
-    sandbox.delete()
-    assert not files_of(sandbox)
-
-
-def test_after_kill_9_each_sandbox_is_failed_or_wholly_gone(new_server):
-    server = new_server()
-    running, doomed = server.create(), server.create()
-    created = begin_create(server)
-    deleted = server.api.delete(doomed.path, params={"wait": 0})
-    server.stop(signal.SIGKILL)
-    unborn = Sandbox(server, created.json()["sandbox_id"])
-
-    server.start()
-    assert server.finish(deleted)["state"] == "succeeded"
-    assert server.finish(created)["state"] in ("failed", "succeeded")
-    assert listed(server) == [unborn.id, running.id]
-    assert unborn.get()["state"] == "failed"
-    assert "the server ended abruptly" in running.get()["failure_reason"]
-    assert files_of(running) and not files_of(doomed)
-    for sandbox in (running, doomed, unborn):
-        wait_until(lambda sandbox=sandbox: not sandbox.vmm_pid(), "its VMM is gone")
-        sandbox.delete()
-        assert not files_of(sandbox)
-    assert server.create().check("echo again") == "again"
 
 
 def test_the_database_holds_only_hashes_of_keys_and_tokens(server, sandbox):

@@ -1,14 +1,15 @@
 """A create is a restore, and each guest is nonetheless its own."""
 
 import os
+import subprocess
 import time
 
 import pytest
-from harness import Sandbox
+from harness import Sandbox, wait_until
 
 
 def bases_of(server):
-    return set(os.listdir(server.data_dir / "state/bases"))
+    return {base.name for base in (server.data_dir / "state/bases").iterdir() if not base.is_symlink()}
 
 
 def boot_of(sandbox):
@@ -65,11 +66,14 @@ def test_a_new_size_boots_once_and_old_bases_make_way(new_server):
     assert "stale0" not in after
 
 
-def test_a_damaged_base_is_booted_again(new_server):
+@pytest.mark.parametrize("part", ["state", "memory"])
+def test_a_damaged_base_is_booted_again(new_server, part):
     server = new_server(start=False)
-    for state in server.data_dir.glob("state/bases/*/state"):
-        state.unlink()  # It is a hard link to the prepared one.
-        state.write_bytes(b"rubbish")
+    for file in server.data_dir.glob(f"state/bases/*/{part}"):
+        subprocess.run(["cp", "-a", "--sparse=always", file, f"{file}.copy"], check=True)
+        os.replace(f"{file}.copy", file)  # It was a hard link to the prepared one.
+        with file.open("r+b") as content:
+            content.write(b"rubbish")
     server.start()
     assert "booted again" in server.log.read_text()
     assert server.create().check("echo fine") == "fine"
@@ -88,4 +92,4 @@ def test_a_guest_that_never_boots_fails_with_its_console(new_server):
     record = Sandbox(server, reply.json()["sandbox_id"]).wait_for_state("failed")
     assert "boot" in record["failure_reason"]
     assert "Kernel panic" in str(record["console"])
-    assert "draft" not in bases_of(server)
+    wait_until(lambda: not os.listdir(server.data_dir / "state/scratch"), "the half-made base is gone")

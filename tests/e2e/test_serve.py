@@ -111,12 +111,14 @@ def test_jails_come_from_the_vmm_that_was_there_at_the_start(new_server):
 
 def test_a_stopping_server_is_not_taken_for_a_running_one(new_server):
     server = new_server()
-    os.kill(server.create().vmm_pid(), signal.SIGSTOP)  # So its last sync holds the shutdown up.
+    vmm = server.create().vmm_pid()
+    os.kill(vmm, signal.SIGSTOP)  # So that its suspend holds the shutdown up.
     server.process.terminate()
     with socket.socket() as usurper:
         usurper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         wait_until(lambda: takes(usurper, int(server.url.rpartition(":")[2])), "the port is free")
         assert "no server" in server.cli("ls", timeout=60).stderr
+    os.kill(vmm, signal.SIGCONT)
     assert server.process.wait(DEADLINE) == 0
 
 

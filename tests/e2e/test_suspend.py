@@ -6,7 +6,7 @@ import random
 import time
 
 import pytest
-from harness import Outcome
+from harness import Outcome, rounds
 from test_cli import assert_error, output
 from test_streams import bearer, create, first, follow
 
@@ -58,9 +58,8 @@ def assert_hosts_time(sandbox):
 
 @pytest.mark.short
 def test_rounds_of_suspend_and_wake_keep_files_memory_and_a_stream(server):
-    rounds = 3
     with server.create() as sandbox, follow(server, start_counter(sandbox)) as frames:
-        for number in range(1, rounds + 1):
+        for number in range(1, rounds(3) + 1):
             sandbox.check(f"echo {number} > round{number}")
             snapshot_id = succeed(sandbox, "suspend")["snapshot_id"]
             assert sandbox.get()["state"] == "suspended"
@@ -76,7 +75,7 @@ def test_rounds_of_suspend_and_wake_keep_files_memory_and_a_stream(server):
                 succeed(sandbox, "wake")
                 assert_hosts_time(sandbox)
                 assert count(sandbox) == number
-            assert sandbox.check("cat round*").split() == [str(n) for n in range(1, number + 1)]
+            assert sandbox.check("sort -n round*").split() == [str(n) for n in range(1, number + 1)]
 
             # The reader catches up, so that it sees every suspend.
             seen = []

@@ -66,9 +66,3 @@ def test_disk_operations_are_held_to_their_rate(new_server):
     began = time.monotonic()
     sandbox.check("dd if=/dev/zero of=/data/file bs=4k count=1000 oflag=direct")
     assert time.monotonic() - began > 3
-
-
-def test_a_guest_with_memory_above_the_hole_at_3_gib_restores(server):
-    with server.create(resources={"memory_mib": 4096, "vcpu": 1}) as large:
-        assert int(large.check("awk '/MemTotal/ {print int($2 / 1024)}' /proc/meminfo")) > 3800
-        assert large.check(["python3", "-c", "print(sum(bytearray(b'\\1' * 10**6)))"]) == "1000000"

@@ -1,0 +1,39 @@
+"""Writes this version's data directory for later versions to open: scripts/e2e make_fixture.py
+
+Run it when a stored format changes, and keep the earlier fixtures.
+"""
+
+import json
+import subprocess
+
+from test_suspend import succeed
+from test_upgrade import FIXTURES
+
+
+def test_make_fixture(new_server):
+    server = new_server()
+    made = {"api_key": server.key}
+    size = {"vcpu": 1, "memory_mib": 512, "disk_mib": 64}
+    for name, action in (("suspended", "suspend"), ("stopped", "stop")):
+        sandbox = server.create(
+            name=name, resources=size, env={"KEPT": "yes"}, metadata={"n": 1}, auto_lifecycle={}
+        )
+        sandbox.check(f"echo {name} > file; echo in memory > /dev/shm/file")
+        succeed(sandbox, action)
+        made[name] = sandbox.id
+        if action == "suspend":
+            made["snapshot"] = succeed(sandbox, "suspend")["snapshot_id"]
+            labelled = succeed(sandbox, "checkpoint", label="kept")["snapshot_id"]
+    paths = [f"/v1/sandboxes/{made[name]}" for name in ("suspended", "stopped")] + [
+        f"/v1/snapshots/{labelled}"
+    ]
+    made["records"] = {path: server.api.get(path).json() for path in paths}
+    images = dict(line.split()[:2] for line in (server.data_dir / "images/manifest").read_text().splitlines())
+    made["images"] = {name: images[name] for name in ("kernel", "initramfs", "base_layer")}
+    assert server.stop() == 0
+
+    (server.data_dir / "made.json").write_text(json.dumps(made, indent=1))
+    FIXTURES.mkdir(exist_ok=True)
+    archive = FIXTURES / f"data-{len(list(FIXTURES.glob('*.tar.xz'))) + 1}.tar.xz"
+    parts = ["made.json", "api-key", "master-key", "state/airlock.db", "state/lives", "state/snapshots"]
+    subprocess.run(["tar", "-cJSf", archive, "--numeric-owner", "-C", server.data_dir, *parts], check=True)
