@@ -11,7 +11,7 @@ namespace airlock::vmm {
 class Console {
  public:
   static constexpr size_t kKeptBytes = 8 * kKiB;
-  static constexpr size_t kKeptLines = 40;
+  static constexpr size_t kKeptLines = 100;  // A kernel panic gives its reason first, and then some 50 lines.
 
   // Reads until the stream ends. Past the first kKeptBytes it rests between reads, so a guest that floods
   // its serial port slows only itself.

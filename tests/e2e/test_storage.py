@@ -57,7 +57,7 @@ def assert_base_plus_changes_is_its_memory(sandbox):
                 is_equal = os.pread(live.fileno(), MIB, address + offset - start) == expected
                 assert is_equal, f"the mebibyte at {offset:#x} differs"
                 compared += 1
-    assert compared == sandbox.get()["resources"]["memory_mib"]
+    assert compared == snapshot.description.memory_mib
     return changes
 
 
