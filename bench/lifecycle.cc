@@ -237,7 +237,8 @@ class Run {
     co_return co_await api_.destroy(source);
   }
 
-  // A guest goes on touching pages for a while, so the bare VMM is as old as the middle one.
+  // Each runs one command, because an emulator keeps the code that it has translated, and the bare VMM would
+  // have none. A guest goes on touching pages for a while, so the bare VMM is as old as the middle one.
   Task<Result<>> idle_sandboxes() {
     fmt::print(stderr, "Making {} idle sandboxes\n", plan_.idle_sandboxes);
     CO_TRY(const Memory before, server_.memory());
@@ -246,8 +247,10 @@ class Run {
       if (made == plan_.idle_sandboxes / 2) {
         CO_TRY(co_await floor_.prepare());
         CO_TRY(co_await floor_.create());
+        CO_TRY(co_await floor_.echo());
       }
       CO_TRY(sandboxes.emplace_back(), co_await api_.create());
+      CO_TRY(co_await api_.echo(sandboxes.back()));
     }
     co_await clock_.sleep(10s);
     CO_TRY(const Memory after, server_.memory());
@@ -260,7 +263,7 @@ class Run {
       CO_TRY(co_await api_.destroy(sandbox));
     }
     const double in_server = (after.rss_mib - before.rss_mib) / plan_.idle_sandboxes;
-    rows_.push_back({fmt::format("each of {} idle sandboxes", plan_.idle_sandboxes),
+    rows_.push_back({fmt::format("each of {} sandboxes, idle after one command", plan_.idle_sandboxes),
                      fmt::format("{:.1f} MiB in its VMM, {:.2f} MiB in the server", vmms, in_server),
                      fmt::format("{:.1f} MiB in the bare VMM", bare.own_mib),
                      verdict(vmms + in_server - bare.own_mib <= 4, "4 MiB more")});

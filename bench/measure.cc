@@ -1,5 +1,7 @@
 #include "bench/measure.h"
 
+#include <unistd.h>
+
 #include <array>
 
 namespace airlock::bench {
@@ -71,9 +73,13 @@ class Run {
   Task<Result<Duration>> create(Route& route) {
     CO_TRY(co_await route.prepare());
     CO_TRY(const CpuTime before, server_.cpu_time());
+    CO_TRY(const Duration own_before, cpu_time_of(::getpid()));
     const Stopwatch::time_point began = Stopwatch::now();
     CO_TRY(co_await route.create());
-    if (&route == &subject_) {
+    if (&route == &floor_) {
+      CO_TRY(const Duration own_after, cpu_time_of(::getpid()));
+      results_.driver_cpu_per_create.push_back(own_after - own_before);
+    } else {
       CO_TRY(const CpuTime after, server_.cpu_time());
       results_.server_cpu_per_create.push_back(after.server - before.server);
       results_.launcher_cpu_per_create.push_back(after.launcher - before.launcher);

@@ -28,6 +28,7 @@ struct Results {
   Comparison create;                            // Until the first output.
   std::vector<Duration> server_cpu_per_create;  // Until the reply, so without the command and the delete.
   std::vector<Duration> launcher_cpu_per_create;
+  std::vector<Duration> driver_cpu_per_create;  // This process's, for the floor.
   Comparison command;
   Comparison upload;
   Comparison download;

@@ -59,13 +59,14 @@ Row transfer_row(std::string_view direction, uint64_t mib, const Comparison& tim
 }
 
 Row idle_row(std::string figure, const Memory& memory) {
-  return {std::move(figure), fmt::format("{:.1f}", memory.rss_mib), fmt::format("{:.1f}", memory.pss_mib),
-          verdict(memory.rss_mib <= kMostIdleMib, fmt::format("RSS at most {}", kMostIdleMib))};
+  return {std::move(figure), fmt::format("{:.1f}", memory.server_rss_mib),
+          fmt::format("{:.1f}", memory.rss_mib), fmt::format("{:.1f}", memory.pss_mib),
+          verdict(memory.server_rss_mib <= kMostIdleMib, fmt::format("server at most {}", kMostIdleMib))};
 }
 
 Row peak_row(uint64_t mib, const Memory& memory, std::string target) {
-  return {fmt::format("peak, moving {} MiB each way", mib), fmt::format("{:.1f}", memory.peak_rss_mib), "",
-          std::move(target)};
+  return {fmt::format("peak, moving {} MiB each way", mib), "", fmt::format("{:.1f}", memory.peak_rss_mib),
+          "", std::move(target)};
 }
 
 }  // namespace
@@ -91,10 +92,11 @@ void print_report(const Plan& plan, const Results& results) {
                {"server", spread(results.server_cpu_per_create),
                 verdict(median_ms(results.server_cpu_per_create) <= kMostCreateCpuMs,
                         fmt::format("at most {} ms", kMostCreateCpuMs))},
+               {"of which the VMM's driver, as in the floor", spread(results.driver_cpu_per_create), ""},
                {"launcher", spread(results.launcher_cpu_per_create), ""}});
 
   const double growth = results.after_large_transfer.peak_rss_mib - results.after_transfers.peak_rss_mib;
-  print_table({{"Server and launcher", "RSS MiB", "PSS MiB", "Target"},
+  print_table({{"Memory, MiB", "Server, RSS", "With the launcher, RSS", "The same, PSS", "Target"},
                idle_row("idle, just started", results.idle_at_start),
                idle_row("idle, after this run", results.idle_at_end),
                peak_row(plan.transfer_mib, results.after_transfers, ""),

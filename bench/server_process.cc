@@ -32,6 +32,8 @@ Result<double> read_mib(const Fd& file, std::string_view name) {
   return static_cast<double>(*kib) / 1024;
 }
 
+}  // namespace
+
 Result<Duration> cpu_time_of(pid_t pid) {
   clockid_t clock{};
   timespec used{};
@@ -40,8 +42,6 @@ Result<Duration> cpu_time_of(pid_t pid) {
   }
   return std::chrono::seconds{used.tv_sec} + Duration{used.tv_nsec};
 }
-
-}  // namespace
 
 Result<ServerProcess> ServerProcess::start(const Path& program, const cli::HostOptions& options) {
   const Path log = options.data_dir.native() + ".log";
@@ -115,6 +115,7 @@ Result<Memory> ServerProcess::memory() const {
     TRY(const double rss, read_mib(process.rollup, "Rss"));
     TRY(const double pss, read_mib(process.rollup, "Pss"));
     TRY(const double peak, read_mib(process.status, "VmHWM"));
+    if (&process == &watched_.front()) total.server_rss_mib = rss;
     total.rss_mib += rss;
     total.pss_mib += pss;
     total.peak_rss_mib += peak;

@@ -22,7 +22,9 @@ struct CpuTime {
   Duration launcher{};
 };
 
+// Of the server and its launcher together, but for the first.
 struct Memory {
+  double server_rss_mib = 0;
   double rss_mib = 0;
   double pss_mib = 0;
   double peak_rss_mib = 0;  // Since the last reset_peak().
@@ -65,6 +67,8 @@ class ServerProcess {
   std::string api_key_;
   std::vector<Watched> watched_;
 };
+
+Result<Duration> cpu_time_of(pid_t pid);
 
 struct VmmMemory {
   double own_mib = 0;     // Anonymous: the VMM's heap, and the guest's pages that differ from the base.
