@@ -96,150 +96,150 @@ Subcommand action(const char* name, const char* summary) {
           .prepare = prepare};
 }
 
-const auto kSubcommands = std::to_array<Subcommand>({
-    {.name = "run",
-     .summary = "Run a command in a new sandbox, then delete the sandbox",
-     .operands = "[--] COMMAND [ARG...]",
-     .most_operands = SIZE_MAX,
-     .command_from = 0,
-     .prepare = with_options<Options>(
-         [](CLI::App& app, Options& o) {
-           add_process(app, o.process);
-           add_sandbox(app, o.sandbox);
-           app.add_flag("--rm")->group("");  // Docker's habit, and always true here.
-         },
-         [](Options& o) {
-           o.process.command = o.operands;
-           return run(o.data_dir, o.sandbox, o.process);
-         })},
-    {.name = "create",
-     .summary = "Create a sandbox, and print its id",
-     .prepare = with_options<Options>(
-         [](CLI::App& app, Options& o) {
-           add_sandbox(app, o.sandbox);
-           add_json(app, o);
-         },
-         [](Options& o) { return create(o.data_dir, o.sandbox, o.as_json); })},
-    {.name = "ls",
-     .summary = "List sandboxes",
-     .prepare = with_options<Options>(
-         [](CLI::App& app, Options& o) {
-           add_quiet_or_json(app, o.list.quiet, o.list.as_json);
-           add_filters(app, o.list.filters);
-         },
-         [](Options& o) { return list(o.data_dir, o.list); })},
-    {.name = "inspect",
-     .summary = "Show one sandbox",
-     .operands = "SANDBOX",
-     .least_operands = 1,
-     .most_operands = 1,
-     .prepare = with_options<Options>(
-         add_json, [](Options& o) { return inspect(o.data_dir, o.operands[0], o.as_json); })},
-    {.name = "exec",
-     .summary = "Run a command in a sandbox",
-     .operands = "SANDBOX [--] COMMAND [ARG...]",
-     .least_operands = 1,
-     .most_operands = SIZE_MAX,
-     .command_from = 1,
-     .prepare = with_options<Options>(
-         [](CLI::App& app, Options& o) {
-           add_process(app, o.process);
-           add_env(app, o.process.env);
-         },
-         [](Options& o) {
-           o.process.command.assign(o.operands.begin() + 1, o.operands.end());
-           return exec(o.data_dir, o.operands[0], o.process);
-         })},
-    {.name = "cp",
-     .summary = "Copy a file or a directory into or out of a sandbox",
-     .operands = "{PATH SANDBOX:PATH | SANDBOX:PATH PATH}",
-     .least_operands = 2,
-     .most_operands = 2,
-     .prepare = with_options<Options>(
-         [](CLI::App& app, Options& o) {
-           add_value(app, "-u,--user", o.copy.user, "USER", "Who reads or writes in the sandbox [user]");
-           app.add_flag("-r,-R")->group("");  // The habit of cp, and always true here.
-         },
-         [](Options& o) {
-           return copy(o.data_dir, {.from = o.operands[0], .to = o.operands[1], .user = o.copy.user});
-         })},
-    {.name = "rm",
-     .summary = "Delete sandboxes",
-     .operands = "[SANDBOX...]",
-     .most_operands = SIZE_MAX,
-     .prepare = with_options<Options>(
-         [](CLI::App& app, Options& o) {
-           add_filters(app, o.act.filters);
-           app.add_flag("-f,--force", o.act.force, "Do not mind a sandbox that does not exist");
-         },
-         [](Options& o) {
-           o.act.sandboxes = o.operands;
-           return act(o.data_dir, "rm", o.act);
-         })},
-    action("pause", "Freeze sandboxes, in memory"),
-    action("suspend", "Save sandboxes' memory and disks, and free their VMs"),
-    action("wake", "Undo a pause or a suspend"),
-    action("stop", "End sandboxes' processes, and keep their disks"),
-    action("start", "Boot sandboxes from their disks"),
-    {.name = "checkpoint",
-     .summary = "Take a snapshot of a sandbox, and print its id",
-     .operands = "SANDBOX [LABEL]",
-     .least_operands = 1,
-     .most_operands = 2,
-     .prepare = with_options<Options>(add_json,
-                                      [](Options& o) {
-                                        CheckpointOptions options{.sandbox = o.operands[0],
-                                                                  .as_json = o.as_json};
-                                        if (o.operands.size() > 1) options.label = o.operands[1];
-                                        return checkpoint(o.data_dir, options);
-                                      })},
-    {.name = "rollback",
-     .summary = "Return a sandbox to one of its snapshots",
-     .operands = "SANDBOX SNAPSHOT",
-     .least_operands = 2,
-     .most_operands = 2,
-     .prepare =
-         with_options<Options>([](CLI::App& app, Options& o) { add_disk_only(app, o.rollback.disk_only); },
-                               [](Options& o) {
-                                 o.rollback.sandbox = o.operands[0];
-                                 o.rollback.snapshot = o.operands[1];
-                                 return roll_back(o.data_dir, o.rollback);
-                               })},
-    {.name = "fork",
-     .summary = "Copy a sandbox with its memory and processes, and print the new ids",
-     .operands = "SANDBOX",
-     .least_operands = 1,
-     .most_operands = 1,
-     .prepare = with_options<Options>(
-         [](CLI::App& app, Options& o) {
-           app.add_option("-n,--count", o.fork.count, "How many children [1]")->type_name("N");
-           add_settings(app, o.fork.children);
-           app.add_flag("--json", o.fork.as_json, "Print JSON, for scripts");
-         },
-         [](Options& o) {
-           o.fork.sandbox = o.operands[0];
-           return fork_sandbox(o.data_dir, o.fork);
-         })},
-    {.name = "snapshot",
-     .summary = "List, delete or verify snapshots",
-     .operands = "{ls [SANDBOX] | rm SNAPSHOT... | verify [SNAPSHOT...]}",
-     .least_operands = 1,
-     .most_operands = SIZE_MAX,
-     .prepare = with_options<Options>(
-         [](CLI::App& app, Options& o) { add_quiet_or_json(app, o.snapshot.quiet, o.snapshot.as_json); },
-         [](Options& o) {
-           o.snapshot.verb = o.operands[0];
-           o.snapshot.operands.assign(o.operands.begin() + 1, o.operands.end());
-           return manage_snapshots(o.data_dir, o.snapshot);
-         })},
-    {.name = "env",
-     .summary = "Print the variables that point clients at the server",
-     .prepare =
-         with_options<Options>([](CLI::App&, Options&) {}, [](Options& o) { return print_env(o.data_dir); })},
-});
-
 }  // namespace
 
-std::span<const Subcommand> client_subcommands() { return kSubcommands; }
+std::vector<Subcommand> client_subcommands() {
+  return {
+      {.name = "run",
+       .summary = "Run a command in a new sandbox, then delete the sandbox",
+       .operands = "[--] COMMAND [ARG...]",
+       .most_operands = SIZE_MAX,
+       .command_from = 0,
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             add_process(app, o.process);
+             add_sandbox(app, o.sandbox);
+             app.add_flag("--rm")->group("");  // Docker's habit, and always true here.
+           },
+           [](Options& o) {
+             o.process.command = o.operands;
+             return run(o.data_dir, o.sandbox, o.process);
+           })},
+      {.name = "create",
+       .summary = "Create a sandbox, and print its id",
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             add_sandbox(app, o.sandbox);
+             add_json(app, o);
+           },
+           [](Options& o) { return create(o.data_dir, o.sandbox, o.as_json); })},
+      {.name = "ls",
+       .summary = "List sandboxes",
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             add_quiet_or_json(app, o.list.quiet, o.list.as_json);
+             add_filters(app, o.list.filters);
+           },
+           [](Options& o) { return list(o.data_dir, o.list); })},
+      {.name = "inspect",
+       .summary = "Show one sandbox",
+       .operands = "SANDBOX",
+       .least_operands = 1,
+       .most_operands = 1,
+       .prepare = with_options<Options>(
+           add_json, [](Options& o) { return inspect(o.data_dir, o.operands[0], o.as_json); })},
+      {.name = "exec",
+       .summary = "Run a command in a sandbox",
+       .operands = "SANDBOX [--] COMMAND [ARG...]",
+       .least_operands = 1,
+       .most_operands = SIZE_MAX,
+       .command_from = 1,
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             add_process(app, o.process);
+             add_env(app, o.process.env);
+           },
+           [](Options& o) {
+             o.process.command.assign(o.operands.begin() + 1, o.operands.end());
+             return exec(o.data_dir, o.operands[0], o.process);
+           })},
+      {.name = "cp",
+       .summary = "Copy a file or a directory into or out of a sandbox",
+       .operands = "{PATH SANDBOX:PATH | SANDBOX:PATH PATH}",
+       .least_operands = 2,
+       .most_operands = 2,
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             add_value(app, "-u,--user", o.copy.user, "USER", "Who reads or writes in the sandbox [user]");
+             app.add_flag("-r,-R")->group("");  // The habit of cp, and always true here.
+           },
+           [](Options& o) {
+             return copy(o.data_dir, {.from = o.operands[0], .to = o.operands[1], .user = o.copy.user});
+           })},
+      {.name = "rm",
+       .summary = "Delete sandboxes",
+       .operands = "[SANDBOX...]",
+       .most_operands = SIZE_MAX,
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             add_filters(app, o.act.filters);
+             app.add_flag("-f,--force", o.act.force, "Do not mind a sandbox that does not exist");
+           },
+           [](Options& o) {
+             o.act.sandboxes = o.operands;
+             return act(o.data_dir, "rm", o.act);
+           })},
+      action("pause", "Freeze sandboxes, in memory"),
+      action("suspend", "Save sandboxes' memory and disks, and free their VMs"),
+      action("wake", "Undo a pause or a suspend"),
+      action("stop", "End sandboxes' processes, and keep their disks"),
+      action("start", "Boot sandboxes from their disks"),
+      {.name = "checkpoint",
+       .summary = "Take a snapshot of a sandbox, and print its id",
+       .operands = "SANDBOX [LABEL]",
+       .least_operands = 1,
+       .most_operands = 2,
+       .prepare = with_options<Options>(add_json,
+                                        [](Options& o) {
+                                          CheckpointOptions options{.sandbox = o.operands[0],
+                                                                    .as_json = o.as_json};
+                                          if (o.operands.size() > 1) options.label = o.operands[1];
+                                          return checkpoint(o.data_dir, options);
+                                        })},
+      {.name = "rollback",
+       .summary = "Return a sandbox to one of its snapshots",
+       .operands = "SANDBOX SNAPSHOT",
+       .least_operands = 2,
+       .most_operands = 2,
+       .prepare =
+           with_options<Options>([](CLI::App& app, Options& o) { add_disk_only(app, o.rollback.disk_only); },
+                                 [](Options& o) {
+                                   o.rollback.sandbox = o.operands[0];
+                                   o.rollback.snapshot = o.operands[1];
+                                   return roll_back(o.data_dir, o.rollback);
+                                 })},
+      {.name = "fork",
+       .summary = "Copy a sandbox with its memory and processes, and print the new ids",
+       .operands = "SANDBOX",
+       .least_operands = 1,
+       .most_operands = 1,
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             app.add_option("-n,--count", o.fork.count, "How many children [1]")->type_name("N");
+             add_settings(app, o.fork.children);
+             app.add_flag("--json", o.fork.as_json, "Print JSON, for scripts");
+           },
+           [](Options& o) {
+             o.fork.sandbox = o.operands[0];
+             return fork_sandbox(o.data_dir, o.fork);
+           })},
+      {.name = "snapshot",
+       .summary = "List, delete or verify snapshots",
+       .operands = "{ls [SANDBOX] | rm SNAPSHOT... | verify [SNAPSHOT...]}",
+       .least_operands = 1,
+       .most_operands = SIZE_MAX,
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) { add_quiet_or_json(app, o.snapshot.quiet, o.snapshot.as_json); },
+           [](Options& o) {
+             o.snapshot.verb = o.operands[0];
+             o.snapshot.operands.assign(o.operands.begin() + 1, o.operands.end());
+             return manage_snapshots(o.data_dir, o.snapshot);
+           })},
+      {.name = "env",
+       .summary = "Print the variables that point clients at the server",
+       .prepare = with_options<Options>([](CLI::App&, Options&) {},
+                                        [](Options& o) { return print_env(o.data_dir); })},
+  };
+}
 
 }  // namespace airlock::cli

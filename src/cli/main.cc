@@ -102,24 +102,26 @@ Result<int> as_status(Result<> outcome) {
   return 0;
 }
 
-const auto kHostSubcommands = std::to_array<Subcommand>({
-    {.name = "serve",
-     .summary = "Run the server",
-     .prepare =
-         with_options<Options>(add_serve, [](Options& o) { return as_status(serve(with_data_dir(o))); })},
-    {.name = "setup",
-     .summary = "Prepare the guest kernel and the base template",
-     .prepare =
-         with_options<Options>(add_host, [](Options& o) { return as_status(setup(with_data_dir(o).host)); })},
-    {.name = "doctor",
-     .summary = "Check this machine, and name the fix for what is missing",
-     .prepare = with_options<Options>(
-         [](CLI::App& app, Options& o) {
-           add_host(app, o);
-           app.add_flag("--json", o.as_json, "Print JSON, for scripts");
-         },
-         [](Options& o) { return as_status(doctor(with_data_dir(o).host, o.as_json)); })},
-});
+std::vector<Subcommand> host_subcommands() {
+  return {
+      {.name = "serve",
+       .summary = "Run the server",
+       .prepare =
+           with_options<Options>(add_serve, [](Options& o) { return as_status(serve(with_data_dir(o))); })},
+      {.name = "setup",
+       .summary = "Prepare the guest kernel and the base template",
+       .prepare = with_options<Options>(add_host,
+                                        [](Options& o) { return as_status(setup(with_data_dir(o).host)); })},
+      {.name = "doctor",
+       .summary = "Check this machine, and name the fix for what is missing",
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             add_host(app, o);
+             app.add_flag("--json", o.as_json, "Print JSON, for scripts");
+           },
+           [](Options& o) { return as_status(doctor(with_data_dir(o).host, o.as_json)); })},
+  };
+}
 
 // Whether the word after this option, or after this run of short ones, is its value.
 bool takes_next_word(const CLI::App& app, const std::string& word) {
@@ -208,8 +210,8 @@ int run_subcommand(const Subcommand& subcommand, Words words) {
 }
 
 int dispatch(Words words) {
-  std::vector<Subcommand> subcommands{client_subcommands().begin(), client_subcommands().end()};
-  subcommands.insert(subcommands.end(), kHostSubcommands.begin(), kHostSubcommands.end());
+  std::vector<Subcommand> subcommands = client_subcommands();
+  for (Subcommand& subcommand : host_subcommands()) subcommands.push_back(std::move(subcommand));
 
   Arguments unused;
   CLI::App app{"Runs untrusted code in microVMs.", "airlock"};

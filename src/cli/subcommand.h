@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <functional>
 #include <memory>
-#include <span>
+#include <vector>
 
 #include "cli/commands.h"
 
@@ -53,6 +53,6 @@ CLI::Option* add_value(CLI::App& app, const char* names, T& target, const char* 
 }
 
 // The commands that are clients of the API.
-std::span<const Subcommand> client_subcommands();
+std::vector<Subcommand> client_subcommands();
 
 }  // namespace airlock::cli

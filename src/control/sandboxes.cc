@@ -194,15 +194,15 @@ Task<Result<Operation>> Sandboxes::update(TenantId tenant, SandboxId id, Sandbox
            if (earlier) return *earlier;
            TRY(Sandbox sandbox, get_lasting_sandbox(db, request));
            TRY(changed, record_change(db, std::move(sandbox), change, now));
-           const Operation ended{.id = OperationId::random(),
-                                 .tenant = tenant,
-                                 .sandbox = id,
-                                 .kind = OperationKind::kUpdate,
-                                 .state = OperationState::kSucceeded,
-                                 .outcome = changed->state,
-                                 .created_at = now,
-                                 .started_at = now,
-                                 .completed_at = now};
+           Operation ended{.id = OperationId::random(),
+                           .tenant = tenant,
+                           .sandbox = id,
+                           .kind = OperationKind::kUpdate,
+                           .state = OperationState::kSucceeded,
+                           .outcome = changed->state,
+                           .created_at = now,
+                           .started_at = now,
+                           .completed_at = now};
            TRY(store::insert_operation(db, ended));
            TRY(store::record_replay(db, request, ended.id.text()));
            return ended;

@@ -91,6 +91,7 @@ Task<Result<>> Sandboxes::shut_down(OnExit exit) {
   if (exit == OnExit::kKeep) co_return Result<>{};
 
   std::vector<std::shared_ptr<Supervisor>> waiting;
+  waiting.reserve(fleet_.supervisors.size());
   for (const auto& [id, supervisor] : fleet_.supervisors) waiting.push_back(supervisor);
   size_t failures = 0;
   std::vector<Task<>> workers;

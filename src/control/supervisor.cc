@@ -1,6 +1,8 @@
 // The loop: when to do which operation, and how its outcome is recorded.
 #include "control/supervisor.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "control/snapshots.h"
 #include "store/operations.h"
@@ -87,7 +89,8 @@ Task<> Supervisor::mind_timers() {
   if (queue_.empty() && timers_.wants_cpu_time()) timers_.note_cpu_time(co_await fleet_.node.cpu_time(ref()));
   const auto due = timers_.due();
   const bool cannot_wait = due == kDelete && timers_.has_outlived() && !is_deleting();
-  if (!due || deferrals_ > 0 || !(queue_.empty() || cannot_wait)) co_return;
+  const bool has_turn = queue_.empty() || cannot_wait;
+  if (!due || deferrals_ > 0 || !has_turn) co_return;
 
   decided_ = due;
   const auto submitted = co_await fleet_.submit(tenant(), ref().id, {.kind = *due, .cause = Cause::kPolicy});

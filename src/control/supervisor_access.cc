@@ -1,4 +1,6 @@
 // A sandbox as its clients see it, and waking it for them.
+#include <algorithm>
+
 #include "control/supervisor.h"
 #include "store/operations.h"
 #include "store/store.h"

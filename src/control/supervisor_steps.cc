@@ -1,4 +1,6 @@
 // What each operation asks of the node.
+#include <algorithm>
+
 #include "control/supervisor.h"
 #include "store/operations.h"
 #include "store/snapshots.h"

@@ -113,12 +113,14 @@ class FakeNode final : public Node {
 
   Task<Result<std::vector<Life>>> list() override {
     std::vector<Life> lives;
+    lives.reserve(held.lives.size());
     for (const auto& [sandbox, guest] : held.lives) lives.push_back({sandbox, guest.has_vm});
     co_return lives;
   }
 
   Task<Result<std::vector<StoredSnapshot>>> list_snapshots() override {
     std::vector<StoredSnapshot> snapshots;
+    snapshots.reserve(held.snapshots.size());
     for (const auto& [snapshot, guest] : held.snapshots) snapshots.push_back(snapshot);
     co_return snapshots;
   }

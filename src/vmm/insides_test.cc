@@ -68,7 +68,7 @@ TEST_F(InsidesTest, APageThatWasWrittenIsAChangeAndOneThatWasReadIsNot) {
 
 TEST_F(InsidesTest, TheFileWithTheChangesOverItIsTheMemoryWhateverIsWrittenPatchedOrFreed) {
   insides = open_insides(base.size());
-  std::mt19937 random{1};
+  std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): the same steps in every run.
   for (int step = 0; step < 200; ++step) {
     const size_t number = random() % (kPages - 1);
     const auto byte = static_cast<char>(random());
