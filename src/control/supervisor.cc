@@ -79,7 +79,8 @@ Task<Result<>> Supervisor::suspend_for_exit() {
     CO_TRY(co_await fleet_.submit(tenant(), ref().id, {.kind = kSuspend, .cause = Cause::kShutdown}));
   }
   while (!queue_.empty() && !gave_up_) co_await perform_next();
-  if (gone_ || !(has_vm(sandbox_.state) || (sandbox_.in_snapshot && !lives_.empty()))) co_return Result<>{};
+  const bool leaves_vm = has_vm(sandbox_.state) || (sandbox_.in_snapshot && !lives_.empty());
+  if (gone_ || !leaves_vm) co_return Result<>{};
   co_return fail(Code::kInternal, "its VM is still there");
 }
 
