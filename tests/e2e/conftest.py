@@ -27,6 +27,31 @@ class Level:
 
 def pytest_addoption(parser):
     parser.addoption("--kvm", action="store_true", help="run on KVM, with QEMU and with Firecracker")
+    parser.addoption(
+        "--progress", type=Path, help="note outcomes in this file, and leave out what has passed"
+    )
+
+
+class Progress:
+    def __init__(self, file):
+        self.file = file
+
+    def pytest_collection_modifyitems(self, config, items):
+        noted = self.file.read_text().splitlines()
+        done = [item for item in items if f"passed {item.nodeid}" in noted]
+        config.hook.pytest_deselected(items=done)
+        items[:] = [item for item in items if item not in done]
+
+    def pytest_runtest_logreport(self, report):
+        if report.when == "call" or report.failed:
+            with self.file.open("a") as file:
+                print(report.outcome, report.nodeid, file=file, flush=True)
+                os.fsync(file)
+
+
+def pytest_configure(config):
+    if file := config.getoption("progress"):
+        config.pluginmanager.register(Progress(file))
 
 
 def pytest_generate_tests(metafunc):
