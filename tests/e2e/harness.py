@@ -100,7 +100,10 @@ class Sandbox:
         headers = {"Accept": "text/event-stream"}
         with self.server.api.stream("POST", f"{self.path}/commands", json=body, headers=headers) as response:
             assert response.status_code == 201, response.read()
-            return Outcome(list(events(response)))
+            outcome = Outcome(list(events(response)))
+        if outcome.frames[-1].get("reason") == "error":
+            print(self.server.api.get(self.path).text)  # If its VM has died, this says how.
+        return outcome
 
     def check(self, command, **fields):
         """The output of a command that must succeed, stripped."""
