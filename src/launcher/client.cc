@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "launcher/packet.h"
+#include "base/packet.h"
 
 namespace airlock::launcher {
 namespace {

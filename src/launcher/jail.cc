@@ -15,8 +15,8 @@
 #include <csignal>
 
 #include "base/log.h"
+#include "base/packet.h"
 #include "launcher/mounts.h"
-#include "launcher/packet.h"
 
 namespace airlock::launcher {
 namespace {

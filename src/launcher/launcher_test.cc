@@ -8,10 +8,10 @@
 #include <thread>
 
 #include "base/child.h"
+#include "base/packet.h"
 #include "base/test_support.h"
 #include "launcher/leases.h"
 #include "launcher/mounts.h"
-#include "launcher/packet.h"
 #include "launcher/privileges.h"
 #include "launcher/protocol.h"
 #include "launcher/qemu_filter.h"

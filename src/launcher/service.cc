@@ -10,10 +10,10 @@
 #include <csignal>
 
 #include "base/log.h"
+#include "base/packet.h"
 #include "launcher/firecracker.h"
 #include "launcher/jail.h"
 #include "launcher/mounts.h"
-#include "launcher/packet.h"
 #include "launcher/qemu.h"
 
 namespace airlock::launcher {

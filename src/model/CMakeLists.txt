@@ -1,1 +1,1 @@
-airlock_component(model)
+airlock_component(model LINKS PkgConfig::idn2)

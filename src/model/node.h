@@ -11,6 +11,8 @@
 
 #include "base/stream.h"
 #include "base/units.h"
+#include "model/egress/decision.h"
+#include "model/egress/policy.h"
 #include "model/ids.h"
 #include "model/isolation.h"
 #include "model/resources.h"
@@ -62,6 +64,7 @@ struct SandboxLaunch {
   std::string template_digest;  // These two matter only FromTemplate; any other origin has its own.
   Resources resources;
   Origin origin;
+  egress::Grant grant;  // In force before the guest's programs run. No snapshot holds one.
 };
 
 struct CaptureRequest {
@@ -121,6 +124,16 @@ class Node {
 
   // Waits until the VM has ended, for whatever reason, and says why, with `console` as for create.
   virtual Task<Error> wait_for_exit(SandboxRef sandbox) = 0;
+
+  // In force on return, with the connections that it denies closed. On failure the life has no network until
+  // the node has managed to apply it. Succeeds for a life with no VM. It may be called beside any other call,
+  // and is the first to make on a life that an earlier server left, whose last grant holds until then.
+  virtual Task<Result<>> set_grant(SandboxRef sandbox, egress::Grant grant) = 0;
+
+  // Each decision is given once. Taking never waits for new ones, and gives none for a life with no VM; the
+  // wait ends once there are some, and fails once there is no VM.
+  virtual Task<std::vector<egress::Decision>> take_decisions(SandboxRef sandbox) = 0;
+  virtual Task<Result<>> wait_for_decisions(SandboxRef sandbox) = 0;
 
   // All the CPU time that the VM has used.
   virtual Task<Result<Duration>> cpu_time(SandboxRef sandbox) = 0;

@@ -1,10 +1,10 @@
-#include "launcher/packet.h"
+#include "base/packet.h"
 
 #include <sys/socket.h>
 
 #include <array>
 
-namespace airlock::launcher {
+namespace airlock {
 namespace {
 
 constexpr size_t kMostBytes = 1024;
@@ -76,4 +76,4 @@ Result<std::vector<Fd>> parse_reply(Packet packet, size_t expected_fds) {
   return std::move(packet.fds);
 }
 
-}  // namespace airlock::launcher
+}  // namespace airlock

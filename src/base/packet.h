@@ -9,7 +9,7 @@
 
 #include "base/fd.h"
 
-namespace airlock::launcher {
+namespace airlock {
 
 struct Packet {
   std::string bytes;
@@ -40,4 +40,4 @@ Result<Message> decode(std::string_view bytes) {
   return message;
 }
 
-}  // namespace airlock::launcher
+}  // namespace airlock
