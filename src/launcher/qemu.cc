@@ -38,7 +38,9 @@ std::vector<std::string> command_line(const StartRequest& request) {
   // never gets another from that device after its restore.
   if (!emulated) add("-machine", "kernel-irqchip=on,ioapic2=off,rtc=on");
   add("-global", "migration.send-configuration=off");
-  add("-accel", emulated ? "tcg,tb-size=64" : "kvm");
+  // With a thread for each vCPU, one can go on running its translation of code that another has just patched.
+  // The guest's kernel patches itself at every boot, and then panics.
+  add("-accel", emulated ? "tcg,tb-size=64,thread=single" : "kvm");
   // Westmere is the quickest model to emulate that still runs programs built for x86-64-v2.
   add("-cpu", emulated ? "Westmere" : "host,-vmx,-svm");
   add("-smp", std::to_string(size.vcpu));

@@ -66,3 +66,15 @@ def test_disk_operations_are_held_to_their_rate(new_server):
     began = time.monotonic()
     sandbox.check("dd if=/dev/zero of=/data/file bs=4k count=1000 oflag=direct")
     assert time.monotonic() - began > 3
+
+
+def test_a_guest_kernel_can_patch_code_that_another_vcpu_is_running(server):
+    script = """
+        taskset -c 1 sh -c 'while :; do sleep 0.001; done' &
+        taskset -c 1 python3 -c 'import os\nwhile True: os.sched_yield()' &
+        taskset -pc 0 $$ >/dev/null
+        while ((SECONDS < 8)); do for on in 1 0; do echo $on >/proc/sys/kernel/sched_schedstats; done; done
+        echo alive
+    """
+    with server.create() as sandbox:
+        assert sandbox.check(["bash", "-c", script], user="root") == "alive"
