@@ -1,0 +1,45 @@
+// From a document and its tenant's secrets to what a gateway is told.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/id.h"
+#include "base/result.h"
+#include "model/egress/document.h"
+#include "model/egress/policy.h"
+
+namespace airlock::egress {
+
+inline constexpr size_t kLongestSecretName = 128;
+inline constexpr size_t kLongestSecret = 8192;
+
+struct Secret {
+  Uuid id;
+  std::string name;
+  std::string value;
+};
+
+// Letters, digits, '_', '-' and '.', beginning with a letter, a digit or '_'.
+Result<> check_secret_name(std::string_view name, std::string_view field = "name");
+
+// Not empty, and fit to be a header's value. An error never shows any of it.
+Result<> check_secret_value(std::string_view value, std::string_view field = "value");
+
+// A ceiling has no credential rules.
+Result<> check_ceiling(const Document& document, std::string_view field = "");
+
+// Denials first, then what is allowed, with presets spelled out.
+Policy compile(const Document& document);
+
+// Each once, in the order of their first use. One secret may be there both by name and by id.
+std::vector<SecretRef> secrets_of(const Document& document);
+
+// kInvalid, naming the binding, if `secrets` lacks one that it refers to. Others are ignored.
+Result<std::vector<Credential>> compile_credentials(const Document& document, std::span<const Secret> secrets,
+                                                    std::string_view field = "network_policy");
+
+}  // namespace airlock::egress
