@@ -22,6 +22,8 @@ Control::Control(const Executor& executor, std::unique_ptr<store::Store> store, 
       tenants_{*store_, clock},
       snapshots_{executor, *store_, node, clock},
       sandboxes_{executor, *store_, node, clock, snapshots_, info, options.admission},
+      secrets_{sandboxes_.fleet()},
+      networks_{sandboxes_.fleet()},
       session_records_{*store_, clock},
       sweeper_{executor} {}
 

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "control/networks.h"
 #include "control/sandboxes.h"
+#include "control/secrets.h"
 #include "control/session_records.h"
 #include "control/snapshots.h"
 #include "control/tenants.h"
@@ -17,6 +20,7 @@ struct Options {
   Path database;  // Made, for its owner's eyes only, if it is missing. Its directory must exist.
   AdmissionOptions admission;
   OnExit on_exit = OnExit::kSuspend;
+  std::string master_key;  // 32 bytes, under which secrets are stored.
 };
 
 class Control {
@@ -35,6 +39,8 @@ class Control {
   Tenants& tenants() { return tenants_; }
   Sandboxes& sandboxes() { return sandboxes_; }
   Snapshots& snapshots() { return snapshots_; }
+  Secrets& secrets() { return secrets_; }
+  Networks& networks() { return networks_; }
   SessionRecords& session_records() { return session_records_; }
 
   // The isolation level, the machine's size and the templates.
@@ -52,6 +58,8 @@ class Control {
   Tenants tenants_;
   Snapshots snapshots_;
   Sandboxes sandboxes_;
+  Secrets secrets_;
+  Networks networks_;
   SessionRecords session_records_;
   TaskGroup sweeper_;
 };

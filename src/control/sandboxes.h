@@ -25,7 +25,8 @@ class Sandboxes {
   ~Sandboxes();
 
   // Returns once the sandbox is admitted and recorded, with the operation that launches it. See Admission
-  // for the wait and its refusals.
+  // for the wait and its refusals. A network policy is kInvalid if it names a secret that the tenant lacks,
+  // or has a credential that the ceiling could never let through.
   Task<Result<Operation>> create(TenantId tenant, SandboxSpec spec, std::optional<Idempotency> idempotency);
 
   // Likewise, once all the children are admitted. They exist from when the operation has its snapshot.
@@ -41,7 +42,8 @@ class Sandboxes {
   // the sandbox, the operation fails, and the sandbox is `failed` and can be deleted again.
   Task<Result<Operation>> remove(TenantId tenant, SandboxId id, std::optional<Idempotency> idempotency);
 
-  // Takes effect at once, so the operation has ended. A new idle policy restarts the idle clocks.
+  // Takes effect at once, so the operation has ended. A new idle policy restarts the idle clocks. A network
+  // policy is in force on return, from a replay too; see Networks for the one failure that leaves a change.
   Task<Result<Operation>> update(TenantId tenant, SandboxId id, SandboxChange change,
                                  std::optional<Idempotency> idempotency);
 
@@ -68,6 +70,9 @@ class Sandboxes {
 
   // Ends once no sandbox is running, or has an operation to finish.
   Task<> wait_until_idle();
+
+  // For the other parts of the control plane.
+  Fleet& fleet() { return fleet_; }
 
   // See Control::start and Control::shut_down.
   Task<Result<>> recover();

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/units.h"
+#include "model/egress/document.h"
 #include "model/environment.h"
 #include "model/ids.h"
 #include "model/isolation.h"
@@ -37,7 +38,8 @@ struct SandboxSpec {
   Environment env;
   Metadata metadata;
   RequestedResources resources;
-  LifecycleChange lifecycle;  // To Lifecycle::standard.
+  LifecycleChange lifecycle;                       // To Lifecycle::standard.
+  std::optional<egress::Document> network_policy;  // Without one it has no network, whatever its origin.
 };
 
 inline constexpr int64_t kMostForks = 100;
@@ -49,11 +51,17 @@ struct ForkSpec {
   Environment env;
   Metadata metadata;
   LifecycleChange lifecycle;
+  std::optional<egress::Document> network_policy;  // Or else their parent's, as it is when they are recorded.
+};
+
+struct NetworkPolicyChange {
+  std::optional<egress::Document> policy;  // Without one the sandbox has no network.
 };
 
 struct SandboxChange {
   std::optional<Metadata> metadata;  // Replaces all of it.
   LifecycleChange lifecycle;
+  std::optional<NetworkPolicyChange> network_policy;
 };
 
 // An error names its field as the API does: `template`, `name`, `env`, `metadata`, `resources.vcpu`...
@@ -101,7 +109,7 @@ struct SandboxFailure {
   bool operator==(const SandboxFailure&) const = default;
 };
 
-// The environment is left out, so that nothing can return it.
+// The environment is left out, so that nothing can return it; and the network policy, which can be large.
 struct Sandbox {
   SandboxId id;
   TenantId tenant;
