@@ -1,0 +1,1 @@
+"""Checks, from inside real guests, that Airlock's guards hold. `airlock selftest` runs it."""
