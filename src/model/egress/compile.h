@@ -32,6 +32,10 @@ Result<> check_secret_value(std::string_view value, std::string_view field = "va
 // A ceiling has no credential rules.
 Result<> check_ceiling(const Document& document, std::string_view field = "");
 
+// Whether some request that each credential rule is for can pass `ceiling` too.
+Result<> check_credentials_pass(const Document& document, const Policy& ceiling,
+                                std::string_view field = "network_policy");
+
 // Denials first, then what is allowed, with presets spelled out.
 Policy compile(const Document& document);
 

@@ -43,9 +43,9 @@ struct Query {
 // From the strictest. Of a policy's and its ceiling's, the stricter holds.
 enum class Access {
   kRefused,
-  // Only for kWeb, kByName: TLS is terminated, and each request is put to decide(). So it is under a name's
-  // rule, for a host with a credential, and by default where some name is denied; but for an exemption or
-  // without interception it is only where a rule with methods or paths could apply.
+  // Only for kWeb, kByName: TLS is terminated, and each request is put to decide(). So it always is for a
+  // host with a credential, and where a rule with methods or paths could apply. Unless it is exempt or
+  // interception is off, it also is under a name's rule for HTTP, and by default where some name is denied.
   kInspected,
   kRelayed,  // A name's rule allows it, and its bytes are passed on unread.
   kOpen,     // An address's rule or the default allows it, likewise.
@@ -56,14 +56,20 @@ struct Verdict {
   // What decided, for people: a rule's label, "default_action", "no policy", "ceiling: LABEL", or
   // "platform: private address" and its like.
   std::string rule;
-  bool is_narrow = false;    // Some rule for this name and port, in either policy, has methods or paths.
+  // Some rule for this name and port, in either policy, has methods or paths; or a credential has a path.
+  bool is_narrow = false;
   bool is_wildcard = false;  // A wildcard allowed it, in either policy: the guest chose part of the name.
 
   explicit operator bool() const { return access != Access::kRefused; }
   bool operator==(const Verdict&) const = default;
 };
 
-// The platform's blocks come first, then the ceiling, then the policy. Protocol::kTcp covers kStream and kWeb.
+// The platform's blocks come first, then the ceiling, then the policy. Protocol::kTcp covers kStream and
+// kWeb.
+//
+// A denial with methods or paths also refuses, for its name, whatever cannot be inspected: kStream, and
+// kByAddress without a request. A default that allows, where some name is denied, refuses kWeb with neither a
+// name nor a request: that is how to ask about TLS without a server name.
 Verdict decide(const Platform& platform, const Grant& grant, const Query& query);
 
 // The one matcher of names. False for a Range.

@@ -84,7 +84,7 @@ struct Document {
 };
 
 // Reads and checks. An error is kInvalid, and its field is `field` and then the place at fault, as in
-// "network_policy.egress.allow[2].domain". `field` may be empty. An api::JsonView gives its canonical().
+// "network_policy.egress.allow[2].domain". `field` may be empty.
 Result<Document> parse_document(std::string_view json, std::string_view field = "network_policy");
 
 // For what was checked when it was stored. Does not ask again whether it can be enforced, so that a change to

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace airlock::egress {
 
@@ -13,23 +14,26 @@ namespace airlock::egress {
 class RequestPath {
  public:
   // From a target that begins with '/'; its query is left out. Decodes the escapes of unreserved characters,
-  // puts the others in upper case, merges slashes and resolves dot segments. Nothing for a bad escape, a
-  // control character, a space or a '#'.
+  // puts the others in upper case, escapes bytes past ASCII, merges slashes and resolves dot segments.
+  // Nothing for a bad escape, a control character, a space or a '#'.
   static std::optional<RequestPath> parse(std::string_view target);
 
   // Normalised. Where a rule looks at paths, this is what the origin is sent.
   const std::string& text() const { return text_; }
 
   // `prefix` is the text of a RequestPath. It matches whole segments, and a segment "*" matches any one.
+  // A path that hides a ".." may be under any prefix, and is surely under none but "/".
   bool is_surely_under(std::string_view prefix) const;
   bool may_be_under(std::string_view prefix) const;
 
   bool operator==(const RequestPath&) const = default;
 
  private:
-  explicit RequestPath(std::string text) : text_{std::move(text)} {}
+  explicit RequestPath(std::string text);
 
   std::string text_;
+  std::vector<std::string> readings_;  // The loose ones; none if `text_` has nothing to disagree about.
+  bool hides_parent_ = false;
 };
 
 }  // namespace airlock::egress

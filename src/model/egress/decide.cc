@@ -1,0 +1,204 @@
+#include "model/egress/decide.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "model/egress/ascii.h"
+#include "model/egress/blocks.h"
+
+namespace airlock::egress {
+namespace {
+
+bool has_name(const Rule& rule) { return !std::holds_alternative<Range>(rule.target); }
+bool is_narrow(const Rule& rule) { return !rule.methods.empty() || !rule.path_prefixes.empty(); }
+
+bool has_port(std::span<const uint16_t> ports, uint16_t port) {
+  return ports.empty() || std::ranges::find(ports, port) != ports.end();
+}
+
+bool covers(Protocol protocol, Traffic traffic) {
+  if (protocol == Protocol::kHttp) return traffic == Traffic::kWeb;
+  if (protocol == Protocol::kTcp) return traffic == Traffic::kStream || traffic == Traffic::kWeb;
+  return protocol == Protocol::kAny || traffic == Traffic::kDatagram;
+}
+
+bool surely_has_method(std::span<const std::string> methods, const Request& request) {
+  if (methods.empty()) return true;
+  if (!request.is_websocket && request.method == kWebSocketMethod) return false;
+  const std::string_view method = request.is_websocket ? kWebSocketMethod : std::string_view{request.method};
+  return std::ranges::find(methods, method) != methods.end();
+}
+
+// Some servers take "post" for POST.
+bool may_have_method(std::span<const std::string> methods, const Request& request) {
+  return methods.empty() || std::ranges::any_of(methods, [&](std::string_view method) {
+           return equal_but_for_case(method, request.method) ||
+                  (request.is_websocket && (method == kWebSocketMethod || method == "GET"));
+         });
+}
+
+bool names(const Target& target, const Query& query) { return query.name && matches(target, *query.name); }
+
+bool holds(const Target& target, const Query& query) {
+  const auto* range = std::get_if<Range>(&target);
+  return range != nullptr && query.address && range->contains(*query.address);
+}
+
+bool can_be_inspected(const Query& query) {
+  return query.traffic == Traffic::kWeb && query.route == Route::kByName;
+}
+
+bool denies(const Rule& rule, const Query& query) {
+  const auto* range = std::get_if<Range>(&rule.target);
+  if (range != nullptr ? !query.address || !may_lead_into(*range, *query.address)
+                       : !names(rule.target, query)) {
+    return false;
+  }
+  if (query.traffic == Traffic::kLookup) {
+    return rule.protocol == Protocol::kAny && rule.ports.empty() && !is_narrow(rule);
+  }
+  if (!has_port(rule.ports, query.port)) return false;
+  if (!is_narrow(rule)) return covers(rule.protocol, query.traffic);
+  if (!query.request) return query.traffic != Traffic::kDatagram && !can_be_inspected(query);
+
+  const auto may_hold = [&](std::string_view prefix) { return query.request->path.may_be_under(prefix); };
+  return may_have_method(rule.methods, *query.request) &&
+         (rule.path_prefixes.empty() || std::ranges::any_of(rule.path_prefixes, may_hold));
+}
+
+bool allows(const Rule& rule, const Query& query) {
+  if (query.traffic == Traffic::kLookup) return names(rule.target, query);
+  if (!has_port(rule.ports, query.port)) return false;
+  if (query.route == Route::kByAddress)
+    return holds(rule.target, query) && covers(rule.protocol, query.traffic);
+
+  if (!names(rule.target, query)) return false;
+  if (query.traffic != Traffic::kWeb)
+    return query.traffic == Traffic::kStream && rule.protocol == Protocol::kTcp;
+  if (!covers(rule.protocol, query.traffic)) return false;
+  if (!query.request) return true;
+
+  const auto surely_holds = [&](std::string_view prefix) {
+    return query.request->path.is_surely_under(prefix);
+  };
+  return surely_has_method(rule.methods, *query.request) &&
+         (rule.path_prefixes.empty() || std::ranges::any_of(rule.path_prefixes, surely_holds));
+}
+
+bool denies_a_name(const Policy& policy) {
+  return std::ranges::any_of(policy.rules, [](const Rule& rule) { return !rule.allows && has_name(rule); });
+}
+
+bool intercepts(const Policy& policy, const Query& query) {
+  const auto exempts = [&](const Exemption& exemption) {
+    return (names(exemption.target, query) || holds(exemption.target, query)) &&
+           has_port(exemption.ports, query.port);
+  };
+  return can_be_inspected(query) && policy.intercepts_tls && std::ranges::none_of(policy.exemptions, exempts);
+}
+
+bool looks_at_requests(const Policy& policy, const Query& query) {
+  return std::ranges::any_of(policy.rules, [&](const Rule& rule) {
+    return is_narrow(rule) && has_port(rule.ports, query.port) && names(rule.target, query);
+  });
+}
+
+// What one policy says.
+struct Finding {
+  Access access = Access::kRefused;
+  std::string_view rule;
+  bool is_wildcard = false;
+};
+
+Finding by_default(const Policy& policy, const Query& query) {
+  constexpr std::string_view kDefault = "default_action";
+  if (!policy.allows_by_default || query.traffic == Traffic::kDatagram) return {.rule = kDefault};
+  if (query.traffic != Traffic::kWeb || !denies_a_name(policy))
+    return {.access = Access::kOpen, .rule = kDefault};
+  if (!query.name && !query.request)
+    return {.rule = "default_action: no server name, and some names are denied"};
+  return {.access = intercepts(policy, query) ? Access::kInspected : Access::kOpen, .rule = kDefault};
+}
+
+Finding judge(const Policy& policy, const Query& query) {
+  const auto rule = std::ranges::find_if(policy.rules, [&](const Rule& each) {
+    return each.allows ? allows(each, query) : denies(each, query);
+  });
+  if (rule == policy.rules.end()) return by_default(policy, query);
+  if (!rule->allows) return {.rule = rule->label};
+  if (!has_name(*rule)) return {.access = Access::kOpen, .rule = rule->label};
+  const bool is_inspected = rule->protocol != Protocol::kTcp && intercepts(policy, query);
+  return {.access = is_inspected ? Access::kInspected : Access::kRelayed,
+          .rule = rule->label,
+          .is_wildcard = std::holds_alternative<Wildcard>(rule->target)};
+}
+
+// A rule of one policy cannot be kept on bytes that the other would pass on unread.
+void inspect_if_needed(const Grant& grant, const Query& query, Verdict& verdict) {
+  verdict.is_narrow = (grant.policy && looks_at_requests(*grant.policy, query)) ||
+                      (grant.ceiling && looks_at_requests(*grant.ceiling, query));
+  bool has_credential = false;
+  for (const Credential& credential : grant.credentials) {
+    if (credential.port != query.port || credential.host != query.name) continue;
+    has_credential = true;
+    if (credential.path_prefix != "/") verdict.is_narrow = true;
+  }
+  if (can_be_inspected(query) && (verdict.is_narrow || has_credential)) {
+    verdict.access = std::min(verdict.access, Access::kInspected);
+  }
+}
+
+}  // namespace
+
+Verdict decide(const Platform& platform, const Grant& grant, const Query& query) {
+  if (query.address) {
+    const auto block = find_block(platform, *query.address, query.address_is_hosts_own);
+    if (block) return {.rule = std::string{*block}};
+  }
+  if (query.route == Route::kByName ? !query.name : !query.address)
+    return {.rule = "gateway: no destination"};
+
+  const Finding ceiling = grant.ceiling ? judge(*grant.ceiling, query) : Finding{.access = Access::kOpen};
+  if (ceiling.access == Access::kRefused) return {.rule = std::string{"ceiling: "}.append(ceiling.rule)};
+  if (!grant.policy) return {.rule = "no policy"};
+
+  const Finding own = judge(*grant.policy, query);
+  Verdict verdict{.access = std::min(own.access, ceiling.access), .rule = std::string{own.rule}};
+  verdict.is_wildcard = verdict && (own.is_wildcard || ceiling.is_wildcard);
+  if (query.traffic != Traffic::kLookup) inspect_if_needed(grant, query, verdict);
+  return verdict;
+}
+
+bool matches(const Target& target, const Hostname& name) {
+  if (const auto* exact = std::get_if<Hostname>(&target)) return name == *exact;
+  const auto* wildcard = std::get_if<Wildcard>(&target);
+  return wildcard != nullptr && name.is_below(wildcard->parent);
+}
+
+bool depends_on_names(const Grant& grant) {
+  const auto has_names = [](const std::optional<Policy>& policy) {
+    return policy && std::ranges::any_of(policy->rules, has_name);
+  };
+  return !grant.credentials.empty() || has_names(grant.policy) || has_names(grant.ceiling);
+}
+
+std::vector<const Credential*> credentials_for(const Grant& grant, const Hostname& host, uint16_t port,
+                                               const Request& request) {
+  std::vector<const Credential*> found;
+  for (const Credential& credential : grant.credentials) {
+    if (credential.port == port && credential.host == host &&
+        surely_has_method(credential.methods, request) &&
+        request.path.is_surely_under(credential.path_prefix) &&
+        std::ranges::find(found, credential.header, &Credential::header) == found.end()) {
+      found.push_back(&credential);
+    }
+  }
+  return found;
+}
+
+}  // namespace airlock::egress
