@@ -33,8 +33,9 @@ Task<Result<Operation>> Fleet::submit(TenantId tenant, SandboxId id, Order order
 }
 
 void Fleet::adopt(Newborn newborn) {
-  const auto supervisor = std::make_shared<Supervisor>(*this, std::move(newborn.sandbox),
-                                                       std::move(newborn.env), std::move(newborn.shares));
+  const auto supervisor =
+      std::make_shared<Supervisor>(*this, std::move(newborn.sandbox), std::move(newborn.env),
+                                   std::move(newborn.policy), std::move(newborn.shares));
   supervisor->notice(newborn.create);
   supervisors.emplace(supervisor->ref().id, supervisor);
   tasks.spawn(supervise(supervisor));
@@ -43,6 +44,19 @@ void Fleet::adopt(Newborn newborn) {
 Task<> Fleet::supervise(std::shared_ptr<Supervisor> supervisor) {
   co_await supervisor->run();
   if (supervisor->gone()) supervisors.erase(supervisor->ref().id);
+}
+
+std::vector<std::shared_ptr<Network>> Fleet::refresh_networks(
+    const TenantId& tenant, const std::function<bool(const egress::Document&)>& bears_on) const {
+  std::vector<std::shared_ptr<Network>> changing;
+  for (const auto& [id, supervisor] : supervisors) {
+    if (supervisor->tenant() != tenant) continue;
+    const auto& network = supervisor->network();
+    const bool is_affected = network->policy() && bears_on(*network->policy());
+    if (is_affected) network->refresh();
+    if (is_affected || network->is_changing()) changing.push_back(network);
+  }
+  return changing;
 }
 
 }  // namespace airlock::control

@@ -1,6 +1,7 @@
 // The supervisors of all sandboxes, and what they share.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -8,6 +9,7 @@
 
 #include "base/clock.h"
 #include "control/admission.h"
+#include "control/grants.h"
 #include "model/idempotency.h"
 #include "model/node.h"
 #include "model/operation.h"
@@ -18,6 +20,7 @@ class Store;
 
 namespace airlock::control {
 
+class Network;
 class Snapshots;
 class Supervisor;
 
@@ -30,6 +33,7 @@ struct Newborn {
   Environment env;
   Operation create;
   Admission::Shares shares;
+  HeldPolicy policy;  // A fork's child without one gets its parent's.
 };
 
 struct Fleet {
@@ -47,15 +51,24 @@ struct Fleet {
   // Runs one of `supervisors`, and forgets it once its sandbox is gone.
   Task<> supervise(std::shared_ptr<Supervisor> supervisor);
 
+  // After a change to the tenant's ceiling or secrets: refreshes the networks whose policies it `bears_on`.
+  // Gives those, and any that may still be under an earlier policy.
+  std::vector<std::shared_ptr<Network>> refresh_networks(
+      const TenantId& tenant, const std::function<bool(const egress::Document&)>& bears_on) const;
+
   store::Store& store;
   Node& node;
   Clock& clock;
   Snapshots& snapshots;
   Isolation isolation;  // Of every new VM.
   Admission admission;
+  Grants grants;
   std::map<SandboxId, std::shared_ptr<Supervisor>> supervisors = {};
   std::optional<OnExit> exit = {};  // Set once the server is stopping.
+  Mutex logging =
+      {};  // So that a request waits behind one write to an egress log, however many guests flood.
   TaskGroup tasks;
+  TaskGroup pumps;  // Of those logs. Unlike the tasks, they are cancelled at an exit.
 };
 
 }  // namespace airlock::control

@@ -9,6 +9,7 @@
 #include "model/template_ref.h"
 #include "store/columns.h"
 #include "store/operations.h"
+#include "store/policies.h"
 #include "store/sandboxes.h"
 #include "store/snapshots.h"
 #include "store/store.h"
@@ -19,7 +20,7 @@ namespace {
 using store::Database;
 using store::Survives;
 
-Newborn conceive(Sandbox sandbox, Environment env, Admission::Shares shares, Time now) {
+Newborn conceive(Sandbox sandbox, Environment env, HeldPolicy policy, Admission::Shares shares, Time now) {
   sandbox.created_at = sandbox.updated_at = now;
   sandbox.activity = Activity::beginning(now);
   Operation create{.id = OperationId::random(),
@@ -27,7 +28,7 @@ Newborn conceive(Sandbox sandbox, Environment env, Admission::Shares shares, Tim
                    .sandbox = sandbox.id,
                    .snapshot = sandbox.snapshot,
                    .created_at = now};
-  return {std::move(sandbox), std::move(env), std::move(create), std::move(shares)};
+  return {std::move(sandbox), std::move(env), std::move(create), std::move(shares), std::move(policy)};
 }
 
 // A snapshot that cannot be used is the request's fault, as an unknown template is.
@@ -44,6 +45,11 @@ Result<Sandbox> record_change(Database& db, Sandbox sandbox, const SandboxChange
   if (change.lifecycle.idle) sandbox.activity.accessed_at = sandbox.activity.commanded_at = now;
   TRY(store::update_sandbox_settings(db, sandbox));
   TRY(store::update_sandbox_activity(db, sandbox.tenant, sandbox.id, sandbox.activity));
+  if (change.network_policy) {
+    TRY(store::erase_policy(db, sandbox.tenant, sandbox.id));
+    if (const auto& policy = change.network_policy->policy)
+      TRY(store::insert_policy(db, sandbox.tenant, sandbox.id, *policy));
+  }
   return sandbox;
 }
 
@@ -57,14 +63,17 @@ Failure policy_not_simple() {
 }  // namespace
 
 Sandboxes::Sandboxes(const Executor& executor, store::Store& store, Node& node, Clock& clock,
-                     Snapshots& snapshots, const NodeInfo& info, const AdmissionOptions& options)
+                     Snapshots& snapshots, const NodeInfo& info, const AdmissionOptions& options,
+                     std::string master_key)
     : fleet_{.store = store,
              .node = node,
              .clock = clock,
              .snapshots = snapshots,
              .isolation = info.isolation,
              .admission{clock, info, options},
-             .tasks = TaskGroup{executor}} {}
+             .grants = Grants{std::move(master_key)},
+             .tasks = TaskGroup{executor},
+             .pumps = TaskGroup{executor}} {}
 
 Sandboxes::~Sandboxes() = default;
 
@@ -116,17 +125,20 @@ Task<Result<Operation>> Sandboxes::create(TenantId tenant, SandboxSpec spec,
   if (turn.earlier) co_return *turn.earlier;
 
   CO_TRY(Sandbox sandbox, co_await describe(tenant, spec));
+  CO_TRY(HeldPolicy policy, fleet_.grants.accept(tenant, spec.network_policy));
   CO_TRY(auto shares, co_await fleet_.admission.admit(sandbox.resources, 1, deadline));
   sandbox.id = SandboxId::random();
   if (!spec.snapshot) sandbox.id = co_await fleet_.node.reserve(sandbox.template_digest, sandbox.resources);
 
   const store::Request request{.tenant = tenant, .idempotency = idempotency, .now = fleet_.clock.now()};
-  Newborn newborn = conceive(std::move(sandbox), std::move(spec.env), std::move(shares.front()), request.now);
+  Newborn newborn = conceive(std::move(sandbox), std::move(spec.env), std::move(policy),
+                             std::move(shares.front()), request.now);
   newborn.create.disk_only = spec.disk_only;
   const Operation operation = newborn.create;
   CO_TRY(co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<> {
     if (spec.snapshot) TRY(as_origin(store::get_snapshot(db, tenant, *spec.snapshot)));  // Still.
     TRY(store::insert_sandbox(db, newborn.sandbox, newborn.env));
+    if (newborn.policy) TRY(store::insert_policy(db, tenant, newborn.sandbox.id, *newborn.policy));
     TRY(store::insert_operation(db, operation));
     return store::record_replay(db, request, operation.id.text());
   }));
@@ -146,6 +158,7 @@ Task<Result<Operation>> Sandboxes::fork(TenantId tenant, SandboxId id, ForkSpec 
   spec.env.merge(Environment{supervisor->env()});
   spec.metadata.merge(parent.metadata);
   CO_TRY(validate(spec));
+  CO_TRY(const HeldPolicy policy, fleet_.grants.accept(tenant, spec.network_policy));
   CO_TRY(auto all_shares, co_await fleet_.admission.admit(parent.resources, spec.count, deadline));
 
   std::vector<Newborn> children;
@@ -161,7 +174,7 @@ Task<Result<Operation>> Sandboxes::fork(TenantId tenant, SandboxId id, ForkSpec 
                   .metadata = spec.metadata,
                   .isolation = parent.isolation,
                   .lifecycle = parent.lifecycle.with(spec.lifecycle)};
-    children.push_back(conceive(std::move(child), spec.env, std::move(shares), fleet_.clock.now()));
+    children.push_back(conceive(std::move(child), spec.env, policy, std::move(shares), fleet_.clock.now()));
   }
   co_return co_await fleet_.submit(tenant, id, {.kind = OperationKind::kFork}, idempotency,
                                    std::move(children));
@@ -187,12 +200,16 @@ Task<Result<Operation>> Sandboxes::update(TenantId tenant, SandboxId id, Sandbox
   const store::Request request{.tenant = tenant, .idempotency = idempotency, .target = id, .now = now};
   const auto supervisor = find(tenant, id);
   const Supervisor::Hold deferred = supervisor ? (*supervisor)->defer_timers() : nullptr;
+  // A replay stands even if its policy would be refused by now.
+  Result<HeldPolicy> policy;
+  if (change.network_policy) policy = fleet_.grants.accept(tenant, change.network_policy->policy);
   std::optional<Sandbox> changed;
   CO_TRY(const Operation operation,
          co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<Operation> {
            TRY(const auto earlier, replay(db, request));
            if (earlier) return *earlier;
            TRY(Sandbox sandbox, get_lasting_sandbox(db, request));
+           if (!policy) return Failure{policy.error()};
            TRY(changed, record_change(db, std::move(sandbox), change, now));
            Operation ended{.id = OperationId::random(),
                            .tenant = tenant,
@@ -209,6 +226,15 @@ Task<Result<Operation>> Sandboxes::update(TenantId tenant, SandboxId id, Sandbox
          }));
   if (supervisor && changed) {
     (*supervisor)->notice_settings(*changed, change.lifecycle.idle.has_value());
+  }
+  if (supervisor && change.network_policy) {
+    const auto& network = (*supervisor)->network();
+    if (changed) {
+      network->notice(*std::move(policy));
+    } else {
+      network->refresh();  // The first request may still be waiting, or have failed to apply it.
+    }
+    CO_TRY(co_await network->wait_until_in_force());
   }
   co_return operation;
 }

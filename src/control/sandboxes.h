@@ -8,6 +8,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "control/fleet.h"
 #include "control/keyed_mutex.h"
@@ -21,7 +22,7 @@ inline constexpr size_t kSuspendsAtOnce = 4;
 class Sandboxes {
  public:
   Sandboxes(const Executor& executor, store::Store& store, Node& node, Clock& clock, Snapshots& snapshots,
-            const NodeInfo& info, const AdmissionOptions& options);
+            const NodeInfo& info, const AdmissionOptions& options, std::string master_key);
   ~Sandboxes();
 
   // Returns once the sandbox is admitted and recorded, with the operation that launches it. See Admission

@@ -4,7 +4,9 @@
 #include "control/supervisor.h"
 #include "store/housekeeping.h"
 #include "store/operations.h"
+#include "store/policies.h"
 #include "store/sandboxes.h"
+#include "store/secrets.h"
 #include "store/store.h"
 
 namespace airlock::control {
@@ -13,6 +15,7 @@ namespace {
 struct Leftover {
   Sandbox sandbox;
   Environment env;
+  std::optional<egress::Document> policy;
   std::vector<Operation> queue;
 };
 
@@ -21,10 +24,29 @@ Result<std::vector<Leftover>> read_leftovers(store::Database& db) {
   std::vector<Leftover> leftovers;
   for (Sandbox& sandbox : sandboxes) {
     TRY(auto env, store::get_sandbox_env(db, sandbox.tenant, sandbox.id));
+    TRY(auto policy, store::find_policy(db, sandbox.tenant, sandbox.id));
     TRY(auto queue, store::get_queue(db, sandbox.tenant, sandbox.id));
-    leftovers.push_back({std::move(sandbox), std::move(env), std::move(queue)});
+    leftovers.push_back({std::move(sandbox), std::move(env), std::move(policy), std::move(queue)});
   }
   return leftovers;
+}
+
+Result<std::map<TenantId, Grants::Tenancy>> read_tenancies(store::Database& db) {
+  TRY(const auto tenants, store::all_tenants(db));
+  std::map<TenantId, Grants::Tenancy> tenancies;
+  for (const TenantId& tenant : tenants) {
+    Grants::Tenancy& tenancy = tenancies[tenant];
+    TRY(tenancy.ceiling, store::find_ceiling(db, tenant));
+    TRY(const auto secrets, store::get_secrets(db, tenant));
+    for (const store::SealedSecret& secret : secrets) tenancy.secrets.emplace(secret.record.name, secret);
+  }
+  return tenancies;
+}
+
+// No change of a ceiling or a secret would ever reach a VM that is nobody's.
+Task<> cut_off(Node& node, SandboxRef sandbox) {
+  const Result<> set = co_await node.set_grant(sandbox, {});
+  if (!set) log::error("take the network from {}: {}", sandbox.id.text(), set.error().message);
 }
 
 Task<> finish_last(Task<> task, size_t& unfinished) {
@@ -60,14 +82,17 @@ Task<> suspend_each(std::vector<std::shared_ptr<Supervisor>>& waiting, size_t& f
 Task<Result<>> Sandboxes::recover() {
   CO_TRY(const auto all_lives, co_await fleet_.node.list());
   CO_TRY(auto leftovers, co_await fleet_.store.read(&read_leftovers));
+  CO_TRY(auto tenancies, co_await fleet_.store.read(&read_tenancies));
+  for (auto& [tenant, tenancy] : tenancies) fleet_.grants.of(tenant) = std::move(tenancy);
   std::map<SandboxId, std::vector<Life>> lives;
   for (const Life& life : all_lives) lives[life.sandbox.id].push_back(life);
 
   std::vector<Task<>> recoveries;
-  for (auto& [sandbox, env, queue] : leftovers) {
+  for (auto& [sandbox, env, policy, queue] : leftovers) {
     const SandboxId id = sandbox.id;
-    const auto supervisor =
-        std::make_shared<Supervisor>(fleet_, std::move(sandbox), std::move(env), Admission::Shares{});
+    HeldPolicy held = fleet_.grants.hold(sandbox.tenant, std::move(policy));
+    const auto supervisor = std::make_shared<Supervisor>(fleet_, std::move(sandbox), std::move(env),
+                                                         std::move(held), Admission::Shares{});
     for (const Operation& operation : queue) supervisor->notice(operation);
     fleet_.supervisors.emplace(id, supervisor);
     recoveries.push_back(supervisor->recover(std::move(lives[id])));
@@ -76,6 +101,9 @@ Task<Result<>> Sandboxes::recover() {
   // A row is written before its disk and erased after it, so these come from a database that was replaced.
   for (const auto& [id, unknown] : lives) {
     log::warning("keeping the disk of {}, which the database does not know", id.text());
+    for (const Life& life : unknown) {
+      if (life.has_vm) recoveries.push_back(cut_off(fleet_.node, life.sandbox));
+    }
   }
   co_await run_all(recoveries);
   for (const auto& [id, supervisor] : std::map{fleet_.supervisors})
@@ -87,6 +115,7 @@ Task<Result<>> Sandboxes::shut_down(OnExit exit) {
   fleet_.exit = exit;
   fleet_.admission.close();
   for (const auto& [id, supervisor] : fleet_.supervisors) supervisor->notice_exit();
+  co_await fleet_.pumps.cancel_and_join();
   co_await fleet_.tasks.join();
   if (exit == OnExit::kKeep) co_return Result<>{};
 
@@ -97,6 +126,7 @@ Task<Result<>> Sandboxes::shut_down(OnExit exit) {
   std::vector<Task<>> workers;
   while (workers.size() < kSuspendsAtOnce) workers.push_back(suspend_each(waiting, failures));
   co_await run_all(workers);
+  co_await fleet_.tasks.join();  // A log may still be catching up.
   if (failures == 0) co_return Result<>{};
   co_return fail(Code::kInternal,
                  "{} of the sandboxes could not be suspended, and are left running; see the log", failures);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "control/snapshots.h"
 #include "store/operations.h"
+#include "store/policies.h"
 #include "store/sandboxes.h"
 #include "store/snapshots.h"
 #include "store/store.h"
@@ -26,10 +27,12 @@ bool makes_a_life(OperationKind kind) {
 
 }  // namespace
 
-Supervisor::Supervisor(Fleet& fleet, Sandbox sandbox, Environment env, Admission::Shares shares)
+Supervisor::Supervisor(Fleet& fleet, Sandbox sandbox, Environment env, HeldPolicy policy,
+                       Admission::Shares shares)
     : fleet_{fleet},
       sandbox_{std::move(sandbox)},
       env_{std::move(env)},
+      network_{std::make_shared<Network>(fleet, sandbox_.tenant, sandbox_.id, std::move(policy))},
       shares_{std::move(shares)},
       timers_{sandbox_, fleet.clock} {}
 
@@ -108,6 +111,7 @@ Task<> Supervisor::rest() {
   co_await race(store_in(exit, fleet_.node.wait_for_exit(ref())), wait_for_work());
   if (!exit) co_return;
   log::warning("sandbox {} failed: {}", ref().id.text(), exit->message);
+  network_->forget(sandbox_.generation);
   shares_.memory.reset();
   co_await commit({.state = kFailed, .failure = SandboxFailure::from(*exit)});
 }
@@ -189,6 +193,8 @@ Task<bool> Supervisor::commit(Change change, std::optional<Operation> ended) {
     }
     for (const Newborn& child : change.children) {  // A snapshot has the UUID of the operation that made it.
       TRY(store::insert_sandbox(db, child.sandbox, child.env));
+      TRY(child.policy ? store::insert_policy(db, next.tenant, child.sandbox.id, *child.policy)
+                       : store::inherit_policy(db, next.tenant, child.sandbox.id, next.id));
       TRY(store::insert_operation(db, child.create, OperationId{change.snapshot->id.uuid}));
     }
     if (erased) return store::erase_sandbox(db, next.tenant, next.id);
@@ -210,6 +216,7 @@ Task<bool> Supervisor::commit(Change change, std::optional<Operation> ended) {
   change.apply_to(sandbox_, now);
   if (change.generation && ended && (ended->kind == kStart || ended->kind == kRollback)) ++timeline_;
   gone_ = erased;
+  if (gone_) network_->close();
   announce();
   co_return true;
 }
@@ -228,10 +235,14 @@ Task<> Supervisor::save_activity() {
 Task<> Supervisor::tidy() {
   for (const uint64_t generation : std::set{lives_}) {
     if (generation == sandbox_.generation && !sandbox_.in_snapshot) continue;
+    co_await network_->catch_up();
     const auto destroyed = co_await fleet_.node.destroy({sandbox_.id, generation});
-    if (destroyed) lives_.erase(generation);
-    if (!destroyed)
+    if (!destroyed) {
       log::error("destroy an old life of sandbox {}: {}", ref().id.text(), destroyed.error().message);
+      continue;
+    }
+    lives_.erase(generation);
+    network_->forget(generation);
   }
   if (!has_vm(sandbox_.state) && sandbox_.state != kCreating) shares_.memory.reset();
 }
@@ -239,6 +250,7 @@ Task<> Supervisor::tidy() {
 // A life is ours to destroy only if the record shows that it was replaced, or that an operation was making
 // it. Any other may be the real one, and the database an old copy.
 Task<> Supervisor::recover(std::vector<Life> lives) {
+  co_await network_->adopt(lives);
   const uint64_t current = sandbox_.generation;
   const auto found = std::ranges::find(lives, ref(), &Life::sandbox);
   const bool is_whole = sandbox_.in_snapshot || found != lives.end();
@@ -275,9 +287,7 @@ Task<Supervisor::Change> Supervisor::rejoin(std::optional<Life> life) {
   if (!life->has_vm) co_return Change{.state = kStopped};
 
   Node& node = fleet_.node;
-  const auto done = co_await (!wants_vm          ? node.stop(ref())
-                              : state == kPaused ? node.pause(ref())
-                                                 : node.resume(ref()));
+  const auto done = co_await (!wants_vm ? stop() : state == kPaused ? node.pause(ref()) : node.resume(ref()));
   if (done) co_return state == kCreating ? Change{.state = kRunning} : Change{};
   log::error("take over sandbox {}: {}", ref().id.text(), done.error().message);
   // It may be frozen, so the next use tries again.

@@ -20,6 +20,7 @@
 #include <span>
 
 #include "control/fleet.h"
+#include "control/network.h"
 #include "control/timers.h"
 #include "model/snapshot.h"
 
@@ -30,13 +31,14 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   using Hold = std::shared_ptr<void>;  // While it lasts, no idle timer acts on a running sandbox.
 
   // `sandbox` is as it stands in the store.
-  Supervisor(Fleet& fleet, Sandbox sandbox, Environment env, Admission::Shares shares);
+  Supervisor(Fleet& fleet, Sandbox sandbox, Environment env, HeldPolicy policy, Admission::Shares shares);
 
   // What clients see (supervisor_access.cc).
 
   const TenantId& tenant() const { return sandbox_.tenant; }
   SandboxRef ref() const { return sandbox_.ref(); }
   const Environment& env() const { return env_; }  // What commands inherit.
+  const std::shared_ptr<Network>& network() const { return network_; }
   bool gone() const { return gone_; }
   bool is_idle() const { return queue_.empty() && (gone_ || sandbox_.state != SandboxState::kRunning); }
 
@@ -136,6 +138,7 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   Task<Result<Change>> start();
   Task<Result<Change>> fork(Job& job);
   Task<Result<Change>> destroy();
+  Task<Result<>> stop();
   Task<Result<>> beget(Job& job);
   Task<Result<Snapshot>> capture(const Job& job);
   Task<Result<Change>> restore(SnapshotId id, bool disk_only, uint64_t generation);
@@ -148,6 +151,7 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   Fleet& fleet_;
   Sandbox sandbox_;
   Environment env_;
+  std::shared_ptr<Network> network_;
   Admission::Shares shares_;
   Timers timers_;
   std::deque<Job> queue_;

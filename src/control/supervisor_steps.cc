@@ -1,6 +1,7 @@
 // What each operation asks of the node.
 #include <algorithm>
 
+#include "control/sealing.h"
 #include "control/supervisor.h"
 #include "store/operations.h"
 #include "store/snapshots.h"
@@ -40,7 +41,7 @@ Task<Result<Supervisor::Change>> Supervisor::step(Job& job) {
       break;
     case kStop:
     case kKill:
-      if (has_vm(state)) CO_TRY(co_await fleet_.node.stop(ref()));
+      if (has_vm(state)) CO_TRY(co_await stop());
       break;
     case kStart:
       if (!is_there) co_return co_await start();
@@ -76,7 +77,7 @@ Task<Result<Supervisor::Change>> Supervisor::suspend(const Job& job) {
 
 Task<Result<Supervisor::Change>> Supervisor::wake() {
   auto woken = co_await restore(*sandbox_.snapshot, /*disk_only=*/false, next_generation());
-  if (!woken && !lacks_room(woken.error()) && !fleet_.exit) {
+  if (!woken && !lacks_room(woken.error()) && !is_unreadable_secret(woken.error()) && !fleet_.exit) {
     woken.error().message += "; the sandbox is still suspended, and start would boot it from its disk alone";
   }
   co_return woken;
@@ -119,6 +120,8 @@ Task<Result<>> Supervisor::beget(Job& job) {
   }
   if (!co_await commit({.snapshot = snapshot, .children = job.children})) co_return shutting_down();
   for (Newborn& child : std::exchange(job.children, {})) {
+    // With no co_await since the commit, this is the policy that it copied.
+    if (!child.policy) child.policy = network_->policy();
     job.operation.children.push_back(child.create);
     fleet_.adopt(std::move(child));
   }
@@ -134,9 +137,17 @@ Task<Result<Supervisor::Change>> Supervisor::destroy() {
     if (!destroyed) co_return while_doing("delete", destroyed.error());
     lives_.erase(generation);
     unknown_lives_.erase(generation);
+    network_->forget(generation);
   }
   shares_ = {};
   co_return Change{.state = kDeleting};
+}
+
+Task<Result<>> Supervisor::stop() {
+  co_await network_->catch_up();
+  CO_TRY(co_await fleet_.node.stop(ref()));
+  network_->forget(sandbox_.generation);
+  co_return Result<>{};
 }
 
 // A sandbox that is in a snapshot already is not woken: the new one shares that one's content.
@@ -202,7 +213,7 @@ Task<Result<>> Supervisor::admit_and_create(SandboxLaunch launch) {
            co_await admission.admit({.memory_mib = launch.resources.memory_mib}, 1, admission.deadline()));
     shares_.memory = std::move(shares.front().memory);
   }
-  co_return co_await fleet_.node.create(std::move(launch));
+  co_return co_await network_->create(std::move(launch));
 }
 
 // Even a deleted one: it is kept for as long as an unfinished operation needs it.

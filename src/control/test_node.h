@@ -45,10 +45,16 @@ class FakeNode final : public Node {
     int memory = 0;
   };
 
+  struct Gateway {
+    egress::Grant grant;
+    std::vector<egress::Decision> decisions;
+  };
+
   // All that outlives a server.
   struct Holdings {
     std::map<SandboxRef, Guest> lives;
     std::map<StoredSnapshot, Guest> snapshots;
+    std::map<SandboxRef, Gateway> gateways;  // Of the lives that have a VM.
   };
 
   Task<Result<NodeInfo>> info() override { co_return machine; }
@@ -62,6 +68,7 @@ class FakeNode final : public Node {
     return call<void>("create", launch.sandbox, &create_gate, [this, launch]() -> Result<> {
       TRY(const Guest guest, guest_from(launch));
       EXPECT_TRUE(held.lives.emplace(launch.sandbox, guest).second) << "a generation was used twice";
+      held.gateways[launch.sandbox] = {.grant = launch.grant};
       return {};
     });
   }
@@ -76,6 +83,31 @@ class FakeNode final : public Node {
   Task<Error> wait_for_exit(SandboxRef sandbox) override {
     while (has_vm(sandbox)) co_await ended_.wait();
     co_return exits_[sandbox];
+  }
+
+  Task<Result<>> set_grant(SandboxRef sandbox, egress::Grant grant) override {
+    calls.emplace_back("set_grant");
+    EXPECT_TRUE(granting_.insert(sandbox).second) << "two grants may overtake each other";
+    const Defer done{[&] { granting_.erase(sandbox); }};
+    co_await grant_gate.pass();
+    if (!has_vm(sandbox)) co_return Result<>{};
+    const bool fails = errors.contains("set_grant");
+    held.gateways[sandbox].grant = fails ? egress::Grant{} : std::move(grant);
+    if (fails) co_return Failure{errors.at("set_grant")};
+    co_return Result<>{};
+  }
+
+  Task<std::vector<egress::Decision>> take_decisions(SandboxRef sandbox) override {
+    calls.emplace_back("take_decisions");
+    std::vector<egress::Decision> taken;
+    if (has_vm(sandbox)) taken.swap(held.gateways[sandbox].decisions);
+    co_await take_gate.pass();
+    co_return taken;
+  }
+
+  Task<Result<>> wait_for_decisions(SandboxRef sandbox) override {
+    while (has_vm(sandbox) && held.gateways[sandbox].decisions.empty()) co_await decided_.wait();
+    co_return has_vm(sandbox) ? Result<>{} : fail(Code::kNotFound, "no such VM");
   }
 
   Task<Result<Duration>> cpu_time(SandboxRef) override { co_return cpu; }
@@ -149,11 +181,19 @@ class FakeNode final : public Node {
   }
 
   // Of the sandbox's newest life.
-  Guest& guest(SandboxId id) {
+  Guest& guest(SandboxId id) { return held.lives.at(newest(id)); }
+  const egress::Grant& grant(SandboxId id) const { return held.gateways.at(newest(id)).grant; }
+
+  void decide(SandboxId id, egress::Decision decision) {
+    held.gateways.at(newest(id)).decisions.push_back(std::move(decision));
+    decided_.notify_all();
+  }
+
+  SandboxRef newest(SandboxId id) const {
     const auto after = held.lives.upper_bound({id, UINT64_MAX});
     if (after == held.lives.begin() || std::prev(after)->first.id != id)
       throw std::runtime_error{"it has no life"};
-    return std::prev(after)->second;
+    return std::prev(after)->first;
   }
 
   // An id for each life, and for each that has a VM.
@@ -161,8 +201,8 @@ class FakeNode final : public Node {
   std::vector<SandboxId> running() const { return ids(true); }
 
   void open_gates() {
-    for (Gate* gate :
-         {&create_gate, &capture_gate, &pause_gate, &stop_gate, &destroy_gate, &dial_gate, &stall})
+    for (Gate* gate : {&create_gate, &capture_gate, &pause_gate, &stop_gate, &destroy_gate, &dial_gate,
+                       &grant_gate, &take_gate, &stall})
       gate->open();
   }
 
@@ -181,7 +221,7 @@ class FakeNode final : public Node {
   std::function<Result<std::unique_ptr<Stream>>(SandboxId)> on_dial;
   std::function<void(SandboxId)> on_end;
 
-  Gate create_gate, capture_gate, pause_gate, stop_gate, destroy_gate, dial_gate;
+  Gate create_gate, capture_gate, pause_gate, stop_gate, destroy_gate, dial_gate, grant_gate, take_gate;
   std::map<std::string, Error> errors;  // By the call's name.
 
   // Both count down. One call fails; and `stall` shuts at one of the moments before and after each call's
@@ -190,12 +230,14 @@ class FakeNode final : public Node {
   int moments_until_stall = -1;
   Gate stall;
 
+  std::vector<std::string> calls;  // The names of those that change something.
   std::vector<SandboxLaunch> launches;
   std::vector<CaptureRequest> captures;
 
  private:
   template <typename T>
   Task<Result<T>> call(std::string name, SandboxRef subject, Gate* gate, std::function<Result<T>()> effect) {
+    calls.push_back(name);
     EXPECT_TRUE(busy_.insert(subject).second) << name << " overlaps another call";
     const Defer done{[&] { busy_.erase(subject); }};
     if (gate != nullptr) co_await gate->pass();
@@ -243,7 +285,9 @@ class FakeNode final : public Node {
     if (!has_vm(sandbox)) return;
     held.lives.at(sandbox).has_vm = false;
     exits_[sandbox] = std::move(why);
+    held.gateways.erase(sandbox);
     ended_.notify_all();
+    decided_.notify_all();
     if (on_end) on_end(sandbox.id);
   }
 
@@ -256,8 +300,10 @@ class FakeNode final : public Node {
   }
 
   std::set<SandboxRef> busy_;
+  std::set<SandboxRef> granting_;
   std::map<SandboxRef, Error> exits_;
   Notifier ended_;
+  Notifier decided_;
 };
 
 }  // namespace airlock::control

@@ -219,7 +219,7 @@ struct Rig : ::testing::Test {
   Loop loop;
   ManualClock clock;
   FakeNode node;
-  Options options{.database = dir / "airlock.db"};
+  Options options{.database = dir / "airlock.db", .master_key = std::string(32, 'k')};
   std::unique_ptr<Control> control;
   TaskGroup calls{loop.executor()};
   TenantId ours = default_tenant();

@@ -25,6 +25,10 @@ Result<> validate(const RequestedResources& asked) {
                      most.disk_mib);
 }
 
+Result<> validate(const std::optional<egress::Document>& policy) {
+  return policy ? egress::check_document(*policy) : Result<>{};
+}
+
 // Text that any database and any JSON writer can hold.
 std::string storable(std::string_view bytes) {
   std::string text = to_valid_utf8(bytes);
@@ -49,6 +53,7 @@ Result<> validate(const SandboxSpec& spec) {
   TRY(validate(spec.env));
   TRY(validate(spec.metadata));
   TRY(validate(spec.lifecycle));
+  TRY(validate(spec.network_policy));
   return validate(spec.resources);
 }
 
@@ -57,11 +62,13 @@ Result<> validate(const ForkSpec& spec) {
   TRY(check_text("name", spec.name.value_or(""), kMostNameBytes));
   TRY(validate(spec.env));
   TRY(validate(spec.metadata));
+  TRY(validate(spec.network_policy));
   return validate(spec.lifecycle);
 }
 
 Result<> validate(const SandboxChange& change) {
   if (change.metadata) TRY(validate(*change.metadata));
+  if (change.network_policy) TRY(validate(change.network_policy->policy));
   return validate(change.lifecycle);
 }
 

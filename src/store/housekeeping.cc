@@ -65,6 +65,14 @@ Result<std::vector<DeadSnapshot>> find_dead_snapshots(Database& db) {
   return dead;
 }
 
+Result<std::vector<TenantId>> all_tenants(Database& db) {
+  TRY(const auto rows, db.query("SELECT tenant FROM tenants"));
+  std::vector<TenantId> tenants;
+  tenants.reserve(rows.size());
+  for (const Row& row : rows) tenants.push_back({row[0].text()});
+  return tenants;
+}
+
 Result<std::vector<Sandbox>> all_sandboxes(Database& db) {
   TRY(const auto rows, db.query("SELECT tenant, id FROM sandboxes"));
   std::vector<Sandbox> sandboxes;

@@ -7,6 +7,7 @@
 
 namespace airlock::store {
 
+Result<std::vector<TenantId>> all_tenants(Database& db);
 Result<std::vector<Sandbox>> all_sandboxes(Database& db);
 
 // The content of every snapshot that has a row, in any state.

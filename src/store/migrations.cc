@@ -176,7 +176,54 @@ CREATE INDEX snapshots_by_content ON snapshots (tenant, content_id);
 CREATE INDEX snapshots_by_state ON snapshots (state, kind);
 )";
 
-constexpr std::array kMigrations{kFirstSchema, kSnapshotsAndQueues};
+// A document is JSON, as egress::to_json writes it. A sandbox from before this step has no network.
+constexpr const char* kEgress = R"(
+CREATE TABLE secrets (
+  tenant     TEXT NOT NULL REFERENCES tenants,
+  name       TEXT NOT NULL,
+  id         TEXT NOT NULL UNIQUE,
+  version    BIGINT NOT NULL,
+  sealed     BLOB NOT NULL,  -- Not a list: a nonce, the ciphertext and a tag.
+  created_at BIGINT NOT NULL,
+  updated_at BIGINT NOT NULL,
+  PRIMARY KEY (tenant, name)
+);
+
+CREATE TABLE network_ceilings (
+  tenant   TEXT PRIMARY KEY REFERENCES tenants,
+  document TEXT NOT NULL
+);
+
+CREATE TABLE network_policies (
+  tenant     TEXT NOT NULL,
+  sandbox_id TEXT NOT NULL,
+  document   TEXT NOT NULL,
+  PRIMARY KEY (tenant, sandbox_id),
+  FOREIGN KEY (tenant, sandbox_id) REFERENCES sandboxes (tenant, id) ON DELETE CASCADE
+);
+
+CREATE TABLE egress_log (
+  tenant     TEXT NOT NULL,
+  sandbox_id TEXT NOT NULL,
+  seq        BIGINT NOT NULL,
+  is_refusal BIGINT NOT NULL,  -- Each sort is bounded by itself.
+  decided_at BIGINT NOT NULL,
+  kind       TEXT NOT NULL,
+  outcome    TEXT NOT NULL,
+  host       TEXT NOT NULL,
+  port       BIGINT NOT NULL,
+  method     TEXT NOT NULL,
+  path       TEXT NOT NULL,
+  rule       TEXT NOT NULL,
+  detail     TEXT NOT NULL,
+  count      BIGINT NOT NULL,
+  PRIMARY KEY (tenant, sandbox_id, seq),
+  FOREIGN KEY (tenant, sandbox_id) REFERENCES sandboxes (tenant, id) ON DELETE CASCADE
+);
+CREATE INDEX egress_log_by_sort ON egress_log (tenant, sandbox_id, is_refusal, seq);
+)";
+
+constexpr std::array kMigrations{kFirstSchema, kSnapshotsAndQueues, kEgress};
 
 Result<> apply_missing(Database& database, std::span<const char* const> steps) {
   TRY(database.run_script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)"));

@@ -22,7 +22,7 @@ Result<> update_sandbox_settings(Database& db, const Sandbox& sandbox);  // Its 
 Result<> update_sandbox_activity(Database& db, const TenantId& tenant, SandboxId id,
                                  const Activity& activity);
 
-// With its metadata, sessions and tokens. Its operations stay.
+// With its metadata, network policy, egress log, sessions and tokens. Its operations stay.
 Result<> erase_sandbox(Database& db, const TenantId& tenant, SandboxId id);
 
 }  // namespace airlock::store

@@ -7,6 +7,7 @@
 
 #include "base/test_support.h"
 #include "store/columns.h"
+#include "store/egress_log.h"
 #include "store/migrations.h"
 #include "store/operations.h"
 #include "store/sandboxes.h"
@@ -223,6 +224,44 @@ TEST_F(Stored, ACursorThatWeDidNotMakeIsRefused) {
        {std::string{}, make_cursor("sandboxes", "x y"), make_cursor("sessions", "1 a")}) {
     EXPECT_THAT(list_sandboxes(db, ours, {}, {.cursor = cursor}), FailsWith(Code::kInvalid, "cursor"));
   }
+}
+
+TEST_F(Stored, ADecisionComesBackAsItWentInToItsTenantAlone) {
+  const SandboxId id = add({}).id;
+  const egress::Decision decision{.time = Time{5s},
+                                  .kind = egress::Decision::Kind::kHttp,
+                                  .outcome = egress::Decision::Outcome::kFailed,
+                                  .host = "host",
+                                  .port = 65535,
+                                  .method = "method",
+                                  .path = "path",
+                                  .rule = "rule",
+                                  .detail = "detail",
+                                  .count = UINT64_MAX};
+  must(append_decisions(db, ours, id, {&decision, 1}));
+  EXPECT_THAT(must(read_decisions(db, ours, id, 0, 10)), ElementsAre(LoggedDecision{1, decision}));
+  EXPECT_THAT(must(read_decisions(db, theirs, id, 0, 10)), IsEmpty());
+  EXPECT_THAT(append_decisions(db, theirs, id, {&decision, 1}), FailsWith(Code::kNotFound, "no sandbox"));
+}
+
+TEST_F(Stored, ALogIsBoundedAndOnlyRefusalsPushOutRefusals) {
+  using egress::Decision;
+  const SandboxId id = add({}).id;
+  const auto append = [&](size_t count, const Decision& decision) {
+    must(db.transact(Survives::kCrash, [&](Database& inside) {
+      return append_decisions(inside, ours, id, std::vector(count, decision));
+    }));
+  };
+  append(kMostLogLinesOfAKind, {.outcome = Decision::Outcome::kRefused});
+  append(kMostLogLinesOfAKind, {.outcome = Decision::Outcome::kAllowed});
+  append(kMostLogLinesOfAKind, {.outcome = Decision::Outcome::kFailed});
+  append(kMostLogLinesOfAKind, {.kind = Decision::Kind::kDropped});
+  EXPECT_EQ(number("SELECT min(seq) FROM egress_log"), 1);
+  append(1, {.outcome = Decision::Outcome::kRefused});
+  const auto lines = must(read_decisions(db, ours, id, 0, 10 * kMostLogLinesOfAKind));
+  EXPECT_EQ(lines.size(), 2 * kMostLogLinesOfAKind);
+  EXPECT_EQ(lines.front().seq, 2U);
+  EXPECT_EQ(lines.back().seq, 4 * kMostLogLinesOfAKind + 1);
 }
 
 TEST_F(Stored, ACommandComesBackAsItWentInUntilItStarts) {

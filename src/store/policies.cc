@@ -1,0 +1,58 @@
+#include "store/policies.h"
+
+#include <vector>
+
+namespace airlock::store {
+namespace {
+
+Result<std::optional<egress::Document>> read_document(const std::vector<Row>& rows) {
+  if (rows.empty()) return std::nullopt;
+  auto document = egress::parse_stored_document(rows[0][0].text());
+  if (document) return *std::move(document);
+  return fail(Code::kInternal, "database: cannot make sense of a network policy: {}",
+              document.error().message);
+}
+
+}  // namespace
+
+Result<> insert_policy(Database& db, const TenantId& tenant, SandboxId id, const egress::Document& policy) {
+  TRY(db.execute("INSERT INTO network_policies (tenant, sandbox_id, document) VALUES (?, ?, ?)",
+                 {tenant.name, id.text(), egress::to_json(policy)}));
+  return {};
+}
+
+Result<> inherit_policy(Database& db, const TenantId& tenant, SandboxId id, SandboxId parent) {
+  TRY(
+      db.execute("INSERT INTO network_policies (tenant, sandbox_id, document) "
+                 "SELECT tenant, ?, document FROM network_policies WHERE tenant = ? AND sandbox_id = ?",
+                 {id.text(), tenant.name, parent.text()}));
+  return {};
+}
+
+Result<std::optional<egress::Document>> find_policy(Database& db, const TenantId& tenant, SandboxId id) {
+  TRY(const auto rows, db.query("SELECT document FROM network_policies WHERE tenant = ? AND sandbox_id = ?",
+                                {tenant.name, id.text()}));
+  return read_document(rows);
+}
+
+Result<> erase_policy(Database& db, const TenantId& tenant, SandboxId id) {
+  TRY(db.execute("DELETE FROM network_policies WHERE tenant = ? AND sandbox_id = ?",
+                 {tenant.name, id.text()}));
+  return {};
+}
+
+Result<> replace_ceiling(Database& db, const TenantId& tenant,
+                         const std::optional<egress::Document>& ceiling) {
+  TRY(db.execute("DELETE FROM network_ceilings WHERE tenant = ?", {tenant.name}));
+  if (!ceiling) return {};
+  TRY(db.execute("INSERT INTO network_ceilings (tenant, document) VALUES (?, ?)",
+                 {tenant.name, egress::to_json(*ceiling)}));
+  return {};
+}
+
+Result<std::optional<egress::Document>> find_ceiling(Database& db, const TenantId& tenant) {
+  TRY(const auto rows, db.query("SELECT document FROM network_ceilings WHERE tenant = ?", {tenant.name}));
+  return read_document(rows);
+}
+
+}  // namespace airlock::store

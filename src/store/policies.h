@@ -1,0 +1,24 @@
+// The network policies of sandboxes, and the ceilings of tenants.
+#pragma once
+
+#include <optional>
+
+#include "model/egress/document.h"
+#include "model/ids.h"
+#include "model/tenant.h"
+#include "store/database.h"
+
+namespace airlock::store {
+
+// These two are for a sandbox that has none.
+Result<> insert_policy(Database& db, const TenantId& tenant, SandboxId id, const egress::Document& policy);
+Result<> inherit_policy(Database& db, const TenantId& tenant, SandboxId id, SandboxId parent);
+
+Result<std::optional<egress::Document>> find_policy(Database& db, const TenantId& tenant, SandboxId id);
+Result<> erase_policy(Database& db, const TenantId& tenant, SandboxId id);
+
+Result<> replace_ceiling(Database& db, const TenantId& tenant,
+                         const std::optional<egress::Document>& ceiling);
+Result<std::optional<egress::Document>> find_ceiling(Database& db, const TenantId& tenant);
+
+}  // namespace airlock::store
