@@ -1,11 +1,14 @@
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/guest.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/guest.pb.h)
-add_custom_command(
-  OUTPUT ${generated}
-  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/src --cpp_out ${PROJECT_BINARY_DIR}/src
-          ${CMAKE_CURRENT_SOURCE_DIR}/guest.proto
-  DEPENDS guest.proto
-  COMMENT "Generating the guest protocol"
-  VERBATIM)
+foreach(protocol guest gateway)
+  set(outputs ${CMAKE_CURRENT_BINARY_DIR}/${protocol}.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/${protocol}.pb.h)
+  add_custom_command(
+    OUTPUT ${outputs}
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/src --cpp_out ${PROJECT_BINARY_DIR}/src
+            ${CMAKE_CURRENT_SOURCE_DIR}/${protocol}.proto
+    DEPENDS ${protocol}.proto
+    COMMENT "Generating the ${protocol} protocol"
+    VERBATIM)
+  list(APPEND generated ${outputs})
+endforeach()
 
 # Whatever includes "wire/guest.pb.h" depends on this target, and so need not wait for the library.
 add_custom_target(wire_generated DEPENDS ${generated})
