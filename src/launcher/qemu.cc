@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "launcher/filter.h"
 #include "launcher/link_rate.h"
 #include "launcher/mounts.h"
 #include "launcher/privileges.h"
@@ -38,9 +39,11 @@ std::vector<std::string> command_line(const StartRequest& request) {
   // never gets another from that device after its restore.
   if (!emulated) add("-machine", "kernel-irqchip=on,ioapic2=off,rtc=on");
   add("-global", "migration.send-configuration=off");
-  // With a thread for each vCPU, one can go on running its translation of code that another has just patched.
-  // The guest's kernel patches itself at every boot, and then panics.
-  add("-accel", emulated ? "tcg,tb-size=64,thread=single" : "kvm");
+  // With a thread for each vCPU, QEMU 7.2 can go on running its translation of code that another vCPU has
+  // just patched. A booting kernel patches itself all the time, and then panics. One thread for all is no
+  // cure for other guests, because a VM that is frozen then keeps waking up.
+  const bool boots = request.start == Start::kBoot;
+  add("-accel", emulated ? fmt::format("tcg,tb-size=64,thread={}", boots ? "single" : "multi") : "kvm");
   // Westmere is the quickest model to emulate that still runs programs built for x86-64-v2.
   add("-cpu", emulated ? "Westmere" : "host,-vmx,-svm");
   add("-smp", std::to_string(size.vcpu));
@@ -70,7 +73,7 @@ std::vector<std::string> command_line(const StartRequest& request) {
         fmt::format("virtio-net-device,netdev={},mac={:02x}", link.tap, fmt::join(link.guest_mac, ":")));
   }
 
-  if (request.start == Start::kRestore) {
+  if (!boots) {
     add("-incoming", "defer");
     return line;
   }

@@ -68,7 +68,7 @@ def test_disk_operations_are_held_to_their_rate(new_server):
     assert time.monotonic() - began > 3
 
 
-def test_a_guest_kernel_can_patch_code_that_another_vcpu_is_running(server):
+def test_a_guest_kernel_that_has_booted_can_patch_code_that_another_vcpu_is_running(server):
     script = """
         taskset -c 1 sh -c 'while :; do sleep 0.001; done' &
         taskset -c 1 python3 -c 'import os\nwhile True: os.sched_yield()' &
@@ -77,4 +77,6 @@ def test_a_guest_kernel_can_patch_code_that_another_vcpu_is_running(server):
         echo alive
     """
     with server.create() as sandbox:
+        for action in ("stop", "start"):
+            assert server.finish(server.api.post(f"{sandbox.path}:{action}"))["state"] == "succeeded"
         assert sandbox.check(["bash", "-c", script], user="root") == "alive"
