@@ -26,6 +26,11 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, to_lower, to_lower);
 }
 
+bool is_same_variable(std::string_view a, std::string_view b) {
+  const auto fold = [](char c) { return c == '_' ? '-' : to_lower(c); };
+  return std::ranges::equal(a, b, {}, fold, fold);
+}
+
 std::optional<std::string_view> Headers::get(std::string_view name) const {
   const auto found = std::ranges::find_if(fields_, is_named(name));
   if (found == fields_.end()) return std::nullopt;

@@ -34,6 +34,12 @@ class Headers {
   void add(std::string name, std::string value);
   void set(std::string name, std::string value);  // Replaces all of that name.
 
+  template <typename Predicate>
+  void remove_if(Predicate is_unwanted) {
+    std::erase_if(fields_, is_unwanted);
+  }
+
+  size_t size() const { return fields_.size(); }
   auto begin() const { return fields_.begin(); }
   auto end() const { return fields_.end(); }
 
@@ -60,6 +66,9 @@ struct Response {
 };
 
 bool equal_ignoring_case(std::string_view a, std::string_view b);
+
+// Whether two headers' names give the same variable under CGI, which also takes '_' for '-'.
+bool is_same_variable(std::string_view a, std::string_view b);
 
 // Fails for a name that is not a token, and for a value with CR, LF, NUL or another control character.
 // Every header is put through this before anything is written.

@@ -1,4 +1,4 @@
-// Reads one HTTP/1.1 message from bytes, on Beast's parser. Internal to this folder.
+// Reads one HTTP/1.1 message from bytes, on Beast's parser.
 #pragma once
 
 #include <cstdint>

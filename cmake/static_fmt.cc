@@ -1,4 +1,4 @@
-// Distributions ship no static fmt, so the guest compiles the part that is not in the headers.
+// Distributions ship no static fmt, so a static program compiles the part that is not in the headers.
 #include <fmt/format-inl.h>
 
 namespace fmt::detail {

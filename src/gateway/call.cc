@@ -1,0 +1,160 @@
+#include "gateway/call.h"
+
+#include <algorithm>
+
+#include "gateway/sockets.h"
+#include "gateway/upstream_proxy.h"
+
+namespace airlock::gateway {
+namespace {
+
+using egress::Address;
+using egress::Query;
+using egress::Route;
+
+constexpr Duration kConnectLimit = 15s;
+constexpr Duration kConnectLimitWithOthers = 3s;  // While there is another address to try.
+constexpr std::array kFamilies{dns::Type::kA, dns::Type::kAaaa};
+
+Denial from_lookup(const Error& error) {
+  const bool is_refusal = error.code == Code::kForbidden || error.code == Code::kExhausted;
+  return is_refusal ? Denial::refused(error.message) : Denial::failed(error.message);
+}
+
+bool bypasses(const egress::Proxy& proxy, const Query& query) {
+  return std::ranges::any_of(proxy.bypass, [&](const egress::Target& target) {
+    const auto* const range = std::get_if<egress::Range>(&target);
+    if (query.route == Route::kByName) return egress::matches(target, *query.name);
+    return range != nullptr && range->contains(*query.address);
+  });
+}
+
+}  // namespace
+
+Denial Denial::malformed(std::string how, int status) {
+  return {.status = status, .rule = "gateway: malformed request", .detail = std::move(how)};
+}
+
+Query Call::by_address(egress::Traffic traffic, std::optional<egress::Hostname> claimed) const {
+  return {.traffic = traffic,
+          .route = Route::kByAddress,
+          .name = std::move(claimed),
+          .address = dialled.address,
+          .port = dialled.port};
+}
+
+Query Call::by_name(egress::Traffic traffic, egress::Hostname name) const {
+  return {.traffic = traffic, .route = Route::kByName, .name = std::move(name), .port = dialled.port};
+}
+
+Allowed<> Call::hold(Gatekeeper::Terms terms) {
+  egress::Verdict verdict = context.gatekeeper.judge(terms.query);
+  if (verdict.access < terms.least) return std::unexpected{Denial::refused(std::move(verdict.rule))};
+  permits_.push_back(context.gatekeeper.permit(std::move(terms), *this));
+  return {};
+}
+
+Task<Allowed<>> Call::dial_address(Gatekeeper::Terms terms, Duration limit) {
+  const egress::Endpoint to{.address = *terms.query.address, .port = terms.query.port};
+  if (auto held = hold(std::move(terms)); !held) co_return held;
+  auto socket = co_await with_deadline(context.clock, limit, "connect", connect_tcp(to));
+  if (!socket) {
+    permits_.pop_back();
+    co_return std::unexpected{Denial::failed(socket.error().message)};
+  }
+  origin.emplace(context.executor, *std::move(socket));
+  co_return Allowed<>{};
+}
+
+// Of several reasons to fail, the first is given.
+Task<Allowed<>> Call::dial_name(Gatekeeper::Terms terms) {
+  std::optional<Denial> first;
+  for (const dns::Type family : kFamilies) {
+    const auto addresses = co_await context.resolver.addresses(*terms.query.name, family);
+    if (!addresses) co_return std::unexpected{first.value_or(from_lookup(addresses.error()))};
+    for (const Address& address : *addresses) {
+      terms.query.address = address;
+      const bool is_last = &address == &addresses->back();
+      auto reached = co_await dial_address(terms, is_last ? kConnectLimit : kConnectLimitWithOthers);
+      if (reached) co_return reached;
+      if (!first) first = std::move(reached).error();
+    }
+  }
+  co_return std::unexpected{first.value_or(Denial::failed("the name has no address"))};
+}
+
+// The proxy resolves the name again, and may know one that the gateway's resolver does not. So this stops
+// only the addresses that it can see.
+Task<Allowed<>> Call::dial_proxy(Gatekeeper::Terms terms, bool speaks_http) {
+  const Query& query = terms.query;
+  for (size_t family = 0; query.route == Route::kByName && family < kFamilies.size(); ++family) {
+    const auto addresses = co_await context.resolver.addresses(*query.name, kFamilies[family]);
+    if (!addresses && !from_lookup(addresses.error()).rule.empty())
+      co_return std::unexpected{from_lookup(addresses.error())};
+    if (!addresses) break;
+    for (const Address& address : *addresses) {
+      Gatekeeper::Terms resolved = terms;
+      resolved.query.address = address;
+      if (auto held = hold(std::move(resolved)); !held) co_return held;
+    }
+  }
+  const egress::Proxy proxy = context.gatekeeper.platform().proxy.value_or(egress::Proxy{});
+  auto socket = co_await with_deadline(context.clock, kConnectLimit, "connect", connect_to_proxy(proxy));
+  if (!socket) co_return std::unexpected{Denial::failed("the proxy: " + socket.error().message)};
+  origin.emplace(context.executor, *std::move(socket));
+  origin_is_proxy = speaks_http;
+  if (speaks_http || revoked_) co_return Allowed<>{};
+  const auto opened = co_await with_deadline(context.clock, 2 * kConnectLimit, "open a tunnel",
+                                             open_tunnel(*origin, proxy, authority_of(query)));
+  if (!opened) co_return std::unexpected{Denial::failed("the proxy: " + opened.error().message)};
+  co_return Allowed<>{};
+}
+
+Task<Allowed<>> Call::dial(Gatekeeper::Terms terms, bool speaks_http) {
+  hang_up();
+  Allowed<> reached = hold(terms);
+  if (!reached) co_return reached;
+  const auto& proxy = context.gatekeeper.platform().proxy;
+  if (proxy && !bypasses(*proxy, terms.query)) {
+    reached = co_await dial_proxy(std::move(terms), speaks_http);
+  } else if (terms.query.route == Route::kByName) {
+    reached = co_await dial_name(std::move(terms));
+  } else {
+    reached = co_await dial_address(std::move(terms), kConnectLimit);
+  }
+  if (revoked_) reached = std::unexpected{Denial::refused("gateway: the policy changed")};
+  if (!reached) hang_up();
+  co_return reached;
+}
+
+void Call::hang_up() {
+  origin.reset();
+  origin_is_proxy = false;
+  permits_.clear();
+}
+
+void Call::record(egress::Decision decision, const Allowed<>& outcome) {
+  using enum egress::Decision::Outcome;
+  decision.port = dialled.port;
+  decision.outcome = kAllowed;
+  if (!outcome) {
+    const Denial& denial = outcome.error();
+    decision.outcome = denial.rule.empty() ? kFailed : kRefused;
+    if (!denial.rule.empty()) decision.rule = denial.rule;
+    decision.detail = denial.detail;
+  }
+  context.journal.record(std::move(decision));
+}
+
+void Call::revoke() {
+  revoked_ = true;
+  guest.cut();
+  if (origin) origin->cut();
+  changed_.notify_all();
+}
+
+Task<> Call::until_revoked() {
+  while (!revoked_) co_await changed_.wait();
+}
+
+}  // namespace airlock::gateway
