@@ -90,8 +90,10 @@ bool allows(const Rule& rule, const Query& query) {
          (rule.path_prefixes.empty() || std::ranges::any_of(rule.path_prefixes, surely_holds));
 }
 
-bool denies_a_name(const Policy& policy) {
-  return std::ranges::any_of(policy.rules, [](const Rule& rule) { return !rule.allows && has_name(rule); });
+bool denies_a_name(const Policy& policy, uint16_t port) {
+  return std::ranges::any_of(policy.rules, [&](const Rule& rule) {
+    return !rule.allows && has_name(rule) && has_port(rule.ports, port);
+  });
 }
 
 bool intercepts(const Policy& policy, const Query& query) {
@@ -118,10 +120,10 @@ struct Finding {
 Finding by_default(const Policy& policy, const Query& query) {
   constexpr std::string_view kDefault = "default_action";
   if (!policy.allows_by_default || query.traffic == Traffic::kDatagram) return {.rule = kDefault};
-  if (query.traffic != Traffic::kWeb || !denies_a_name(policy))
+  if (query.traffic != Traffic::kWeb || !denies_a_name(policy, query.port)) {
     return {.access = Access::kOpen, .rule = kDefault};
-  if (!query.name && !query.request)
-    return {.rule = "default_action: no server name, and some names are denied"};
+  }
+  if (!query.name && !query.request) return {.rule = "default_action: no server name"};
   return {.access = intercepts(policy, query) ? Access::kInspected : Access::kOpen, .rule = kDefault};
 }
 
