@@ -51,8 +51,7 @@ Task<Result<>> Network::enforce() {
 
   for (const uint64_t generation : std::set{vms_}) {
     const Result<> set = co_await fleet_.node.set_grant({id_, generation}, grant.value_or(egress::Grant{}));
-    const bool was_destroyed = !set && set.error().code == Code::kNotFound;
-    if (outcome && !was_destroyed) outcome = set;
+    if (outcome) outcome = set;
   }
   if (!outcome) log::error("sandbox {} has no network: {}", id_.text(), outcome.error().message);
   co_return outcome;
