@@ -9,24 +9,48 @@ import subprocess
 from test_suspend import succeed
 from test_upgrade import FIXTURES
 
+# A sandbox with this starts only if its secret can still be decrypted.
+POLICY = {
+    "version": "v1",
+    "egress": {"default_action": "deny", "allow": [{"domain": "kept.example"}, {"preset": "pypi"}]},
+    "network_credential_rules": [
+        {
+            "rule_id": "kept",
+            "destination": {"exact_host": "kept.example", "port": 443},
+            "credential_header_bindings": [{"secret": "KEPT", "scheme": "bearer"}],
+        }
+    ],
+}
+CEILING = {"version": "v1", "egress": {"default_action": "allow", "deny": [{"domain": "refused.example"}]}}
+
 
 def test_make_fixture(new_server):
     server = new_server()
     made = {"api_key": server.key}
+    for value in ("an earlier value", "the kept value"):
+        server.api.put("/v1/secrets/KEPT", json={"value": value}).raise_for_status()
+    server.api.put("/v1/network-ceiling", json=CEILING).raise_for_status()
     size = {"vcpu": 1, "memory_mib": 512, "disk_mib": 64}
     for name, action in (("suspended", "suspend"), ("stopped", "stop")):
         sandbox = server.create(
-            name=name, resources=size, env={"KEPT": "yes"}, metadata={"n": 1}, auto_lifecycle={}
+            name=name,
+            resources=size,
+            env={"KEPT": "yes"},
+            metadata={"n": 1},
+            auto_lifecycle={},
+            network_policy=POLICY,
         )
         sandbox.check(f"echo {name} > file; echo in memory > /dev/shm/file")
+        sandbox.check("getent hosts refused.example; true")
         succeed(sandbox, action)
+        assert server.api.get(f"/v1/sandboxes/{sandbox.id}/egress-log").json()["data"]
         made[name] = sandbox.id
         if action == "suspend":
             made["snapshot"] = succeed(sandbox, "suspend")["snapshot_id"]
             labelled = succeed(sandbox, "checkpoint", label="kept")["snapshot_id"]
-    paths = [f"/v1/sandboxes/{made[name]}" for name in ("suspended", "stopped")] + [
-        f"/v1/snapshots/{labelled}"
-    ]
+    paths = [f"/v1/snapshots/{labelled}", "/v1/secrets/KEPT", "/v1/network-ceiling"]
+    for name in ("suspended", "stopped"):
+        paths += [f"/v1/sandboxes/{made[name]}{part}" for part in ("", "/network-policy", "/egress-log")]
     made["records"] = {path: server.api.get(path).json() for path in paths}
     images = dict(line.split()[:2] for line in (server.data_dir / "images/manifest").read_text().splitlines())
     made["images"] = {name: images[name] for name in ("kernel", "initramfs", "base_layer")}
