@@ -14,7 +14,6 @@ using egress::Route;
 
 constexpr Duration kConnectLimit = 15s;
 constexpr Duration kConnectLimitWithOthers = 3s;  // While there is another address to try.
-constexpr std::array kFamilies{dns::Type::kA, dns::Type::kAaaa};
 
 Denial from_lookup(const Error& error) {
   const bool is_refusal = error.code == Code::kForbidden || error.code == Code::kExhausted;
@@ -69,7 +68,7 @@ Task<Allowed<>> Call::dial_address(Gatekeeper::Terms terms, Duration limit) {
 // Of several reasons to fail, the first is given.
 Task<Allowed<>> Call::dial_name(Gatekeeper::Terms terms) {
   std::optional<Denial> first;
-  for (const dns::Type family : kFamilies) {
+  for (const dns::Type family : dns::kAddressTypes) {
     const auto addresses = co_await context.resolver.addresses(*terms.query.name, family);
     if (!addresses) co_return std::unexpected{first.value_or(from_lookup(addresses.error()))};
     for (const Address& address : *addresses) {
@@ -87,8 +86,8 @@ Task<Allowed<>> Call::dial_name(Gatekeeper::Terms terms) {
 // only the addresses that it can see.
 Task<Allowed<>> Call::dial_proxy(Gatekeeper::Terms terms, bool speaks_http) {
   const Query& query = terms.query;
-  for (size_t family = 0; query.route == Route::kByName && family < kFamilies.size(); ++family) {
-    const auto addresses = co_await context.resolver.addresses(*query.name, kFamilies[family]);
+  for (size_t family = 0; query.route == Route::kByName && family < dns::kAddressTypes.size(); ++family) {
+    const auto addresses = co_await context.resolver.addresses(*query.name, dns::kAddressTypes[family]);
     if (!addresses && !from_lookup(addresses.error()).rule.empty())
       co_return std::unexpected{from_lookup(addresses.error())};
     if (!addresses) break;
@@ -117,7 +116,7 @@ Task<Allowed<>> Call::dial(Gatekeeper::Terms terms, bool speaks_http) {
   const auto& proxy = context.gatekeeper.platform().proxy;
   if (proxy && !bypasses(*proxy, terms.query)) {
     reached = co_await dial_proxy(std::move(terms), speaks_http);
-  } else if (terms.query.route == Route::kByName) {
+  } else if (!terms.query.address) {
     reached = co_await dial_name(std::move(terms));
   } else {
     reached = co_await dial_address(std::move(terms), kConnectLimit);

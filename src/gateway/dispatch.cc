@@ -50,13 +50,13 @@ class Dispatch {
                                                                 : serve_http2(inspector));
     }
     // Web traffic that names no host could be for one that is denied.
-    const bool is_web = opening.kind == Opening::Kind::kTls || is_web_port();
-    if (is_web && names_matter && !is_placeholder(call_.dialled.address)) {
-      co_return co_await pass_on({.query = call_.by_address(Traffic::kWeb)}, Decision::Kind::kTcp);
-    }
-    co_await pass_on(
-        {.query = unnamed(Traffic::kStream), .hides_names = !names_matter && (is_http || is_web)},
-        Decision::Kind::kTcp);
+    const bool is_tls = opening.kind == Opening::Kind::kTls;
+    const bool is_web = is_tls || is_http || is_web_port();
+    Query query = unnamed(Traffic::kStream);
+    const Query as_web = unnamed(Traffic::kWeb);
+    if ((is_tls && !query.name) || (is_web && judge(query) && judge(as_web).access < Access::kRelayed))
+      query = as_web;
+    co_await pass_on({.query = query, .hides_names = is_web && !names_matter}, Decision::Kind::kTcp);
   }
 
  private:
@@ -154,6 +154,10 @@ class Dispatch {
     if (verdict.access >= Access::kRelayed)
       co_return co_await pass_on({.query = named}, Decision::Kind::kTls);
 
+    if (const auto exempt = verdict ? co_await exempt_by_address(named) : std::nullopt) {
+      co_return co_await pass_on({.query = *exempt}, Decision::Kind::kTls);
+    }
+
     // Even a refusal is worth the handshake, since only a reply can say why.
     Inspector inspector{call_, name};
     const auto& policy = gatekeeper().grant().policy;
@@ -169,6 +173,26 @@ class Dispatch {
                  std::unexpected{
                      verdict ? Denial::failed("the guest broke off its handshake: " + served.error().message)
                              : Denial::refused(verdict.rule)});
+  }
+
+  // `query`, with an address of its name that is exempt from interception.
+  Task<std::optional<Query>> exempt_by_address(Query query) {
+    const auto has_range = [](const egress::Exemption& each) {
+      return std::holds_alternative<egress::Range>(each.target);
+    };
+    const auto exempts = [&](const auto& policy) {
+      return policy && std::ranges::any_of(policy->exemptions, has_range);
+    };
+    if (!exempts(gatekeeper().grant().policy) && !exempts(gatekeeper().grant().ceiling))
+      co_return std::nullopt;
+    for (const dns::Type family : dns::kAddressTypes) {
+      const auto addresses = co_await call_.context.resolver.addresses(*query.name, family);
+      for (const egress::Address& address : addresses.value_or(std::vector<egress::Address>{})) {
+        query.address = address;
+        if (judge(query).access >= Access::kRelayed) co_return query;
+      }
+    }
+    co_return std::nullopt;
   }
 
   // The guest is given the version of HTTP that the origin chooses, so nothing has to be translated.

@@ -1,6 +1,7 @@
 // The little of DNS's format (RFC 1035) that it takes to read a question and to answer it.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -24,6 +25,8 @@ enum class Type : uint16_t {
   kAaaa = 28,
   kSrv = 33
 };
+inline constexpr std::array kAddressTypes{Type::kA, Type::kAaaa};
+
 enum class Status : uint8_t { kOk = 0, kServerFailure = 2, kNoSuchName = 3, kRefused = 5 };
 
 // The head of a query or of a reply.

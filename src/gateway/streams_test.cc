@@ -1,0 +1,211 @@
+#include <sys/resource.h>
+
+#include "gateway/test_rig.h"
+
+namespace airlock::gateway {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::EndsWith;
+using testing::Field;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::StartsWith;
+
+constexpr std::string_view kEndOfHead = "\r\n\r\n";
+constexpr std::string_view kEmptyReply = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
+
+std::string get(std::string_view authority, std::string_view rest = "") {
+  return fmt::format("GET / HTTP/1.1\r\nHost: {}\r\n{}\r\n", authority, rest);
+}
+
+class Gateway : public testing::Test, public Rig {
+ protected:
+  Gateway() { allow_only({allow("a.test")}); }
+
+  void give_secret() {
+    grant({.policy = {{.rules = {allow("a.test")}}},
+           .credentials = {{.label = "key",
+                            .host = host("a.test"),
+                            .port = origin.endpoint.port,
+                            .header = "authorization",
+                            .value = "Bearer hunter2222",
+                            .masks = {"hunter2222"}}}});
+  }
+
+  // The origin's end of a request that the guest has sent.
+  End arrive(Channel& guest, std::string_view request, bool secure = false) {
+    send(guest, request);
+    End end = accept();
+    if (secure) must(prove_to_be(*end, "a.test"));
+    return end;
+  }
+
+  std::string reply_to(std::string_view request) {
+    const End guest = dial();
+    send(*guest, request);
+    return receive(*guest);
+  }
+};
+
+TEST_F(Gateway, DialsTheNameAndNotTheAddressThatTheGuestChose) {
+  const End guest = dial("198.51.100.66");
+  const End end = arrive(*guest, get("A.Test."));
+  EXPECT_EQ(receive(*end, kEndOfHead), get("a.test"));
+  send(*end, kEmptyReply);
+  EXPECT_EQ(receive(*guest, kEndOfHead), kEmptyReply);
+}
+
+TEST_F(Gateway, RefusesAnotherNameWithoutLookingItUpAndSaysWhy) {
+  EXPECT_THAT(reply_to(get("b.test")),
+              AllOf(StartsWith("HTTP/1.1 403"), HasSubstr("b.test"), HasSubstr("default_action")));
+  EXPECT_THAT(lookups, IsEmpty());
+  EXPECT_FALSE(origin_was_dialled());
+}
+
+TEST_F(Gateway, JudgesTheAddressThatANameResolvesTo) {
+  answer = {127, 0, 0, 2};
+  EXPECT_THAT(reply_to(get("a.test")), AllOf(StartsWith("HTTP/1.1 403"), HasSubstr("platform")));
+}
+
+TEST_F(Gateway, IgnoresAnAnswerToAnotherQuery) {
+  forges_first = true;
+  EXPECT_THAT(must(run(context.resolver.addresses(host("a.test"), dns::Type::kA))),
+              ElementsAre(address("127.0.0.1")));
+}
+
+TEST_F(Gateway, RefusesAmbiguousFraming) {
+  for (const std::string_view headers :
+       {"Content-Length: 1\r\nTransfer-Encoding: chunked\r\n", "Content-Length: 1\r\nContent-Length: 2\r\n",
+        "Transfer-Encoding: chunked, identity\r\n", "Transfer-Encoding : chunked\r\n", "Host: b.test\r\n",
+        "X: y\nHost: b.test\r\n"}) {
+    EXPECT_THAT(reply_to(get("a.test", headers)), StartsWith("HTTP/1.1 400")) << headers;
+  }
+  EXPECT_THAT(reply_to("GET http://b.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n"), StartsWith("HTTP/1.1 400"));
+  EXPECT_FALSE(origin_was_dialled());
+}
+
+TEST_F(Gateway, WritesAllFramingItself) {
+  const End guest = dial();
+  const End end =
+      arrive(*guest,
+             "POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\nContent_Length: 1\r\n"
+             "Connection: upgrade, host\r\nUpgrade: h2c\r\n\r\n02;x=y\r\nhi\r\n0\r\nHost: b.test\r\n\r\n");
+  EXPECT_EQ(receive(*end, "0\r\n\r\n"),
+            "POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n");
+}
+
+TEST_F(Gateway, ABodyThatAnOriginMayIgnoreIsTheLastOnItsConnection) {
+  const End guest = dial();
+  const End end = arrive(*guest, get("a.test", "Content-Length: 2\r\n") + "hi");
+  EXPECT_THAT(receive(*end, "hi"), HasSubstr("Connection: close"));
+}
+
+TEST_F(Gateway, TakesNoUpgradeThatWasNotAskedFor) {
+  const End guest = dial();
+  const End end = arrive(*guest, get("a.test"));
+  send(*end, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n");
+  EXPECT_THAT(receive(*guest), StartsWith("HTTP/1.1 502"));
+}
+
+TEST_F(Gateway, ChecksTheAuthorityOfEveryRequestAgainstTheServerName) {
+  allow_only({allow("a.test"), allow("b.test")});
+  const End guest = dial_tls("a.test");
+  const End end = arrive(*guest, get("a.test") + get("b.test"), /*secure=*/true);
+  send(*end, kEmptyReply);
+  EXPECT_THAT(receive(*guest),
+              AllOf(StartsWith(std::string{kEmptyReply}), HasSubstr("differs from the server name")));
+  EXPECT_EQ(receive(*end), get("a.test"));
+}
+
+TEST_F(Gateway, SendsNothingToAnOriginThatIsAnotherHost) {
+  give_secret();
+  const End guest = dial_tls("a.test");
+  const End end = arrive(*guest, get("a.test"));
+  EXPECT_FALSE(prove_to_be(*end, "b.test"));
+  EXPECT_THAT(receive(*guest), AllOf(StartsWith("HTTP/1.1 502"), HasSubstr("hostname mismatch")));
+}
+
+TEST_F(Gateway, AddsASecretInPlaceOfTheGuestsHeaderAndMasksItsEcho) {
+  give_secret();
+  const End guest = dial_tls("a.test");
+  const End end =
+      arrive(*guest, get("a.test", "Authorization: mine\r\nConnection: authorization\r\n"), /*secure=*/true);
+  EXPECT_THAT(receive(*end, kEndOfHead),
+              AllOf(HasSubstr("authorization: Bearer hunter2222"), Not(HasSubstr("mine"))));
+  send(*end, "HTTP/1.1 200 OK\r\nX: hunter2222\r\nContent-Length: 12\r\n\r\n<hunter");
+  EXPECT_THAT(receive(*guest, "<"), HasSubstr("X: **********"));
+  send(*end, "2222>");
+  EXPECT_EQ(receive(*guest, ">"), "**********>");
+  EXPECT_THAT(context.journal.take(), ElementsAre(Field(&egress::Decision::detail, "key")));
+}
+
+TEST_F(Gateway, AddsNoSecretWithoutTls) {
+  give_secret();
+  const End guest = dial();
+  EXPECT_EQ(receive(*arrive(*guest, get("a.test")), kEndOfHead), get("a.test"));
+}
+
+TEST_F(Gateway, AnUpdateCutsARequestThatItDeniesAndNoOther) {
+  egress::Rule only_get = allow("a.test");
+  only_get.protocol = egress::Protocol::kHttp;
+  only_get.methods = {"GET"};
+  const End reader = dial();
+  const End reading = arrive(*reader, get("a.test"));
+  const End writer = dial();
+  const End writing = arrive(*writer, "PUT / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 6\r\n\r\nabc");
+  EXPECT_THAT(receive(*writing, "abc"), EndsWith("abc"));
+
+  allow_only({only_get});
+  writer->queue("def");
+  EXPECT_FALSE(run(writer->flush()));
+  EXPECT_EQ(receive(*writing), "");
+  send(*reading, kEmptyReply);
+  EXPECT_EQ(receive(*reader, kEndOfHead), kEmptyReply);
+}
+
+TEST_F(Gateway, AnUpdateThatDeniesANameCutsWhatWasRelayedUnread) {
+  grant({.policy = {{.allows_by_default = true}}});
+  const End guest = dial("127.0.0.1");
+  const End end = arrive(*guest, get("b.test"));
+  EXPECT_EQ(receive(*end, kEndOfHead), get("b.test"));
+  grant({.policy = {{.rules = {{.target = host("b.test")}}, .allows_by_default = true}}});
+  EXPECT_FALSE(run(end->fill()));
+}
+
+TEST_F(Gateway, AnExemptAddressShowsTheOriginsOwnHandshake) {
+  grant({.policy = {{.rules = {allow("a.test")},
+                     .exemptions = {{.target = must(egress::Range::parse("127.0.0.0/8"))}}}}});
+  const End guest = dial();
+  std::optional<Result<>> shaken;
+  chores.spawn(store_in(shaken, guest->start_tls(must(peers.for_origin(host("a.test"), kOfferHttp1)))));
+  const End end = accept();
+  must(prove_to_be(*end, "a.test"));
+  send(*guest, "not HTTP\n");
+  EXPECT_EQ(receive(*end, "\n"), "not HTTP\n");
+}
+
+TEST_F(Gateway, HoldsSoManyConnectionsAndNoMore) {
+  std::vector<Fd> guests;
+  const auto connect = [&] {
+    auto [ours, theirs] = must(make_socket_pair(SOCK_STREAM | SOCK_NONBLOCK));
+    guests.push_back(std::move(ours));
+    streams.take(std::move(theirs), {.address = address("203.0.113.1"), .port = 80});
+    loop.settle();
+  };
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  while (guests.size() < kMostConnections) connect();
+  EXPECT_THAT(context.journal.take(), IsEmpty());
+  connect();
+  EXPECT_THAT(context.journal.take(),
+              ElementsAre(Field(&egress::Decision::rule, "gateway: too many connections")));
+  EXPECT_EQ(streams.size(), kMostConnections);
+}
+
+}  // namespace
+}  // namespace airlock::gateway
