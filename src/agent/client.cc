@@ -80,10 +80,14 @@ Task<Result<Hello>> Client::hello() {
   return call(connection_.get(), std::move(request), read_hello);
 }
 
-Task<Result<>> Client::resume(std::string entropy, std::string hostname) {
+Task<Result<>> Client::resume(std::string entropy, std::string hostname, EgressRoot root) {
   Request request;
   request.mutable_resume()->set_entropy(std::move(entropy));
   request.mutable_resume()->set_hostname(std::move(hostname));
+  if (!root.pem.empty()) {
+    request.mutable_resume()->mutable_egress_root()->set_key_id(std::move(root.key_id));
+    request.mutable_resume()->mutable_egress_root()->set_pem(std::move(root.pem));
+  }
   return call(connection_.get(), std::move(request), read_done);
 }
 

@@ -31,6 +31,12 @@ struct Hello {
   std::string kernel_release;
 };
 
+// What signs the certificates that a sandbox's gateway shows.
+struct EgressRoot {
+  std::string key_id;  // The same for any two certificates that can stand for each other.
+  std::string pem;
+};
+
 // One connection, which carries one call at a time. A call that opens a stream hands the connection over to
 // it.
 class Client {
@@ -48,8 +54,9 @@ class Client {
 
   // The first call after a restore. Reseeds the kernel's generator with `entropy` (32 to 512 bytes), and
   // drops every other connection. Given a host name, the guest is a new sandbox: it takes the name, and
-  // forgets finished processes.
-  Task<Result<>> resume(std::string entropy, std::string hostname);
+  // forgets finished processes. Given a root, it trusts that, unless its disk is full or its agent is of
+  // version 1.
+  Task<Result<>> resume(std::string entropy, std::string hostname, EgressRoot root = {});
 
   // Sets the guest's clock to this client's.
   Task<Result<>> set_clock();

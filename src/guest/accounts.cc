@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "guest/trust_store.h"
 #include "wire/limits.h"
 #include "wire/refusal.h"
 
@@ -97,6 +98,7 @@ Environment default_environment(const Account& account, std::string_view setting
                           {"LOGNAME", account.name},
                           {"SHELL", account.shell},
                           {"LANG", "C.UTF-8"}};
+  environment.insert(kTrustVariables.begin(), kTrustVariables.end());
   for (std::string_view line : split(settings, '\n')) {
     line = trim(line);
     if (constexpr std::string_view kExport = "export "; line.starts_with(kExport)) {

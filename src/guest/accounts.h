@@ -50,7 +50,8 @@ class Accounts {
 
 using Environment = std::map<std::string, std::string>;
 
-// The account's own variables, and over them those of `settings`, which is in /etc/environment's format.
+// The account's own variables and those of the trust store, and over them those of `settings`, which is in
+// /etc/environment's format.
 Environment default_environment(const Account& account, std::string_view settings);
 
 }  // namespace airlock::guest

@@ -1,6 +1,7 @@
 #include "guest/accounts.h"
 
 #include "base/test_support.h"
+#include "guest/trust_store.h"
 
 namespace airlock::guest {
 namespace {
@@ -51,7 +52,12 @@ TEST(Environment, TheImagesSettingsGoOverTheDefaults) {
       default_environment({.name = "user"}, "# A=no\nPATH=\"/opt/bin\"\n export B='x=y'\n=no\nC=\nD\n");
   EXPECT_THAT(environment, IsSupersetOf({Pair("PATH", "/opt/bin"), Pair("B", "x=y"), Pair("C", ""),
                                          Pair("USER", "user")}));
-  EXPECT_EQ(environment.size(), 8);
+  EXPECT_EQ(environment.size(), 8 + kTrustVariables.size());
+}
+
+TEST(Environment, NamesTheTrustStoreUnlessTheImageNamesAnother) {
+  EXPECT_THAT(default_environment({}, "SSL_CERT_FILE=/mine\n"),
+              IsSupersetOf({Pair("SSL_CERT_FILE", "/mine"), Pair("REQUESTS_CA_BUNDLE", kTrustBundle)}));
 }
 
 }  // namespace

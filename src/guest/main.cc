@@ -15,6 +15,7 @@
 #include "guest/network.h"
 #include "guest/server.h"
 #include "guest/supervisor.h"
+#include "guest/trust_store.h"
 
 namespace airlock::guest {
 namespace {
@@ -56,9 +57,10 @@ void block_signals() {
   keep_memory_small_and_steady();
   block_signals();
   or_die(boot());
+  TrustStore trust{"/"};
   Fd listener = or_die(set_up_network());
   Supervisor supervisor{or_die(Poller::open()), or_die(make_workload_cgroup())};
-  Server server{std::move(listener), supervisor};
+  Server server{std::move(listener), supervisor, trust};
   server.start();
   die(supervisor.run().message);
 }

@@ -123,6 +123,10 @@ Answer Server::resume(const Peer& caller, const wire::Resume& request) {
     TRY(set_hostname(request.hostname()));
     supervisor_.forget_finished();
   }
+  if (request.has_egress_root()) {
+    // A sandbox whose disk is full must still wake.
+    std::ignore = trust_.add(request.egress_root().key_id(), request.egress_root().pem());
+  }
   // Their other ends belong to the VM that was captured, and a dead reader would stall its process.
   const std::lock_guard lock{mutex_};
   for (const Peer* peer : peers_) {

@@ -6,13 +6,15 @@
 
 #include "guest/peer.h"
 #include "guest/supervisor.h"
+#include "guest/trust_store.h"
 
 namespace airlock::guest {
 
 // Lives as long as the guest: its threads are never joined.
 class Server {
  public:
-  Server(Fd listener, Supervisor& supervisor) : listener_{std::move(listener)}, supervisor_{supervisor} {}
+  Server(Fd listener, Supervisor& supervisor, TrustStore& trust)
+      : listener_{std::move(listener)}, supervisor_{supervisor}, trust_{trust} {}
 
   void start();
 
@@ -25,6 +27,7 @@ class Server {
 
   Fd listener_;
   Supervisor& supervisor_;
+  TrustStore& trust_;
 
   std::mutex mutex_;
   std::set<const Peer*> peers_;

@@ -56,7 +56,7 @@ class TestAgent {
  private:
   const sockaddr* address() const { return reinterpret_cast<const sockaddr*>(&address_); }
 
-  [[noreturn]] static void serve(Fd listener, const Path& cgroup) {
+  [[noreturn]] void serve(Fd listener, const Path& cgroup) const {
     std::signal(SIGPIPE, SIG_DFL);
     sigset_t all;
     ::sigfillset(&all);
@@ -64,7 +64,8 @@ class TestAgent {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     Supervisor supervisor{must(Poller::open()), cgroup};
-    Server server{std::move(listener), supervisor};
+    TrustStore trust{home_.path()};
+    Server server{std::move(listener), supervisor, trust};
     server.start();
     supervisor.run();
     ::_exit(1);
