@@ -106,7 +106,7 @@ Result<> Cgroup::create(const Resources& guest) const {
     TRY(make_directory(directory, 0755));
   }
 
-  const std::string bytes = std::to_string(guest.memory_mib * kMiB + kExtraMemory);
+  const std::string bytes = std::to_string(guest.memory_mib * kMiB + kExtraMemory + kGatewayMemory);
   const uint64_t quota = guest.vcpu * kPeriodUs + kExtraCpuUs;
   TRY(write_setting(own_.pids / "pids.max", std::to_string(guest.vcpu + kExtraThreads)));
   if (own_.unified()) {

@@ -10,6 +10,9 @@
 
 namespace airlock::launcher {
 
+// The most that a gateway may allocate. Its jail has this much more, so that it fails before the VMM would.
+inline constexpr uint64_t kGatewayMemory = 320 * kMiB;
+
 // Where jails' cgroups go, for each controller. On v2 the three are one directory.
 struct CgroupParents {
   // v2: "airlock" at the top, as no cgroup with processes of its own may hand controllers down.

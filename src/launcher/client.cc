@@ -4,8 +4,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/packet.h"
-
 namespace airlock::launcher {
 namespace {
 
@@ -66,7 +64,7 @@ Launcher::~Launcher() {
   ::waitid(P_PIDFD, connection_.process.get(), &reaped, WEXITED | WNOHANG);
 }
 
-Task<Result<std::optional<JailHandle>>> Launcher::call(Request request, std::vector<Fd> files) {
+Task<Result<Packet>> Launcher::exchange(Request request, std::vector<Fd> files) {
   CO_TRY(auto reply_path, make_socket_pair(SOCK_SEQPACKET));
   files.push_back(std::move(reply_path.second));
   auto sent = send_packet(connection_.socket, encode(request), files);
@@ -76,8 +74,11 @@ Task<Result<std::optional<JailHandle>>> Launcher::call(Request request, std::vec
   }
   if (!sent) co_return while_doing("ask the launcher", sent.error());
   files.clear();
+  co_return co_await next_packet(reply_path.first);
+}
 
-  CO_TRY(Packet packet, co_await next_packet(reply_path.first));
+Task<Result<std::optional<JailHandle>>> Launcher::call(Request request, std::vector<Fd> files) {
+  CO_TRY(Packet packet, co_await exchange(request, std::move(files)));
   const size_t expected = request.verb == Request::Verb::kStart || !packet.fds.empty() ? +kJailEndCount : 0;
   CO_TRY(auto ends, parse_reply(std::move(packet), expected));
   co_return ends.empty() ? std::nullopt : std::optional{JailHandle{std::move(ends)}};
@@ -100,6 +101,21 @@ Task<Result<>> Launcher::end_unadopted() {
 Task<Result<>> Launcher::remove_build(Build build) {
   CO_TRY(co_await call({.verb = Request::Verb::kRemoveBuild, .subject = {.build = build}}));
   co_return Result<>{};
+}
+
+Task<Result<Fd>> Launcher::ask_for_door(Request request) {
+  CO_TRY(Packet packet, co_await exchange(request, {}));
+  if (packet.bytes == kNoSuchJail) co_return fail(Code::kNotFound, "{}", kNoSuchJail);
+  CO_TRY(auto fds, parse_reply(std::move(packet), 1));
+  co_return std::move(fds.front());
+}
+
+Task<Result<Fd>> Launcher::find_gateway(SandboxRef life) {
+  return ask_for_door({.verb = Request::Verb::kFindGateway, .subject = {.life = life}});
+}
+
+Task<Result<Fd>> Launcher::replace_gateway(SandboxRef life) {
+  return ask_for_door({.verb = Request::Verb::kReplaceGateway, .subject = {.life = life}});
 }
 
 Task<> Launcher::wait_until_lost() { std::ignore = co_await wait_readable(connection_.process); }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/packet.h"
 #include "base/stream.h"
 #include "launcher/protocol.h"
 #include "launcher/service.h"
@@ -55,10 +56,21 @@ class Launcher {
   // Does nothing to a build that was installed for this server.
   Task<Result<>> remove_build(Build build);
 
+  // The door of the gateway that was started with this life's jail, or that has replaced it. Through a
+  // gateway that could not start comes one packet, with the reason. kNotFound if the jail has ended, and only
+  // then.
+  Task<Result<Fd>> find_gateway(SandboxRef life);
+
+  // The same, of a new gateway. If the launcher gets the request, the old one has ended, whatever the
+  // outcome.
+  Task<Result<Fd>> replace_gateway(SandboxRef life);
+
   // Ends if the launcher does, after which no sandbox can be reached.
   Task<> wait_until_lost();
 
  private:
+  Task<Result<Packet>> exchange(Request request, std::vector<Fd> files);
+  Task<Result<Fd>> ask_for_door(Request request);
   Task<Result<std::optional<JailHandle>>> call(Request request, std::vector<Fd> files = {});
 
   Connection connection_;

@@ -1,14 +1,8 @@
 #include "launcher/jail.h"
 
 #include <fcntl.h>
-#include <linux/sched.h>
-#include <poll.h>
-#include <sched.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,26 +11,15 @@
 #include "base/log.h"
 #include "base/packet.h"
 #include "launcher/mounts.h"
+#include "launcher/spawn.h"
 
 namespace airlock::launcher {
 namespace {
-
-constexpr int kConfinementFailed = 125;
 
 // A VMM that could grow its disk could fill the host's. The least leaves the jailer room to copy Firecracker.
 rlim_t largest_file(const StartRequest& request) {
   const uint32_t memory_mib = request.start == Start::kBoot ? request.resources.memory_mib : 0;
   return std::max({request.resources.disk_mib, memory_mib, 32U}) * kMiB;
-}
-
-Result<> reset_process_state(const StartRequest& request) {
-  constexpr std::string_view kHostname = "jail";
-  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
-  ::umask(022);
-  if (::setsid() < 0) return errno_error("leave the terminal");
-  if (::sethostname(kHostname.data(), kHostname.size()) < 0) return errno_error("set the host name");
-  TRY(set_limit(RLIMIT_CORE, 0));  // A core would hold the guest's memory.
-  return set_limit(RLIMIT_FSIZE, largest_file(request));
 }
 
 }  // namespace
@@ -72,6 +55,7 @@ Result<std::unique_ptr<Jail>> Jail::adopt(Leases::Kept kept, const Program& prog
   jail->process_ = std::move(process);
   jail->network_.space = std::move(space);
   jail->kept_ = true;
+  jail->gateway_.adopt(jail->lease_);
   TRY(jail->make_ends(ends));
   ends[kConsole] = std::move(console);
   return jail;
@@ -85,48 +69,43 @@ Result<> Jail::make_ends(std::vector<Fd>& ends) {
 }
 
 Result<> Jail::spawn(const Cell& cell) {
-  TRY(const Fd cgroup, lease_.cgroup.open_for_clone());
-  int pidfd = -1;
-  clone_args arguments{.flags = CLONE_PIDFD | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-                                (cgroup ? CLONE_INTO_CGROUP : 0),
-                       .pidfd = reinterpret_cast<uintptr_t>(&pidfd),
-                       .exit_signal = SIGCHLD,
-                       .cgroup = cgroup ? static_cast<uint64_t>(cgroup.get()) : 0};
-  const auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
-  if (pid < 0) return errno_error("start the jail's process");
+  TRY(const pid_t pid, fork_into(lease_.cgroup, process_.pidfd));
   if (pid > 0) {
     // Our child, and not reaped before the destructor, so the number stays its own.
-    process_.pidfd.reset(pidfd);
     TRY(process_.directory, open_file(fmt::format("/proc/{}", pid), O_PATH | O_DIRECTORY));
     return {};
   }
-  // The launcher has one thread, so its child may allocate.
   ::dup2(cell.console.get(), STDERR_FILENO);
   fmt::print(stderr, "airlock: {}\n", confine_and_exec(cell).error().message);
   ::_exit(kConfinementFailed);
 }
 
 Result<> Jail::confine_and_exec(const Cell& cell) const {
-  TRY(lease_.cgroup.join());
-  if (::unshare(CLONE_NEWCGROUP) < 0) return errno_error("make a cgroup namespace");
-  if (::setns(cell.network.space.get(), CLONE_NEWNET) < 0) return errno_error("enter the network namespace");
+  TRY(settle_into(lease_.cgroup));
+  TRY(enter_namespace(cell.network.space));
   TRY(const Path scratch, mount_scratch());
-  TRY(reset_process_state(cell.request));
+  TRY(set_limit(RLIMIT_FSIZE, largest_file(cell.request)));
   return program_.exec(cell, scratch);
+}
+
+Result<> Jail::replace_gateway(const GatewayProgram& program) {
+  gateway_.end();
+  gateway_.adopt(lease_);  // One that the adoption missed would go on with its old policy.
+  return start_gateway(program);
 }
 
 Jail::~Jail() {
   if (kept_ && !process_.has_ended()) return;
   Ending ending;
+  gateway_.kill();
   if (process_.pidfd) {
-    process_.kill();
-    pollfd ended{.fd = process_.pidfd.get(), .events = POLLIN};
-    TEMP_FAILURE_RETRY(::poll(&ended, 1, -1));
-    siginfo_t status{};
-    ending.has_status = ::waitid(P_PIDFD, process_.pidfd.get(), &status, WEXITED) == 0;
-    (status.si_code == CLD_EXITED ? ending.exit_code : ending.signal) = status.si_status;
+    if (const auto status = process_.end()) {
+      ending.has_status = true;
+      (status->si_code == CLD_EXITED ? ending.exit_code : ending.signal) = status->si_status;
+    }
     ending.out_of_memory = lease_.cgroup.ran_out_of_memory();
   }
+  gateway_.end();
   if (const auto released = leases_.release(lease_.uid); !released)
     log::error("{}", released.error().message);
   std::ignore = send_packet(fate_, encode(ending));  // The server may have stopped listening.
@@ -135,8 +114,10 @@ Jail::~Jail() {
 void Jail::kill() {
   kept_ = false;
   hears_fate_ = false;
+  killed_ = true;
   requests_.reset();
   process_.kill();
+  gateway_.kill();
 }
 
 void Jail::hear_fate() {

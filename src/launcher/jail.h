@@ -1,9 +1,10 @@
-// One VMM in its jail, as the launcher holds it.
+// One VMM in its jail, with its gateway, as the launcher holds it.
 #pragma once
 
 #include <memory>
 #include <vector>
 
+#include "launcher/gateway.h"
 #include "launcher/leases.h"
 #include "launcher/program.h"
 
@@ -20,8 +21,8 @@ class Jail {
   static Result<std::unique_ptr<Jail>> adopt(Leases::Kept kept, const Program& program, Leases& leases,
                                              std::vector<Fd>& ends);
 
-  // Unless the jail is kept and still runs: kills the process and waits for it, frees the lease, and then
-  // tells the server how it ended.
+  // Unless the jail is kept and still runs: kills both processes and waits for them, frees the lease, and
+  // then tells the server how it ended.
   ~Jail();
 
   const Fd& process() const { return process_.pidfd; }  // Readable once it has ended.
@@ -32,6 +33,13 @@ class Jail {
   void hear_fate();  // All that the server has said so far.
   bool is_abandoned() const { return kept_ && !hears_fate_; }
   void kill();
+
+  bool runs(SandboxRef life) const { return occupant_.life == life && !killed_ && !process_.has_ended(); }
+  Gateway& gateway() { return gateway_; }
+  Result<> start_gateway(const GatewayProgram& program) {
+    return gateway_.start(program, lease_, network_.space);
+  }
+  Result<> replace_gateway(const GatewayProgram& program);
 
  private:
   static inline const Fd kNone;
@@ -50,10 +58,12 @@ class Jail {
   Leases::Occupant occupant_;
   Network network_;
   Process process_;
+  Gateway gateway_;
   Fd requests_;
   Fd fate_;
   bool hears_fate_ = true;
   bool kept_ = false;
+  bool killed_ = false;
 };
 
 }  // namespace airlock::launcher

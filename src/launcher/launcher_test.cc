@@ -10,6 +10,7 @@
 #include "base/child.h"
 #include "base/packet.h"
 #include "base/test_support.h"
+#include "launcher/filter.h"
 #include "launcher/leases.h"
 #include "launcher/mounts.h"
 #include "launcher/privileges.h"

@@ -6,7 +6,7 @@
 //   HOLDER
 //   /CGROUP                      one for each hierarchy
 //   kept SANDBOX GENERATION BUILD  if the jail is to outlive its server
-// It holds no pid: a jail's process is whichever one in its cgroup has its uid.
+// It holds no pid: a jail's VMM is whichever process in its cgroup has its uid, and its gateway likewise.
 #pragma once
 
 #include <sys/types.h>

@@ -1,10 +1,6 @@
 #include "launcher/link_rate.h"
 
-#include <nftables/libnftables.h>
-
-#include <memory>
-
-#include "base/text.h"
+#include "launcher/nftables.h"
 #include "model/links.h"
 
 namespace airlock::launcher {
@@ -19,11 +15,8 @@ Result<> limit_link_rate(uint32_t mib_per_second) {
                            side, link.tap, mib_per_second);
     }
   }
-  const std::unique_ptr<nft_ctx, decltype(&nft_ctx_free)> nft{nft_ctx_new(NFT_CTX_DEFAULT), &nft_ctx_free};
-  nft_ctx_buffer_error(nft.get());
-  if (nft_run_cmd_from_buffer(nft.get(), rules.c_str()) == 0) return {};
-  return fail(Code::kUnsupported, "limit the network's rate with nftables: {}",
-              split(nft_ctx_get_error_buffer(nft.get()), '\n').front());
+  const auto done = run_nftables(rules);
+  return done ? done : while_doing("limit the network's rate with nftables", done.error());
 }
 
 }  // namespace airlock::launcher

@@ -11,27 +11,11 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/defer.h"
 #include "base/files.h"
 #include "model/links.h"
 
 namespace airlock::launcher {
 namespace {
-
-Result<Fd> current_namespace() { return open_file("/proc/thread-self/ns/net", O_RDONLY); }
-
-void return_to(const Fd& home) {
-  // Going on in a jail's namespace would put the next jail's sockets there.
-  if (::setns(home.get(), CLONE_NEWNET) < 0) std::abort();
-}
-
-template <typename Job>
-auto inside(const Fd& space, Job job) -> decltype(job()) {
-  TRY(const Fd home, current_namespace());
-  if (::setns(space.get(), CLONE_NEWNET) < 0) return errno_error("enter a jail's network namespace");
-  const Defer go_back{[&] { return_to(home); }};
-  return job();
-}
 
 Result<Fd> make_agent_socket() {
   Fd socket{::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
@@ -61,6 +45,8 @@ Result<> reset_settings() {
   // Nothing sent on the workloads' link may pass for the agent.
   TRY(write_setting(settings / "ipv4/conf/all/rp_filter", "1"));
   TRY(write_setting(settings / "ipv4/conf/default/rp_filter", "1"));
+  // Every address is local here, and an answer would look as if it came from outside.
+  TRY(write_setting(settings / "ipv4/icmp_echo_ignore_all", "1"));
   if (file_exists(settings / "ipv6")) TRY(write_setting(settings / "ipv6/conf/all/disable_ipv6", "1"));
   return {};
 }
@@ -82,6 +68,18 @@ Result<Fd> add_tap(Netlink& netlink, const Link& link) {
 }
 
 }  // namespace
+
+Result<Fd> current_namespace() { return open_file("/proc/thread-self/ns/net", O_RDONLY); }
+
+Result<> enter_namespace(const Fd& space) {
+  if (::setns(space.get(), CLONE_NEWNET) < 0) return errno_error("enter a jail's network namespace");
+  return {};
+}
+
+void return_to(const Fd& home) {
+  // Going on in a jail's namespace would put the next jail's sockets there.
+  if (!enter_namespace(home)) std::abort();
+}
 
 Result<Network> Network::create() {
   TRY(const Fd home, current_namespace());

@@ -1,6 +1,7 @@
 // A jail's network namespace: loopback and two taps, and nothing that leads anywhere else.
 #pragma once
 
+#include "base/defer.h"
 #include "base/fd.h"
 
 namespace airlock::launcher {
@@ -21,5 +22,18 @@ struct Network {
   Fd workload_tap;
   Fd agent_tap;
 };
+
+Result<Fd> current_namespace();
+Result<> enter_namespace(const Fd& space);
+void return_to(const Fd& home);
+
+// Calls `job` with this thread in the network namespace `space`.
+template <typename Job>
+auto inside(const Fd& space, Job job) -> decltype(job()) {
+  TRY(const Fd home, current_namespace());
+  TRY(enter_namespace(space));
+  const Defer go_back{[&] { return_to(home); }};
+  return job();
+}
 
 }  // namespace airlock::launcher

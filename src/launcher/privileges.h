@@ -13,6 +13,8 @@ inline constexpr uid_t kServerUid = 1'900'000'000;
 inline constexpr uid_t kFirstJailUid = kServerUid + 1;
 inline constexpr uid_t kLastJailUid = kServerUid + 65'535;
 
+constexpr uid_t gateway_uid(uid_t jail_uid) { return jail_uid + 65'536; }
+
 // Leaves this process root for now, but with no supplementary group, and no way for it or a child to gain
 // a capability that is not in `keep` (a mask) by running a program.
 Result<> limit_privileges(uint64_t keep = 0);

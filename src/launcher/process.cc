@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -39,6 +40,15 @@ bool Process::runs_as(uid_t uid) const {
 }
 
 void Process::kill() const { ::syscall(SYS_pidfd_send_signal, pidfd.get(), SIGKILL, nullptr, 0); }
+
+std::optional<siginfo_t> Process::end() const {
+  kill();
+  pollfd ended{.fd = pidfd.get(), .events = POLLIN};
+  TEMP_FAILURE_RETRY(::poll(&ended, 1, -1));
+  siginfo_t status{};
+  if (::waitid(P_PIDFD, pidfd.get(), &status, WEXITED) < 0) return std::nullopt;
+  return status;
+}
 
 Result<Fd> Process::open(const char* name, int flags) const {
   Fd file{::openat(directory.get(), name, flags | O_CLOEXEC)};

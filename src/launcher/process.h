@@ -5,6 +5,8 @@
 
 #include <sys/types.h>
 
+#include <csignal>
+#include <optional>
 #include <vector>
 
 #include "base/files.h"
@@ -18,6 +20,9 @@ struct Process {
   bool has_ended() const;
   bool runs_as(uid_t uid) const;
   void kill() const;
+
+  // Kills it and waits for it. Says how it ended, if it is this process's child.
+  std::optional<siginfo_t> end() const;
 
   // A name in its directory of /proc.
   Result<Fd> open(const char* name, int flags) const;

@@ -45,11 +45,14 @@ Result<> validate(const StartRequest& request);
 
 // See the methods of Launcher. All but a start use only the field of `subject` that those take.
 struct Request {
-  enum class Verb : uint32_t { kStart, kAdopt, kEndUnadopted, kRemoveBuild };
+  enum class Verb : uint32_t { kStart, kAdopt, kEndUnadopted, kRemoveBuild, kFindGateway, kReplaceGateway };
 
   Verb verb = Verb::kStart;
   StartRequest subject;
 };
+
+// The refusal of a request about the gateway of a life whose jail has ended.
+inline constexpr std::string_view kNoSuchJail = "there is no such jail";
 
 // The descriptors that come with a start, in order. The VMM finds each under /vm, with the access that the
 // descriptor has. Beside them is /vm/state, a file in memory through which the device state goes in and out.

@@ -12,7 +12,4 @@ namespace airlock::launcher {
 // forbids fork and exec.
 Result<std::string> compile_qemu_filter();
 
-// The process must have no_new_privs.
-Result<> load_filter(std::string program);
-
 }  // namespace airlock::launcher

@@ -22,11 +22,12 @@ namespace {
 class Service {
  public:
   Service(Settings settings, Leases leases, std::vector<Leases::Kept> unadopted,
-          std::unique_ptr<Program> qemu)
+          std::unique_ptr<Program> qemu, GatewayProgram gateway)
       : settings_{std::move(settings)},
         leases_{std::move(leases)},
         unadopted_{std::move(unadopted)},
-        qemu_{std::move(qemu)} {}
+        qemu_{std::move(qemu)},
+        gateway_{std::move(gateway)} {}
 
   void run(const Fd& server) {
     while (step(server)) {
@@ -43,7 +44,7 @@ class Service {
   bool step(const Fd& server) {
     std::vector<pollfd> watched;
     for (const auto& jail : jails_) {
-      for (const Fd* fd : {&jail->process(), &jail->fate(), &jail->requests()}) {
+      for (const Fd* fd : {&jail->process(), &jail->fate(), &jail->requests(), &jail->gateway().process()}) {
         watched.push_back({.fd = fd->get(), .events = POLLIN});
       }
     }
@@ -51,12 +52,15 @@ class Service {
     if (::poll(watched.data(), watched.size(), -1) < 0) return errno == EINTR;
 
     for (size_t i = 0; i < jails_.size(); ++i) {
-      if (watched[3 * i].revents != 0) {
+      const auto has_news = [&](size_t which) { return watched[4 * i + which].revents != 0; };
+      if (has_news(0)) {
         jails_[i].reset();
-      } else if (watched[3 * i + 1].revents != 0) {
+      } else if (has_news(1)) {
         jails_[i]->hear_fate();
-      } else if (watched[3 * i + 2].revents != 0) {
+      } else if (has_news(2)) {
         jails_[i]->answer_request();
+      } else if (has_news(3)) {
+        jails_[i]->gateway().end();  // It is for the server to ask for another.
       }
     }
     std::erase(jails_, nullptr);
@@ -84,6 +88,9 @@ class Service {
         return end_unadopted();
       case Request::Verb::kRemoveBuild:
         return remove_build(request.subject.build);
+      case Request::Verb::kFindGateway:
+      case Request::Verb::kReplaceGateway:
+        return gateway_door(request);
     }
     return fail(Code::kInvalid, "no such request");
   }
@@ -93,8 +100,21 @@ class Service {
     if (files.size() != kVmFileCount) return fail(Code::kInvalid, "a VM needs {} files", +kVmFileCount);
     std::vector<Fd> ends;
     TRY(auto jail, Jail::start(request, files, program_of(request.build), leases_, ends));
+    // A sandbox without a policy can do without. The server learns why when it asks for another.
+    std::ignore = jail->start_gateway(gateway_);
     jails_.push_back(std::move(jail));
     return ends;
+  }
+
+  Reply gateway_door(const Request& request) {
+    // The newest: a create that was given up may have left one of the same life, which is about to be killed.
+    const auto jail = std::find_if(jails_.rbegin(), jails_.rend(),
+                                   [&](const auto& each) { return each->runs(request.subject.life); });
+    if (jail == jails_.rend()) return fail(Code::kNotFound, "{}", kNoSuchJail);
+    if (request.verb == Request::Verb::kReplaceGateway) TRY((*jail)->replace_gateway(gateway_));
+    std::vector<Fd> one(1);
+    TRY(one.front(), (*jail)->gateway().door());
+    return one;
   }
 
   Reply adopt(SandboxRef life) {
@@ -138,6 +158,7 @@ class Service {
   Leases leases_;
   std::vector<Leases::Kept> unadopted_;
   std::unique_ptr<Program> qemu_;
+  GatewayProgram gateway_;
   std::unique_ptr<Program> firecracker_ = make_firecracker(settings_.builds);
   std::vector<std::unique_ptr<Jail>> jails_;
 };
@@ -150,6 +171,7 @@ Result<Connection> fork_launcher(const Settings& settings, const Fd& lock) {
   Leases leases{Path{kRuntimeDirectory} / "leases", settings.holder, std::move(parents)};
   TRY(auto kept, leases.release_all_but_kept());
   TRY(auto qemu, make_qemu(settings.builds));
+  TRY(GatewayProgram gateway, GatewayProgram::from(settings.gateway));
 
   TRY(auto ends, make_socket_pair(SOCK_SEQPACKET));
   const pid_t child = ::fork();
@@ -163,9 +185,14 @@ Result<Connection> fork_launcher(const Settings& settings, const Fd& lock) {
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) std::signal(number, SIG_IGN);
   ::setsid();
   ::prctl(PR_SET_NAME, "airlock-launch");
-  if (!keep_only(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, ends.second.get(), lock.get()}))
+  enum { kServerFd = STDERR_FILENO + 1, kLockFd, kGatewayFd };
+  if (!keep_only(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, ends.second.get(), lock.get(),
+                            gateway.file.release()})) {
     ::_exit(1);
-  Service{settings, std::move(leases), std::move(kept), std::move(qemu)}.run(Fd{STDERR_FILENO + 1});
+  }
+  gateway.file.reset(kGatewayFd);
+  Service{settings, std::move(leases), std::move(kept), std::move(qemu), std::move(gateway)}.run(
+      Fd{kServerFd});
   ::_exit(0);
 }
 

@@ -1,7 +1,7 @@
 // The launcher: the one process that stays root. It starts jails, and cleans up after them.
 //
-// It reads only the fixed-size messages of protocol.h, from the server. No byte from a client, a guest or a
-// VMM reaches it.
+// It reads only the fixed-size messages of protocol.h, from the server. No byte from a client, a guest, a VMM
+// or a gateway reaches it.
 #pragma once
 
 #include <string>
@@ -16,6 +16,7 @@ struct Settings {
   std::string holder;          // Tells this server's jails from those of the machine's others.
   Path builds;                 // Root's own. Holds a directory for each Build.
   std::vector<Build> current;  // Those that are never removed.
+  std::string_view gateway;    // The program. Not read after the fork.
 };
 
 struct Connection {

@@ -19,6 +19,7 @@ AIRLOCK = os.environ["AIRLOCK_BIN"]
 PREPARED = Path(os.environ["AIRLOCK_TEST_DATA"])
 FIRECRACKER = os.environ.get("AIRLOCK_FIRECRACKER")
 SERVER_UID = 1_900_000_000
+FIRST_GATEWAY_UID = SERVER_UID + 1 + 65_536
 DEADLINE = 240  # For anything at all. Guests may be emulated, on a busy machine.
 
 
@@ -116,10 +117,20 @@ class Sandbox:
 
     def vmm_pid(self):
         """The process of its VMM, or None."""
+        return self.member_pid(lambda uid: uid < FIRST_GATEWAY_UID)
+
+    def gateway_pid(self):
+        """The process of its gateway, or None. One that has died is soon replaced by another."""
+        return self.member_pid(lambda uid: uid >= FIRST_GATEWAY_UID)
+
+    def member_pid(self, has_its_uid):
+        """A living process in its cgroup. One that is still root is neither the VMM nor the gateway yet."""
         for cgroup in Path("/proc").glob("[0-9]*/cgroup"):
             with contextlib.suppress(OSError):
                 if f"/airlock/{self.id}." in cgroup.read_text() and (cgroup.parent / "cmdline").read_text():
-                    return int(cgroup.parent.name)
+                    uid = cgroup.parent.stat().st_uid
+                    if uid > SERVER_UID and has_its_uid(uid):
+                        return int(cgroup.parent.name)
         return None
 
     def delete(self):

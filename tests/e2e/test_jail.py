@@ -1,4 +1,4 @@
-"""What the kernel really applied to the VMM and to the server, as /proc tells it."""
+"""What the kernel really applied to the VMM, the gateway and the server, as /proc tells it."""
 
 import contextlib
 import errno
@@ -49,6 +49,17 @@ def assert_unprivileged(thread, uid):
 @pytest.fixture(scope="module")
 def vmm(sandbox):
     return sandbox.vmm_pid()
+
+
+@pytest.fixture(scope="module")
+def gateway(sandbox):
+    """Once it runs its own program."""
+
+    def started():
+        pid = sandbox.gateway_pid()
+        return pid and Path(f"/proc/{pid}/cmdline").read_text() == "airlock-gateway\0" and pid
+
+    return wait_until(started, "the gateway has started")
 
 
 def test_the_server_is_not_root(server):
@@ -131,7 +142,7 @@ def test_a_guest_that_fills_its_memory_leaves_the_base_as_it_was(sandbox, vmm):
 @pytest.mark.short
 def test_cpu_memory_and_threads_are_limited(vmm):
     assert cgroup_file(vmm, "cpu", "cpu.cfs_quota_us", "cpu.max").read_text().split()[0] == "250000"
-    assert int(cgroup_file(vmm, "memory", "memory.limit_in_bytes", "memory.max").read_text()) == 1408 * MIB
+    assert int(cgroup_file(vmm, "memory", "memory.limit_in_bytes", "memory.max").read_text()) == 1728 * MIB
     assert int(cgroup_file(vmm, "pids", "pids.max", "pids.max").read_text()) == 130
 
 
@@ -151,6 +162,42 @@ def test_the_network_namespace_has_only_taps_and_does_not_forward(vmm):
     assert kinds == {"lo": None, "workload": "tun", "agent": "tun"}
     assert not any("gateway" in route for route in json.loads(inside("ip", "-json", "route")))
     assert inside("cat", "/proc/sys/net/ipv4/ip_forward").strip() == "0"
+
+
+@pytest.mark.short
+def test_the_gateway_is_one_unprivileged_and_filtered_thread(vmm, gateway):
+    (thread,) = threads_of(gateway)
+    assert_unprivileged(thread, int(status_of(vmm)["Uid"][0]) + 65_536)
+    assert int(thread["CapBnd"][0], 16) == 0
+    assert int(thread["Seccomp_filters"][0]) == int(status_of("self")["Seccomp_filters"][0]) + 1
+    assert os.stat(f"/proc/{gateway}/mem").st_uid == 0  # It is not dumpable.
+
+
+@pytest.mark.short
+def test_the_gateway_shares_only_the_hosts_network_and_the_vmms_cgroup(server, vmm, gateway):
+    for kind in ("mnt", "pid", "ipc", "uts", "cgroup"):
+        assert len({os.readlink(f"/proc/{pid}/ns/{kind}") for pid in (gateway, vmm, server.process.pid)}) == 3
+    assert os.readlink(f"/proc/{gateway}/ns/net") == os.readlink(f"/proc/{server.process.pid}/ns/net")
+    assert Path(f"/proc/{gateway}/cgroup").read_text() == Path(f"/proc/{vmm}/cgroup").read_text()
+
+
+@pytest.mark.short
+def test_the_gateway_has_an_empty_root_and_no_file_of_the_hosts(gateway):
+    assert os.listdir(f"/proc/{gateway}/root") == []
+    (mount,) = Path(f"/proc/{gateway}/mountinfo").read_text().splitlines()
+    assert "ro" in mount.split()[5].split(",")
+    assert Path(f"/proc/{gateway}/environ").read_bytes() == b""
+    for fd in Path(f"/proc/{gateway}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            assert os.readlink(fd).startswith(("/dev/null", "socket:", "anon_inode:[", "/memfd:roots"))
+            assert "pidfd" not in os.readlink(fd)
+
+
+def test_the_gateways_memory_and_descriptors_are_limited(gateway):
+    limits = " ".join(Path(f"/proc/{gateway}/limits").read_text().split())
+    assert f"Max data size {320 * MIB} {320 * MIB} " in limits
+    assert "Max open files 1400 1400 " in limits
+    assert "Max core file size 0 0 " in limits
 
 
 def test_a_guest_is_refused_at_once_whatever_it_dials(server, sandbox):
@@ -187,11 +234,13 @@ def test_a_deleted_sandbox_leaves_nothing(new_server):
     before = open_descriptors()
     with server.create() as passing:
         pid = passing.vmm_pid()
+        gateway = wait_until(passing.gateway_pid, "the gateway has started")
         cgroup = cgroup_file(pid, "pids", "", "")
         disk = server.data_dir / f"state/lives/{passing.id}.1/disk"
         assert cgroup.exists()
         assert disk.exists()
     assert not Path(f"/proc/{pid}").exists()
+    assert not Path(f"/proc/{gateway}").exists()
     assert not cgroup.exists()
     assert not disk.exists()
     wait_until(lambda: open_descriptors() == before, "the launcher has closed the jail's descriptors")
