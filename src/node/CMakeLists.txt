@@ -1,1 +1,1 @@
-airlock_component(node USES agent image launcher snapshot vmm)
+airlock_component(node USES agent image launcher snapshot vmm wire)

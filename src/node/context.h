@@ -5,6 +5,7 @@
 #include "base/loop.h"
 #include "image/images.h"
 #include "node/disk_guard.h"
+#include "node/gateway.h"
 #include "node/scratch.h"
 #include "snapshot/description.h"
 #include "vmm/vmm.h"
@@ -34,6 +35,23 @@ struct Context {
     return image::blob_path(images_directory, {.digest = std::move(digest)});
   }
 
+  // For a life whose jail exists.
+  std::unique_ptr<Gateway> gateway(SandboxRef life, Gateway::Origin origin) const {
+    return std::make_unique<Gateway>(
+        executor,
+        Gateway::Parts{.name = life.id.text(),
+                       .egress = egress,
+                       .clock = clock,
+                       .workers = workers,
+                       .find = std::bind_front(&vmm::Vmm::find_gateway, &vmm, life),
+                       .replace = std::bind_front(&vmm::Vmm::replace_gateway, &vmm, life)},
+        origin);
+  }
+
+  const agent::EgressRoot& egress_root() const { return egress->authority.root(); }
+
+  Executor executor;
+  std::shared_ptr<const Egress> egress;
   Path images_directory;
   image::Images images;
   vmm::Vmm& vmm;

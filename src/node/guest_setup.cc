@@ -41,9 +41,10 @@ Task<Result<>> set_clock_closely(agent::Client& agent, Clock& clock) {
   co_return Result<>{};
 }
 
-Task<Result<>> resume(agent::Client& agent, Clock& clock, std::optional<SandboxId> renamed) {
-  CO_TRY(
-      co_await agent.resume(random_bytes(kEntropyBytes), renamed ? renamed->uuid.hex().substr(0, 12) : ""));
+Task<Result<>> resume(agent::Client& agent, Clock& clock, std::optional<SandboxId> renamed,
+                      agent::EgressRoot root) {
+  CO_TRY(co_await agent.resume(random_bytes(kEntropyBytes), renamed ? renamed->uuid.hex().substr(0, 12) : "",
+                               std::move(root)));
   co_return co_await set_clock_closely(agent, clock);
 }
 
@@ -56,9 +57,10 @@ Task<Result<>> run(vmm::Vm& vm, Clock& clock, agent::ProcessSpec spec) {
   }
 }
 
-Task<Result<>> connect_and_resume(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed) {
+Task<Result<>> connect_and_resume(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed,
+                                  agent::EgressRoot root) {
   CO_TRY(agent::Client agent, co_await connect(vm, clock));
-  co_return co_await resume(agent, clock, renamed);
+  co_return co_await resume(agent, clock, renamed, std::move(root));
 }
 
 Task<Result<>> connect_and_set_clock(vmm::Vm& vm, Clock& clock) {
@@ -71,13 +73,14 @@ Task<Result<>> connect_and_sync(vmm::Vm& vm, Clock& clock) {
   co_return co_await agent.sync();
 }
 
-Task<Result<>> resume_when_listening(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed) {
+Task<Result<>> resume_when_listening(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed,
+                                     agent::EgressRoot root) {
   agent::Client agent = co_await connect_when_listening(vm, clock);
-  co_return co_await resume(agent, clock, renamed);
+  co_return co_await resume(agent, clock, renamed, std::move(root));
 }
 
 Task<Result<>> settle_after_boot(vmm::Vm& vm, Clock& clock) {
-  CO_TRY(co_await resume_when_listening(vm, clock, std::nullopt));
+  CO_TRY(co_await resume_when_listening(vm, clock, std::nullopt, {}));
   CO_TRY(co_await run(vm, clock, {.id = "warm-up", .argv = {"/bin/sh", "-c", kWarmUp}}));
   co_return co_await connect_and_sync(vm, clock);
 }
@@ -95,16 +98,17 @@ Task<Result<>> within(Duration limit, vmm::Vm& vm, Clock& clock, Task<Result<>> 
 
 }  // namespace
 
-Task<Result<>> resume_guest(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed) {
-  return within(kResumeLimit, vm, clock, connect_and_resume(vm, clock, renamed));
+Task<Result<>> resume_guest(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed,
+                            agent::EgressRoot root) {
+  return within(kResumeLimit, vm, clock, connect_and_resume(vm, clock, renamed, std::move(root)));
 }
 
-Task<Result<>> rejoin_guest(vmm::Vm& vm, Clock& clock) {
-  return within(kCourtesyLimit, vm, clock, connect_and_resume(vm, clock, std::nullopt));
+Task<Result<>> rejoin_guest(vmm::Vm& vm, Clock& clock, agent::EgressRoot root) {
+  return within(kCourtesyLimit, vm, clock, connect_and_resume(vm, clock, std::nullopt, std::move(root)));
 }
 
-Task<Result<>> greet_guest(vmm::Vm& vm, Clock& clock, SandboxId id) {
-  return within(kBootLimit, vm, clock, resume_when_listening(vm, clock, id));
+Task<Result<>> greet_guest(vmm::Vm& vm, Clock& clock, SandboxId id, agent::EgressRoot root) {
+  return within(kBootLimit, vm, clock, resume_when_listening(vm, clock, id, std::move(root)));
 }
 
 Task<Result<>> ready_for_capture(vmm::Vm& vm, Clock& clock) {

@@ -8,15 +8,16 @@ namespace airlock::node {
 
 // Each call has a deadline of its own, and fails at once, with the reason, if the VM ends.
 
-// After a restore: fresh entropy, no dead connections, and the right time. A guest that has
+// After a restore: fresh entropy, no dead connections, the right time, and trust in `root`. A guest that has
 // become a new sandbox is given that sandbox's id, for its host name.
-Task<Result<>> resume_guest(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed);
+Task<Result<>> resume_guest(vmm::Vm& vm, Clock& clock, std::optional<SandboxId> renamed,
+                            agent::EgressRoot root);
 
 // The same after an adoption, with less patience: a server that is starting waits for it.
-Task<Result<>> rejoin_guest(vmm::Vm& vm, Clock& clock);
+Task<Result<>> rejoin_guest(vmm::Vm& vm, Clock& clock, agent::EgressRoot root);
 
 // The same after a boot, once the agent listens.
-Task<Result<>> greet_guest(vmm::Vm& vm, Clock& clock, SandboxId id);
+Task<Result<>> greet_guest(vmm::Vm& vm, Clock& clock, SandboxId id, agent::EgressRoot root);
 
 // After the boot of a base: runs the usual programs once so that their pages are in the snapshot, and syncs.
 Task<Result<>> ready_for_capture(vmm::Vm& vm, Clock& clock);

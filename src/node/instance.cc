@@ -64,7 +64,8 @@ Task<Result<>> Instance::adopt() {
   CO_TRY(auto vm, co_await context_.vmm.adopt(ref_, about.memory->vmm.isolation, about.resources,
                                               record_->memory_map));
   if (!vm) co_return Result<>{};
-  guest_ = std::make_shared<Guest>(std::move(vm), std::move(base), nullptr);
+  guest_ = std::make_shared<Guest>(std::move(vm), std::move(base), nullptr,
+                                   context_.gateway(ref_, Gateway::Origin::kAdopted));
   paused_ = true;
   motion_ = Motion::kUnknown;
   has_dead_connections_ = true;
@@ -84,8 +85,22 @@ Task<Error> Instance::wait_for_exit() {
   const auto held = guest();
   if (!held) co_return held.error();
   Error reason = co_await (*held)->vm->wait_for_exit();
+  (*held)->gateway->close();
   guest_.reset();
   co_return reason;
+}
+
+Task<Result<>> Instance::set_grant(egress::Grant grant) {
+  co_return guest_ ? co_await guest_->gateway->set_grant(std::move(grant)) : Result<>{};
+}
+
+Task<std::vector<egress::Decision>> Instance::take_decisions() {
+  co_return guest_ ? co_await guest_->gateway->take_decisions() : std::vector<egress::Decision>{};
+}
+
+Task<Result<>> Instance::wait_for_decisions() {
+  if (!guest_) co_return Failure{guest().error()};
+  co_return co_await guest_->gateway->wait_for_decisions();
 }
 
 Task<Result<Duration>> Instance::cpu_time() {
@@ -117,9 +132,9 @@ Task<Result<>> Instance::settle(Guest& guest) {
     log::debug("{} was frozen for {} us", ref_.id.text(), (context_.clock.now() - frozen_at_) / 1us);
   }
   if (context_.disk.low()) co_return co_await freeze(guest);
-  const auto told =
-      co_await (std::exchange(has_dead_connections_, false) ? rejoin_guest(*guest.vm, context_.clock)
-                                                            : set_guest_clock(*guest.vm, context_.clock));
+  const auto told = co_await (std::exchange(has_dead_connections_, false)
+                                  ? rejoin_guest(*guest.vm, context_.clock, context_.egress_root())
+                                  : set_guest_clock(*guest.vm, context_.clock));
   if (!told) log::warning("{} goes on without the right time: {}", ref_.id.text(), told.error().message);
   co_return Result<>{};
 }
@@ -128,6 +143,12 @@ Task<Result<>> Instance::park() {
   CO_TRY(const Held held, guest());
   paused_ = true;
   co_return co_await freeze(*held);
+}
+
+Task<Result<>> Instance::unpark(egress::Grant grant) {
+  CO_TRY(const Held held, guest());
+  CO_TRY(co_await held->gateway->set_first_grant(std::move(grant)));
+  co_return co_await resume();
 }
 
 Task<Result<>> Instance::pause() {
@@ -199,7 +220,10 @@ Task<Result<SnapshotSize>> Instance::capture(CaptureRequest request, Snapshots& 
 }
 
 Task<> Instance::end_vm() {
-  if (const Held held = guest_) co_await held->vm->stop();
+  if (const Held held = guest_) {
+    held->gateway->close();
+    co_await held->vm->stop();
+  }
   guest_.reset();
 }
 

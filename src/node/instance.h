@@ -12,11 +12,12 @@ namespace airlock::node {
 inline constexpr const char* kDiskFile = "disk";
 inline constexpr const char* kRecordFile = "record";
 
-// A VM, and the files that must stay while it runs.
+// A VM, its gateway, and the files that must stay while it runs.
 struct Guest {
   std::unique_ptr<vmm::Vm> vm;
   Bases::Pin base;
   Scratch::Entry memory;
+  std::unique_ptr<Gateway> gateway;
 };
 
 // The methods that Node also has mean the same here.
@@ -43,8 +44,14 @@ class Instance {
   // Freezes a guest that has nothing to sync, for the pool.
   Task<Result<>> park();
 
+  // Lets a parked guest go on, once `grant` is in force.
+  Task<Result<>> unpark(egress::Grant grant);
+
   Task<Result<std::unique_ptr<Stream>>> dial();
   Task<Error> wait_for_exit();
+  Task<Result<>> set_grant(egress::Grant grant);
+  Task<std::vector<egress::Decision>> take_decisions();
+  Task<Result<>> wait_for_decisions();
   Task<Result<Duration>> cpu_time();
   Task<Result<>> pause();
   Task<Result<>> resume();

@@ -46,7 +46,9 @@ LocalNode::LocalNode(const Executor& executor, const Settings& settings,
       bulk_{std::clamp<size_t>(get_nprocs(), 4, 16)},
       scratch_{executor, settings.directory / "scratch", bulk_},
       disk_{std::bind_front(free_bytes, lives_directory_), settings.disk_reserve, clock, workers},
-      context_{.images_directory = settings.images_directory,
+      context_{.executor = executor,
+               .egress = settings.egress,
+               .images_directory = settings.images_directory,
                .images = settings.images,
                .vmm = *vmm_,
                .clock = clock,
@@ -116,7 +118,8 @@ Task<Result<>> LocalNode::prove() {
 }
 
 Task<Result<>> LocalNode::try_a_guest() {
-  CO_TRY(const auto trial, co_await starter_.from_template({.id = SandboxId::random()}, kDefaultResources));
+  CO_TRY(const auto trial,
+         co_await starter_.from_template({.id = SandboxId::random()}, kDefaultResources, {}));
   co_return co_await trial->destroy();
 }
 
@@ -192,24 +195,24 @@ Task<SandboxId> LocalNode::reserve(std::string template_digest, Resources resour
 Task<Starter::Started> LocalNode::start(SandboxLaunch launch) {
   const SandboxRef ref = launch.sandbox;
   if (const auto* const from = std::get_if<FromSnapshot>(&launch.origin)) {
-    co_return co_await starter_.from_snapshot(ref, {.tenant = launch.tenant, .id = from->id},
-                                              from->disk_only);
+    co_return co_await starter_.from_snapshot(ref, {.tenant = launch.tenant, .id = from->id}, from->disk_only,
+                                              std::move(launch.grant));
   }
   if (const auto* const from = std::get_if<FromDisk>(&launch.origin)) {
     CO_TRY(const auto earlier, find({.id = ref.id, .generation = from->generation}));
     if (earlier->has_vm()) co_return fail(Code::kConflict, "the disk of {} is in use", ref.id.text());
     CO_TRY(Record record, earlier->record());
-    co_return co_await starter_.from_disk(ref, std::move(record), earlier->disk());
+    co_return co_await starter_.from_disk(ref, std::move(record), earlier->disk(), std::move(launch.grant));
   }
   if (launch.template_digest != base_template().digest) {
     co_return fail(Code::kNotFound, "this node has no template {}", launch.template_digest);
   }
   // One that has died while it waited is simply replaced.
-  if (auto pooled = pool_.claim(ref, launch.resources); pooled && co_await pooled->resume()) {
+  if (auto pooled = pool_.claim(ref, launch.resources); pooled && co_await pooled->unpark(launch.grant)) {
     log::debug("{} came from the pool", ref.id.text());
     co_return pooled;
   }
-  co_return co_await starter_.from_template(ref, launch.resources);
+  co_return co_await starter_.from_template(ref, launch.resources, std::move(launch.grant));
 }
 
 Task<Result<>> LocalNode::create(SandboxLaunch launch) {
@@ -236,6 +239,21 @@ Task<Result<std::unique_ptr<Stream>>> LocalNode::dial(SandboxRef sandbox) {
 Task<Error> LocalNode::wait_for_exit(SandboxRef sandbox) {
   const auto instance = find(sandbox);
   co_return instance ? co_await (*instance)->wait_for_exit() : instance.error();
+}
+
+Task<Result<>> LocalNode::set_grant(SandboxRef sandbox, egress::Grant grant) {
+  const auto instance = find(sandbox);
+  co_return instance ? co_await (*instance)->set_grant(std::move(grant)) : Result<>{};
+}
+
+Task<std::vector<egress::Decision>> LocalNode::take_decisions(SandboxRef sandbox) {
+  const auto instance = find(sandbox);
+  co_return instance ? co_await (*instance)->take_decisions() : std::vector<egress::Decision>{};
+}
+
+Task<Result<>> LocalNode::wait_for_decisions(SandboxRef sandbox) {
+  CO_TRY(const auto instance, find(sandbox));
+  co_return co_await instance->wait_for_decisions();
 }
 
 Task<Result<Duration>> LocalNode::cpu_time(SandboxRef sandbox) {

@@ -22,6 +22,7 @@ class LocalNode final : public Node {
     image::Images images;
     std::string master_key;
     uint64_t disk_reserve = 0;  // In bytes.
+    std::shared_ptr<const Egress> egress;
   };
 
   // Succeeds only once a guest has really run on `vmm`, booting the default base if need be. Touches no VM
@@ -44,6 +45,9 @@ class LocalNode final : public Node {
   Task<Result<>> create(SandboxLaunch launch) override;
   Task<Result<std::unique_ptr<Stream>>> dial(SandboxRef sandbox) override;
   Task<Error> wait_for_exit(SandboxRef sandbox) override;
+  Task<Result<>> set_grant(SandboxRef sandbox, egress::Grant grant) override;
+  Task<std::vector<egress::Decision>> take_decisions(SandboxRef sandbox) override;
+  Task<Result<>> wait_for_decisions(SandboxRef sandbox) override;
   Task<Result<Duration>> cpu_time(SandboxRef sandbox) override;
   Task<Result<>> pause(SandboxRef sandbox) override;
   Task<Result<>> resume(SandboxRef sandbox) override;

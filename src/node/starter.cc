@@ -28,9 +28,9 @@ Task<Result<>> patch(Workers& bulk, const OpenSnapshot& snapshot, vmm::MemoryWri
   co_return co_await bulk.run([&] { return snapshot.read_memory(write); });
 }
 
-Task<Result<>> rehearse_and_resume(vmm::Vm& vm, Clock& clock, SandboxId id) {
+Task<Result<>> rehearse_and_resume(vmm::Vm& vm, Clock& clock, SandboxId id, agent::EgressRoot root) {
   CO_TRY(co_await rehearse(vm, clock));
-  co_return co_await resume_guest(vm, clock, id);
+  co_return co_await resume_guest(vm, clock, id, std::move(root));
 }
 
 }  // namespace
@@ -43,12 +43,25 @@ struct Starter::Draft {
   Record record;
   Scratch::Entry directory;
   Guest guest;
+  egress::Grant grant;
 };
 
-Starter::Draft Starter::begin(SandboxRef ref, snapshot::Description description) {
+Starter::Draft Starter::begin(SandboxRef ref, snapshot::Description description, egress::Grant grant) {
   description.sandbox = ref.id;
-  return {
-      .ref = ref, .record = {.description = std::move(description)}, .directory = context_.scratch.take()};
+  return {.ref = ref,
+          .record = {.description = std::move(description)},
+          .directory = context_.scratch.take(),
+          .grant = std::move(grant)};
+}
+
+// The gateway is set up while the VMM starts.
+vmm::Machine Starter::machine_for(Draft& draft) const {
+  vmm::Machine machine = context_.machine(draft.ref, draft.about(), draft.disk());
+  machine.on_jailed = [this, &draft] {
+    draft.guest.gateway = context_.gateway(draft.ref, Gateway::Origin::kStarted);
+    return draft.guest.gateway->set_first_grant(std::move(draft.grant));
+  };
+  return machine;
 }
 
 Task<Result<>> Starter::restore_template(Draft& draft) {
@@ -63,21 +76,22 @@ Task<Result<>> Starter::restore_template(Draft& draft) {
   }));
   vmm::Snapshot from{
       .build = context_.vmm.identity().build, .state = std::move(state), .memory = base.memory()};
-  CO_TRY(draft.guest.vm, co_await context_.vmm.restore(
-                             context_.machine(draft.ref, draft.about(), draft.disk()), std::move(from)));
+  CO_TRY(draft.guest.vm, co_await context_.vmm.restore(machine_for(draft), std::move(from)));
   co_return Result<>{};
 }
 
-Task<Starter::Started> Starter::from_template(SandboxRef ref, Resources size) {
-  Draft draft = begin(ref, context_.describe(size));
+Task<Starter::Started> Starter::from_template(SandboxRef ref, Resources size, egress::Grant grant) {
+  Draft draft = begin(ref, context_.describe(size), std::move(grant));
   CO_TRY(co_await restore_template(draft));
-  co_return co_await finish(draft, resume_guest(*draft.guest.vm, context_.clock, ref.id));
+  co_return co_await finish(draft,
+                            resume_guest(*draft.guest.vm, context_.clock, ref.id, context_.egress_root()));
 }
 
 Task<Starter::Started> Starter::for_pool(SandboxRef ref, Resources size) {
-  Draft draft = begin(ref, context_.describe(size));
+  Draft draft = begin(ref, context_.describe(size), {});
   CO_TRY(co_await restore_template(draft));
-  CO_TRY(auto instance, co_await finish(draft, rehearse_and_resume(*draft.guest.vm, context_.clock, ref.id)));
+  CO_TRY(auto instance, co_await finish(draft, rehearse_and_resume(*draft.guest.vm, context_.clock, ref.id,
+                                                                   context_.egress_root())));
   CO_TRY(co_await instance->park());
   co_return instance;
 }
@@ -108,14 +122,14 @@ Task<Result<>> Starter::restore_memory(Draft& draft, const OpenSnapshot& snapsho
     from.memory = *draft.guest.memory;
     draft.record.merged = co_await context_.workers.run([&] { return snapshot.changed_memory(); });
   }
-  CO_TRY(draft.guest.vm, co_await context_.vmm.restore(
-                             context_.machine(draft.ref, draft.about(), draft.disk()), std::move(from)));
+  CO_TRY(draft.guest.vm, co_await context_.vmm.restore(machine_for(draft), std::move(from)));
   co_return Result<>{};
 }
 
-Task<Starter::Started> Starter::from_snapshot(SandboxRef ref, StoredSnapshot name, bool disk_only) {
+Task<Starter::Started> Starter::from_snapshot(SandboxRef ref, StoredSnapshot name, bool disk_only,
+                                              egress::Grant grant) {
   CO_TRY(const auto snapshot, co_await snapshots_.open(name));
-  Draft draft = begin(ref, snapshot->description());
+  Draft draft = begin(ref, snapshot->description(), std::move(grant));
   const bool with_memory = draft.about().memory && !disk_only;
   if (with_memory) {
     const auto& [base, vmm] = *draft.about().memory;
@@ -134,11 +148,12 @@ Task<Starter::Started> Starter::from_snapshot(SandboxRef ref, StoredSnapshot nam
   if (!restored) co_return snapshot->cannot("restore", restored.error());
 
   const auto renamed = snapshot->description().sandbox == ref.id ? std::nullopt : std::optional{ref.id};
-  co_return co_await finish(draft, resume_guest(*draft.guest.vm, context_.clock, renamed));
+  co_return co_await finish(draft,
+                            resume_guest(*draft.guest.vm, context_.clock, renamed, context_.egress_root()));
 }
 
-Task<Starter::Started> Starter::from_disk(SandboxRef ref, Record earlier, Path disk) {
-  Draft draft = begin(ref, std::move(earlier.description));
+Task<Starter::Started> Starter::from_disk(SandboxRef ref, Record earlier, Path disk, egress::Grant grant) {
+  Draft draft = begin(ref, std::move(earlier.description), std::move(grant));
   CO_TRY(co_await context_.workers.run([&]() -> Result<> {
     TRY(context_.disk.check_room(kMiB));
     TRY(make_directory(*draft.directory, 0700));
@@ -157,9 +172,9 @@ Task<Starter::Started> Starter::boot(Draft draft) {
   }
   draft.about().memory = {.vmm = context_.vmm.identity()};
   draft.guest.memory = context_.scratch.take();
-  CO_TRY(draft.guest.vm, co_await context_.vmm.boot(context_.machine(draft.ref, draft.about(), draft.disk()),
-                                                    *draft.guest.memory));
-  co_return co_await finish(draft, greet_guest(*draft.guest.vm, context_.clock, draft.ref.id));
+  CO_TRY(draft.guest.vm, co_await context_.vmm.boot(machine_for(draft), *draft.guest.memory));
+  co_return co_await finish(
+      draft, greet_guest(*draft.guest.vm, context_.clock, draft.ref.id, context_.egress_root()));
 }
 
 // The host's syncs take place while the guest gets ready. It runs already, so it must not outlast the disk's

@@ -18,15 +18,15 @@ JailedVm::~JailedVm() {
   jail_->link->cut();
 }
 
-Task<Result<>> JailedVm::start(launcher::StartRequest request, Snapshot from) {
+Task<Result<>> JailedVm::start(launcher::StartRequest request, Snapshot from, Task<Result<>> clearance) {
   auto started = co_await jail_->ask("reach the VMM", reach(dialect_.ready_text));
   if (started) started = co_await jail_->ask("load the VM", load(request, std::move(from.state)));
-  if (started && from.patch) {
-    auto patched = co_await from.patch(std::bind_front(&Insides::write, insides_, map_));
-    if (!patched) {
-      co_await stop();
-      co_return patched;
-    }
+  Result<> prepared;
+  if (started && from.patch) prepared = co_await from.patch(std::bind_front(&Insides::write, insides_, map_));
+  if (started && prepared && clearance.valid()) prepared = co_await std::move(clearance);
+  if (!prepared) {
+    co_await stop();
+    co_return prepared;
   }
   if (started) started = co_await jail_->ask("start the VM", jail_->control->run(request));
   if (!started) co_return Failure{with_console(started.error())};

@@ -13,8 +13,9 @@ class JailedVm final : public Vm {
            launcher::JailHandle jail);
   ~JailedVm() override;
 
-  // If either fails, the jail is gone. For a boot, `from` is empty.
-  Task<Result<>> start(launcher::StartRequest request, Snapshot from);
+  // If either fails, the jail is gone. For a boot, `from` is empty. `clearance` is from Machine::on_jailed,
+  // if there is one.
+  Task<Result<>> start(launcher::StartRequest request, Snapshot from, Task<Result<>> clearance);
   Task<Result<>> take_over(MemoryMap map);
 
   Result<> keep() override;

@@ -61,6 +61,11 @@ class JailedVmm final : public Vmm {
     co_return vm;
   }
 
+  Task<Result<Fd>> find_gateway(SandboxRef life) override { return context_.launcher.find_gateway(life); }
+  Task<Result<Fd>> replace_gateway(SandboxRef life) override {
+    return context_.launcher.replace_gateway(life);
+  }
+
   Task<Result<>> end_unadopted() override { return context_.launcher.end_unadopted(); }
 
   Task<Result<>> remove_builds_but(std::set<std::string> needed) override {
@@ -100,7 +105,8 @@ class JailedVmm final : public Vmm {
     CO_TRY(auto jail, co_await context_.launcher.start(request, std::move(files)));
     auto vm = std::make_unique<JailedVm>(co_await boost::asio::this_coro::executor, context_, dialect_,
                                          machine.resources, std::move(jail));
-    CO_TRY(co_await vm->start(request, std::move(from)));
+    CO_TRY(co_await vm->start(request, std::move(from),
+                              machine.on_jailed ? machine.on_jailed() : Task<Result<>>{}));
     co_return vm;
   }
 

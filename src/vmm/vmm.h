@@ -26,6 +26,9 @@ struct Machine {
   Path initramfs;
   Path layer;  // Read-only.
   Path disk;
+
+  // Called once the jail exists. The guest does not run until the task that this gives has succeeded.
+  std::function<Task<Result<>>()> on_jailed;
 };
 
 // Offsets in a guest's memory are those of its memory file. Both block, and any thread may call them.
@@ -119,6 +122,10 @@ class Vmm {
   // The VM that an earlier server kept, frozen or not, on whichever VMM it has. Null if there is none.
   virtual Task<Result<std::unique_ptr<Vm>>> adopt(SandboxRef life, Isolation level, Resources size,
                                                   MemoryMap map) = 0;
+
+  // The door of a VM's gateway, or of a new one that takes its place. See launcher/client.h.
+  virtual Task<Result<Fd>> find_gateway(SandboxRef life) = 0;
+  virtual Task<Result<Fd>> replace_gateway(SandboxRef life) = 0;
 
   // Kills the kept VMs that have not been adopted.
   virtual Task<Result<>> end_unadopted() = 0;

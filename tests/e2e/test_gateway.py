@@ -1,0 +1,96 @@
+"""How the node keeps a sandbox's gateway, and the root that its guest trusts. No packet leaves a jail here."""
+
+import errno
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import AIRLOCK, DEADLINE, wait_until
+from test_suspend import succeed
+
+POLICY = {"version": "v1", "egress": {"default_action": "deny", "allow": [{"domain": "allowed.example"}]}}
+BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+ROOT = "/usr/local/share/ca-certificates/airlock-egress.crt"
+
+# A gateway that has a policy answers this itself.
+ASK = "curl -sSm100 -o/dev/null -w%{http_code} --connect-to ::192.0.2.1: https://denied.example"
+
+
+def is_refused_at_once(sandbox):
+    script = "import socket; print(socket.socket().connect_ex(('192.0.2.1', 443)))"
+    return sandbox.check(["python3", "-c", script]) == str(errno.ECONNREFUSED)
+
+
+@pytest.mark.short
+def test_a_gateway_that_dies_is_replaced_and_has_its_policy_again(server):
+    with server.create(network_policy=POLICY) as sandbox:
+        assert sandbox.check(ASK) == "403"
+        first = sandbox.gateway_pid()
+        os.kill(first, signal.SIGKILL)
+        wait_until(lambda: sandbox.run(ASK).stdout == "403", "another gateway answers")
+        assert not Path(f"/proc/{first}").exists()
+
+
+def test_a_gateway_that_hangs_cannot_keep_a_policy_that_was_withdrawn(server):
+    with server.create(network_policy=POLICY) as sandbox:
+        stuck = sandbox.gateway_pid()
+        os.kill(stuck, signal.SIGSTOP)
+        change = {"network_policy": {"mode": "inherit_template_default"}}
+        assert server.finish(server.api.patch(sandbox.path, json=change))["state"] == "succeeded"
+        assert not Path(f"/proc/{stuck}").exists()
+        assert is_refused_at_once(sandbox)
+
+
+@pytest.mark.short
+def test_the_next_server_adopts_a_gateway_and_starts_one_that_is_missing(new_server):
+    server = new_server()
+    with server.create(network_policy=POLICY) as kept, server.create(network_policy=POLICY) as bereft:
+        gateway = kept.gateway_pid()
+        server.stop(signal.SIGKILL)
+        os.kill(bereft.gateway_pid(), signal.SIGKILL)
+        server.start()
+        assert kept.check(ASK) == bereft.check(ASK) == "403"
+        assert kept.gateway_pid() == gateway
+        os.kill(gateway, signal.SIGKILL)
+        wait_until(lambda: kept.run(ASK).stdout == "403", "another gateway answers")
+
+
+def test_a_guest_has_the_root_once_whatever_it_goes_through(new_server):
+    server = new_server()
+    with server.create(network_policy=POLICY) as sandbox:
+        sandbox.check(f"openssl verify -x509_strict -CAfile {BUNDLE} {ROOT}")
+        # Without Debian's roots, which take minutes under emulation.
+        remake = "sudo update-ca-certificates --certsconf /dev/null --etccertsdir /tmp --hooksdir /none"
+        sandbox.check(f"{remake} && cmp /tmp/ca-certificates.crt {ROOT}")
+        before = sandbox.check(f"cat {BUNDLE} {ROOT} | sha256sum")
+        assert server.stop() == 0  # It suspends the sandbox, and the next one signs its root anew.
+        server.start()
+        assert sandbox.check(ASK) == "403"
+        succeed(sandbox, "stop")
+        succeed(sandbox, "start")
+        assert sandbox.check(ASK) == "403"
+        assert sandbox.check(f"cat {BUNDLE} {ROOT} | sha256sum") == before
+
+
+def test_the_trust_variables_outlast_sudo_and_can_be_overridden(sandbox):
+    assert sandbox.check("sudo printenv REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS").split() == [BUNDLE, ROOT]
+    assert sandbox.check("printenv SSL_CERT_FILE", env={"SSL_CERT_FILE": "/mine"}) == "/mine"
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        ("--resolver", "dns.example"),
+        ("--upstream-ca", "/dev/null"),
+        ("--upstream-proxy", "https://me:hunter2@a"),
+    ],
+)
+def test_a_bad_option_is_named_before_any_set_up(tmp_path, option, value):
+    command = [AIRLOCK, "serve", "--data-dir", tmp_path / "data", "--listen", "127.0.0.1:0", option, value]
+    refused = subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE)
+    assert refused.returncode == 1
+    assert option in refused.stderr
+    assert "hunter2" not in refused.stderr
+    assert not (tmp_path / "data").exists()
