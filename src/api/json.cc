@@ -5,6 +5,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <cmath>
+#include <set>
 
 #include "base/crypto.h"
 #include "base/text.h"
@@ -34,6 +35,16 @@ bool has_too_many_values(std::string_view text) {
     if (!in_string && (c == ',' || c == '[' || c == '{')) ++values;
   }
   return values > JsonDocument::kMaxValues;
+}
+
+// The string or the comment that `rest` starts with, or else its first byte.
+std::string_view first_token(std::string_view rest) {
+  if (rest.starts_with("//")) return rest.substr(0, rest.find('\n'));
+  if (rest.starts_with("/*")) return rest.substr(0, std::min(rest.find("*/", 2), rest.size()) + 2);
+  if (!rest.starts_with('"')) return rest.substr(0, 1);
+  size_t end = 1;
+  while (end < rest.size() && rest[end] != '"') end += rest[end] == '\\' ? 2 : 1;
+  return rest.substr(0, end + 1);
 }
 
 }  // namespace
@@ -118,6 +129,8 @@ std::optional<std::string_view> JsonView::string() const {
   return std::string_view{value_->get_string().data(), value_->get_string().size()};
 }
 
+std::string JsonView::json() const { return value_ == nullptr ? "null" : json::serialize(*value_); }
+
 std::string JsonView::canonical() const {
   std::string text;
   append_canonical(text);
@@ -141,7 +154,7 @@ void JsonView::append_canonical(std::string& text) const {
   } else if (const auto number = integer()) {
     text += fmt::format("{},", *number);
   } else {
-    text += (value_ == nullptr ? "null" : json::serialize(*value_)) + ',';
+    text += json() + ',';
   }
 }
 
@@ -160,6 +173,24 @@ Result<JsonDocument> JsonDocument::parse(std::string_view text) {
   JsonDocument document;
   document.root_ = std::make_shared<const json::value>(std::move(root));
   return document;
+}
+
+std::optional<std::string_view> JsonDocument::find_repeated_key(std::string_view text) {
+  std::vector<std::set<std::string>> open_objects;
+  std::string_view last_string;
+  while (!text.empty()) {
+    const std::string_view token = first_token(text);
+    text.remove_prefix(token.size());
+    if (token.starts_with('"')) last_string = token;
+    if (token == "{") open_objects.emplace_back();
+    if (open_objects.empty()) continue;
+    if (token == "}") open_objects.pop_back();
+    if (token != ":") continue;
+    json::error_code ignored;
+    if (!open_objects.back().insert(json::serialize(json::parse(last_string, ignored))).second)
+      return last_string;
+  }
+  return std::nullopt;
 }
 
 }  // namespace airlock::api

@@ -81,8 +81,10 @@ class JsonView {
   std::optional<std::string> copy_of_string() const { return std::optional<std::string>{string()}; }
   std::string text() const { return copy_of_string().value_or(""); }
 
-  // For a digest. The same for documents that differ only in spacing, escapes, the order of keys and members
-  // that are null.
+  std::string json() const;  // Its text again, on one line.
+
+  // Not JSON, but for a digest. The same for documents that differ only in spacing, escapes, the order of
+  // keys and members that are null.
   std::string canonical() const;
 
  private:
@@ -97,6 +99,10 @@ class JsonDocument {
   static constexpr size_t kMaxValues = 20'000;  // A parsed value can take twelve times the room of its text.
 
   static Result<JsonDocument> parse(std::string_view text);
+
+  // Of text that is valid JSON, comments aside: the first key that its object has had before, with its
+  // quotes, as a part of `text`. A parser keeps the last value of such a key, and says nothing.
+  static std::optional<std::string_view> find_repeated_key(std::string_view text);
 
   JsonView root() const { return JsonView{root_.get()}; }
 

@@ -24,6 +24,14 @@ TEST(Json, WritesEveryKindOfValue) {
             R"({"null":null,"flag":true,"number":-7,"text":"a\"b\n","list":[1,{},[]],"bytes":"aGkK"})");
 }
 
+TEST(Json, ARepeatedKeyIsFoundOnlyWithinOneObject) {
+  const auto repeated = JsonDocument::find_repeated_key;
+  EXPECT_EQ(repeated(R"({"a":{"a":1,"b":"a"},"b":[{"a":1},{"a":"\":}"}], /* "b": */ "c":1} // "c":)"),
+            std::nullopt);
+  EXPECT_EQ(repeated(R"({"a":{"b":1},"a" :2})"), R"("a")");
+  EXPECT_EQ(repeated(R"([{"a":1,"\u0061":2}])"), R"("\u0061")");
+}
+
 TEST(Json, AnyBytesStayOneStringAsAKeyAndAsAValue) {
   EXPECT_TRUE(rc::check([](const std::string& key, const std::string& value) {
     const JsonDocument document = must(JsonDocument::parse(Json::object({{key, value}}).text()));

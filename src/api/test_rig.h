@@ -20,8 +20,9 @@ struct Reply {
 class ApiTest : public testing::Test {
  protected:
   ApiTest() {
-    control = must(web.run(
-        control::Control::start(node, web.clock, {.database = folder / "db", .admission = {.wait = 0s}})));
+    control = must(web.run(control::Control::start(
+        node, web.clock,
+        {.database = folder / "db", .admission = {.wait = 0s}, .master_key = std::string(32, 'k')})));
     key = key_for("default");
     sessions.emplace(web.loop.executor(), *control, web.clock);
     api.emplace(*control, *sessions, web.clock, workers);
@@ -43,7 +44,8 @@ class ApiTest : public testing::Test {
     http::Client client = web.client();
     const http::Response response =
         must(web.run(client.fetch({std::move(method), std::move(target), headers, std::move(body)}, kMiB)));
-    return {response.status, response.headers, must(JsonDocument::parse(response.body))};
+    return {response.status, response.headers,
+            must(JsonDocument::parse(response.status == 204 ? "null" : response.body))};
   }
 
   Reply create(std::string_view query = "") {

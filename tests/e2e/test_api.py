@@ -34,8 +34,7 @@ def document(server):
     return server.api.get("/openapi.json").json()
 
 
-@pytest.fixture(scope="module")
-def api(server, document):
+def checked_client(server, document):
     """A client with the API key, which fails a reply that does not fit its operation's schema."""
 
     def check(response):
@@ -47,13 +46,20 @@ def api(server, document):
                 content = operation["responses"][str(status) if status < 400 else f"{status // 100}XX"][
                     "content"
                 ]
+                if status == 204:
+                    continue
                 media = content[response.headers["content-type"]]
                 if response.headers["content-type"] == "application/json":
                     schema = {**media["schema"], "components": document["components"]}
                     jsonschema.Draft202012Validator(schema).validate(json.loads(response.read()))
 
     options = {"headers": server.api.headers, "timeout": DEADLINE, "trust_env": False}
-    with httpx.Client(base_url=server.url, event_hooks={"response": [check]}, **options) as client:
+    return httpx.Client(base_url=server.url, event_hooks={"response": [check]}, **options)
+
+
+@pytest.fixture(scope="module")
+def api(server, document):
+    with checked_client(server, document) as client:
         yield client
 
 
@@ -236,7 +242,7 @@ def test_a_bad_request_gets_its_own_status(api, sandbox):
         ("idle_timeout", "1.5s"),
         ("auto_lifecycle", {"on_moon": "full"}),
         ("snapshot", f"snap_{uuid.UUID(int=0)}"),
-        ("network_policy", {"egress": {"default_action": "allow"}}),
+        ("volume_mounts", [{}]),
     ],
     ids=lambda value: str(value)[:16],
 )

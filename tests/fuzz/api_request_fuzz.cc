@@ -32,6 +32,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (request) std::ignore = validate(*request);
   };
   std::ignore = body.canonical();
+  if (api::JsonDocument::find_repeated_key(body.json())) std::abort();
+  std::ignore = api::JsonDocument::find_repeated_key(text);
   std::ignore = native::refuse_unsupported_fields(body);
   if (check(sandbox, body)) validate_if_read(native::read_sandbox_spec(body));
   if (check(fork, body)) validate_if_read(native::read_fork_spec(body));

@@ -1,5 +1,7 @@
 #include "api/native/call.h"
 
+#include <algorithm>
+
 #include "api/native/errors.h"
 #include "base/text.h"
 
@@ -26,6 +28,11 @@ std::optional<int64_t> Call::integer(std::string_view name) const {
 
 PageRequest Call::page() const {
   return {.limit = static_cast<uint64_t>(integer("limit").value_or(0)), .cursor = text("cursor")};
+}
+
+bool Call::wants_events() const {
+  return std::ranges::any_of(headers().list("Accept"),
+                             [](std::string_view entry) { return is_media_type(entry, kEventStream); });
 }
 
 std::optional<uint64_t> Call::last_event_id() const {

@@ -23,6 +23,13 @@ struct Services {
     co_return co_await workers.run(std::move(job));
   }
 
+  // To race with what a stream waits for.
+  template <typename T>
+  Task<Result<T>> fail_at_stop() {
+    while (!stopping) co_await stop_announced.wait();
+    co_return fail(Code::kUnavailable, "the server is stopping");
+  }
+
   control::Control& control;
   session::Sessions& sessions;
   Clock& clock;
@@ -41,6 +48,12 @@ struct Call {
   const http::Headers& headers() const { return exchange.request().headers; }
   JsonView body() const { return document.root(); }
 
+  // What `reader` makes of the body, off the event loop if that is large.
+  template <typename T>
+  Task<T> read_body(T (*reader)(JsonView)) {
+    return services.compute(body_bytes, [this, reader] { return reader(body()); });
+  }
+
   // Gives back the body's memory, and its share of the budget, ahead of a long wait.
   void forget_body();
 
@@ -52,6 +65,7 @@ struct Call {
   std::optional<int64_t> integer(std::string_view name) const;
   PageRequest page() const;
 
+  bool wants_events() const;
   std::optional<uint64_t> last_event_id() const;
   Result<SessionId> session_id() const;
 

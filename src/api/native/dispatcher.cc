@@ -158,6 +158,8 @@ Task<Result<>> read_json(Call& call, const JsonBody& expected) {
   call.body_bytes = text.size();
   co_return co_await call.services.compute(text.size(), [&]() -> Result<> {
     TRY(call.document, JsonDocument::parse(text));
+    if (const auto key = expected.has_policy ? JsonDocument::find_repeated_key(text) : std::nullopt)
+      return invalid_field("body", fmt::format("has the key {} twice in one object", *key));
     if (expected.screen != nullptr) TRY(expected.screen(call.body()));
     return check(expected.schema, call.body());
   });

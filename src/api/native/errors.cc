@@ -39,7 +39,8 @@ Spelling spell(const Error& error) {
       return {404, "not_found"};
     case Code::kAlreadyExists:
     case Code::kConflict:
-      return reason == "policy_not_simple" ? Spelling{412, "failed_precondition"} : Spelling{409, "conflict"};
+      if (reason == "policy_not_simple" || reason == "secret_in_use") return {412, "failed_precondition"};
+      return {409, "conflict"};
     case Code::kKeyReused:
       return {409, "idempotency_conflict", "conflict"};
     case Code::kNoSpace:

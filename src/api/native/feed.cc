@@ -1,14 +1,6 @@
 #include "api/native/feed.h"
 
 namespace airlock::api::native {
-namespace {
-
-Task<Result<session::Event>> fail_at_stop(Services& services) {
-  while (!services.stopping) co_await services.stop_announced.wait();
-  co_return fail(Code::kUnavailable, "the server is stopping");
-}
-
-}  // namespace
 
 Task<Result<Feed>> Feed::open(Call& call, Session session, bool interactive) {
   Services& services = call.services;
@@ -28,8 +20,8 @@ Task<Result<Feed>> Feed::open(Call& call, Session session, bool interactive) {
 }
 
 Task<Result<session::Event>> Feed::next() {
-  if (services_.stopping) return fail_at_stop(services_);
-  return first_of(attachment_->next(), fail_at_stop(services_));
+  if (services_.stopping) return services_.fail_at_stop<session::Event>();
+  return first_of(attachment_->next(), services_.fail_at_stop<session::Event>());
 }
 
 Task<Result<std::string_view>> Feed::run(Send send) {

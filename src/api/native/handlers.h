@@ -43,6 +43,18 @@ Task<Result<>> get_sandbox_snapshot(Call& call);
 Task<Result<>> delete_snapshot(Call& call);
 Task<Result<>> verify_snapshot(Call& call);
 
+// egress_handlers.cc
+Task<Result<>> get_network_policy(Call& call);
+Task<Result<>> read_egress_log(Call& call);
+Task<Result<>> suggest_network_policy(Call& call);
+Task<Result<>> get_network_ceiling(Call& call);
+Task<Result<>> put_network_ceiling(Call& call);
+Task<Result<>> delete_network_ceiling(Call& call);
+Task<Result<>> list_secrets(Call& call);
+Task<Result<>> get_secret(Call& call);
+Task<Result<>> put_secret(Call& call);
+Task<Result<>> delete_secret(Call& call);
+
 // session_handlers.cc
 Task<Result<>> create_command(Call& call);
 Task<Result<>> create_process_session(Call& call);

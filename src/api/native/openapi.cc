@@ -61,9 +61,11 @@ Json responses_of(const Route& route, Components& components) {
   const auto response = [](std::string_view description, const Json& media) {
     return Json::object({{"description", description}, {"content", media}});
   };
-  return Json::object({{std::to_string(route.status), response("Success.", content)},
-                       {"4XX", response("The request was refused; `code` says why.", error)},
-                       {"5XX", response("The server or the sandbox failed; see `retryable`.", error)}});
+  Json all = Json::object({{std::to_string(route.status), response("Success.", content)}});
+  if (route.other_status) all.add(std::to_string(*route.other_status), response("Success.", content));
+  all.add("4XX", response("The request was refused; `code` says why.", error));
+  all.add("5XX", response("The server or the sandbox failed; see `retryable`.", error));
+  return all;
 }
 
 Json security_of(const Route& route) {

@@ -26,6 +26,22 @@ Metadata read_metadata(JsonView object) {
   return metadata;
 }
 
+Result<std::optional<egress::Document>> read_network_policy(JsonView policy) {
+  if (!policy) return std::nullopt;
+  TRY(egress::Document document, egress::parse_document(policy.json()));
+  return document;
+}
+
+Result<NetworkPolicyChange> read_network_policy_change(JsonView change) {
+  const bool sets = change["mode"].string() == "set";
+  if (sets != static_cast<bool>(change["policy"])) {
+    return invalid_field("network_policy.policy",
+                         sets ? "is required with the mode set" : "goes only with the mode set");
+  }
+  TRY(auto policy, read_network_policy(change["policy"]));
+  return NetworkPolicyChange{std::move(policy)};
+}
+
 Result<CommandSpec> read_process(JsonView body) {
   CommandSpec spec{.cwd = body["cwd"].copy_of_string(),
                    .env = read_environment(body["env"]),
@@ -58,6 +74,7 @@ Result<SandboxSpec> read_sandbox_spec(JsonView body) {
     spec.snapshot = *id;
   }
   TRY(spec.lifecycle, read_lifecycle(body));
+  TRY(spec.network_policy, read_network_policy(body["network_policy"]));
   return spec;
 }
 
@@ -67,6 +84,7 @@ Result<ForkSpec> read_fork_spec(JsonView body) {
                 .env = read_environment(body["env"]),
                 .metadata = read_metadata(body["metadata"])};
   TRY(spec.lifecycle, read_lifecycle(body));
+  TRY(spec.network_policy, read_network_policy(body["network_policy"]));
   return spec;
 }
 
@@ -74,8 +92,13 @@ Result<SandboxChange> read_sandbox_change(JsonView body) {
   SandboxChange change;
   if (body["metadata"]) change.metadata = read_metadata(body["metadata"]);
   TRY(change.lifecycle, read_lifecycle(body));
+  if (const JsonView policy = body["network_policy"]) {
+    TRY(change.network_policy, read_network_policy_change(policy));
+  }
   return change;
 }
+
+Result<egress::Document> read_ceiling(JsonView body) { return egress::parse_document(body.json(), ""); }
 
 Result<CommandSpec> read_command_spec(JsonView body) {
   TRY(CommandSpec spec, read_process(body));

@@ -19,6 +19,7 @@ struct FileWrite {
 Result<SandboxSpec> read_sandbox_spec(JsonView body);
 Result<ForkSpec> read_fork_spec(JsonView body);
 Result<SandboxChange> read_sandbox_change(JsonView body);
+Result<egress::Document> read_ceiling(JsonView body);
 Result<CommandSpec> read_command_spec(JsonView body);
 Result<CommandSpec> read_terminal_spec(JsonView body);
 WatchSpec read_watch_spec(JsonView body);

@@ -79,21 +79,9 @@ TEST(Schema, AParameterIsCheckedAsTheTypeThatItSpells) {
 
 TEST(Unsupported, WhatEverySandboxHasAnywayIsAccepted) {
   EXPECT_EQ(on_create(R"("runtime":"fc","auto_lifecycle":{},"idle_timeout":null,"volume_mounts":[])"), "ok");
-  EXPECT_EQ(on_create(R"("network_policy":{"egress":{"default_action":"deny"}})"), "ok");
-  EXPECT_EQ(on_create(R"("network_policy":{"version":"v1","tls_interception":"off",
-      "network_credential_rules":[],"egress":{"default_action":"deny","allow":[],"deny":[]}})"),
-            "ok");
 }
 
-TEST(Unsupported, NoOtherPolicyIsAcceptedAndIgnored) {
-  for (const char* policy : {R"({})", R"("deny")", R"({"egress":{"default_action":"allow"}})",
-                             R"({"egress":{"default_action":"deny","allow":[{"domain":"a.test"}]}})",
-                             R"({"egress":{"default_action":"deny","ports":[]}})",
-                             R"({"egress":{"default_action":"deny"},"tls_interception":"on"})",
-                             R"({"egress":{"default_action":"deny"},"version":"v2"})",
-                             R"({"egress":{"default_action":"deny"},"network_credential_rules":[{}]})"}) {
-    EXPECT_EQ(on_create(fmt::format(R"("network_policy":{})", policy)), "400 network_policy") << policy;
-  }
+TEST(Unsupported, WhatNoSandboxCanHaveIsRefused) {
   EXPECT_EQ(on_create(R"("volume_mounts":[{}])"), "400 volume_mounts");
   EXPECT_THAT(refuse_unsupported_fields(parse(R"({"runtime":"gv"})").root()),
               FailsWith(Code::kUnsupported, "runtime gv is not supported"));

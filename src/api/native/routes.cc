@@ -1,8 +1,7 @@
 #include "api/native/routes.h"
 
-#include <limits>
-
 #include "api/native/handlers.h"
+#include "api/native/parameters.h"
 #include "api/native/schemas.h"
 #include "api/native/unsupported.h"
 
@@ -14,21 +13,6 @@ using enum Credential;
 Parameter key() {
   const Schema schema = shape::string(1, 1024).matching(R"(^[\t -~]+$)");
   return {kIdempotencyKey, schema.described("Makes the request safe to send again."), Parameter::In::kHeader};
-}
-
-Parameter last_event_id() {
-  const Schema schema = shape::integer(0, std::numeric_limits<int64_t>::max());
-  return {kLastEventId, schema.described("Continue just after this event."), Parameter::In::kHeader};
-}
-
-Parameter limit() {
-  return {"limit", shape::integer(0, 65535).described("0 means 100; at most 1000 are given.")};
-}
-
-Parameter cursor() {
-  return {"cursor", shape::string(1, 4096)
-                        .matching(R"(^pc1_[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+$)")
-                        .described("An earlier page's next_cursor.")};
 }
 
 Parameter wait() {
@@ -104,7 +88,9 @@ std::vector<Route> sandbox_routes() {
        .summary = "Create a sandbox, and wait a while for it to run",
        .frozen = true,
        .parameters = {key(), wait()},
-       .body = JsonBody{.schema = schemas::create_sandbox(), .screen = refuse_unsupported_fields},
+       .body =
+           JsonBody{
+               .schema = schemas::create_sandbox(), .screen = refuse_unsupported_fields, .has_policy = true},
        .status = 202,
        .reply = schemas::operation_handle()},
       {.method = "GET",
@@ -205,7 +191,8 @@ std::vector<Route> lifecycle_routes() {
               .summary = "Copy a sandbox, with its memory and processes",
               .body = JsonBody{.schema = schemas::fork_sandbox(),
                                .required = false,
-                               .screen = refuse_unsupported_changes}}),
+                               .screen = refuse_unsupported_changes,
+                               .has_policy = true}}),
       {.method = "POST",
        .path = "/v1/sandboxes/{sandbox_id}:set_timeout",
        .handler = set_timeout,
@@ -220,7 +207,9 @@ std::vector<Route> lifecycle_routes() {
        .operation_id = "updateSandbox",
        .summary = "Change a sandbox's metadata or policies",
        .parameters = {key(), wait()},
-       .body = JsonBody{.schema = schemas::update_sandbox(), .screen = refuse_unsupported_changes},
+       .body =
+           JsonBody{
+               .schema = schemas::update_sandbox(), .screen = refuse_unsupported_changes, .has_policy = true},
        .status = 202,
        .reply = schemas::operation_handle()},
   };
@@ -473,7 +462,7 @@ std::vector<Route> file_routes() {
 std::vector<Route> make_routes() {
   std::vector<Route> all;
   for (const auto group : {server_routes, sandbox_routes, lifecycle_routes, snapshot_routes, session_routes,
-                           process_routes, file_routes}) {
+                           process_routes, file_routes, egress_routes}) {
     for (Route& route : group()) all.push_back(std::move(route));
   }
   return all;

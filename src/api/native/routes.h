@@ -34,6 +34,8 @@ struct JsonBody {
   bool required = true;  // Otherwise no body at all reads as one without members.
   size_t most_bytes = kMostBodyBytes;
   Result<> (*screen)(JsonView) = nullptr;  // Comes before the schema, to refuse in better words.
+  bool has_policy =
+      false;  // Then no key may come twice, since a restriction could be lost with its first value.
 };
 
 inline constexpr std::string_view kIdempotencyKey = "Idempotency-Key";
@@ -53,10 +55,14 @@ struct Route {
   std::optional<JsonBody> body;
   bool raw_body = false;
   int status = 200;
+  std::optional<int> other_status;  // Of success too, with the same reply.
   std::optional<Schema> reply;
   std::string_view stream;  // The media type of a reply that is not JSON.
 };
 
 std::vector<Route> make_routes();
+
+// The part of the table that is in egress_routes.cc.
+std::vector<Route> egress_routes();
 
 }  // namespace airlock::api::native

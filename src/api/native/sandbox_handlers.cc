@@ -57,7 +57,7 @@ Result<SandboxFilter> read_filter(const Call& call) {
 
 Task<Result<>> create_sandbox(Call& call) {
   const Time deadline = end_of_wait(call);
-  CO_TRY(SandboxSpec spec, read_sandbox_spec(call.body()));
+  CO_TRY(SandboxSpec spec, co_await call.read_body(read_sandbox_spec));
   call.forget_body();
   CO_TRY(Operation operation,
          co_await sandboxes(call).create(call.tenant, std::move(spec), call.idempotency));
@@ -66,7 +66,7 @@ Task<Result<>> create_sandbox(Call& call) {
 
 Task<Result<>> fork_sandbox(Call& call) {
   const Time deadline = end_of_wait(call);
-  CO_TRY(ForkSpec spec, read_fork_spec(call.body()));
+  CO_TRY(ForkSpec spec, co_await call.read_body(read_fork_spec));
   call.forget_body();
   CO_TRY(Operation operation,
          co_await sandboxes(call).fork(call.tenant, call.sandbox, std::move(spec), call.idempotency));
@@ -92,7 +92,7 @@ Task<Result<>> roll_back_sandbox(Call& call) {
 }
 
 Task<Result<>> update_sandbox(Call& call) {
-  CO_TRY(SandboxChange change, read_sandbox_change(call.body()));
+  CO_TRY(SandboxChange change, co_await call.read_body(read_sandbox_change));
   CO_TRY(Operation operation,
          co_await sandboxes(call).update(call.tenant, call.sandbox, std::move(change), call.idempotency));
   co_return co_await reply_with_handle(call, std::move(operation), end_of_wait(call));

@@ -92,6 +92,7 @@ Result<> check_object(const Schema& schema, JsonView object, const Place& place)
 }
 
 Result<> check_at(const Schema& schema, JsonView value, const Place& place) {
+  if (!schema.is_checked) return {};
   const bool is_object = value.type() == JsonView::Type::kObject;
   switch (schema.type) {
     case Type::kAny:
@@ -201,6 +202,7 @@ Schema Schema::with_keys(Schema string) const { return with(*this, &Schema::keys
 Schema Schema::matching(std::string_view expression) const {
   return with(*this, &Schema::pattern, expression);
 }
+Schema Schema::left_to_its_parser() const { return with(*this, &Schema::is_checked, false); }
 
 namespace shape {
 

@@ -27,8 +27,12 @@ struct Schema {
   // Documents a form that the field's own parser enforces.
   Schema matching(std::string_view expression) const;
 
+  // Likewise for the whole of a value, whose parser can name the very item at fault.
+  Schema left_to_its_parser() const;
+
   Type type = Type::kAny;
   bool nullable = false;
+  bool is_checked = true;
   std::optional<int64_t> least;  // Of an integer's value, a string's bytes, or the number of entries.
   std::optional<int64_t> most;
   std::string_view name;

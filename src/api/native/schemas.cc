@@ -102,7 +102,7 @@ Schema create_sandbox() {
               maybe("runtime", one_of({"fc", "firecracker"})
                                    .described("Asks for a microVM; `isolation` tells which kind it got.")),
               maybe("name", string(0, 256)), maybe("env", sandbox_environment()),
-              maybe("metadata", metadata()),
+              maybe("metadata", metadata()), maybe("network_policy", network_policy()),
               maybe("resources", object({maybe("vcpu", integer(least.vcpu, most.vcpu)),
                                          maybe("memory_mib", integer(least.memory_mib, most.memory_mib)),
                                          maybe("disk_mib", integer(least.disk_mib, most.disk_mib))}))})
@@ -110,7 +110,7 @@ Schema create_sandbox() {
 }
 
 Schema update_sandbox() {
-  return with_lifecycle({maybe("metadata", metadata())})
+  return with_lifecycle({maybe("metadata", metadata()), maybe("network_policy", network_policy_change())})
       .named("UpdateSandboxRequest")
       .described("Each field that is present replaces the old value, whole.");
 }
@@ -131,7 +131,8 @@ Schema roll_back_sandbox() {
 
 Schema fork_sandbox() {
   return with_lifecycle({maybe("count", integer(1, kMostForks)), maybe("name", string(0, 256)),
-                         maybe("env", sandbox_environment()), maybe("metadata", metadata())})
+                         maybe("env", sandbox_environment()), maybe("metadata", metadata()),
+                         maybe("network_policy", network_policy())})
       .named("ForkRequest")
       .described("How the children differ. env and metadata lie over the parent's, key by key.");
 }

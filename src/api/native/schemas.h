@@ -57,4 +57,11 @@ Schema bytes_written();
 Schema error();
 Schema data_plane_error();
 
+// egress_schemas.cc
+Schema network_policy();
+Schema network_policy_change();
+Schema put_secret();
+Schema secret();
+Schema egress_decision();
+
 }  // namespace airlock::api::native::schemas

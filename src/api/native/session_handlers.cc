@@ -1,6 +1,4 @@
 // Commands, terminals and watches, their event streams, and their processes.
-#include <algorithm>
-
 #include "api/native/feed.h"
 #include "api/native/handlers.h"
 #include "api/native/listing.h"
@@ -12,11 +10,6 @@ namespace {
 
 session::Sessions& sessions(Call& call) { return call.services.sessions; }
 std::string process_id(const Call& call) { return std::string{call.match.parameter("process_id")}; }
-
-bool wants_events(const Call& call) {
-  return std::ranges::any_of(call.headers().list("Accept"),
-                             [](std::string_view entry) { return is_media_type(entry, kEventStream); });
-}
 
 Task<Result<>> send_frame(http::Exchange& exchange, Frame frame) {
   http::Event event{.name = std::string{frame.type}, .data = std::move(frame.json).text()};
@@ -56,7 +49,7 @@ Task<Result<>> send_processes(Call& call) {
 
 Task<Result<>> create_command(Call& call) {
   CO_TRY(CommandSpec spec, read_command_spec(call.body()));
-  const bool streamed = wants_events(call);
+  const bool streamed = call.wants_events();
   if (streamed && spec.pty) co_return invalid_field("pty", "needs a WebSocket, not an event stream");
   CO_TRY(const SessionGrant grant, co_await create(call, SessionKind::kProcess, std::move(spec)));
   if (!streamed) co_return co_await call.reply(command_json(grant));

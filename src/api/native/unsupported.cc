@@ -1,15 +1,15 @@
 #include "api/native/unsupported.h"
 
-#include <algorithm>
-
 #include "api/native/errors.h"
 
 namespace airlock::api::native {
 namespace {
 
+constexpr std::string_view kCredentialReference =
+    "a credential reference (use PUT /v1/secrets/{name} instead)";
+
 constexpr UnsupportedRoute kRoutes[] = {
     {"/v1/sandboxes/{id}:{action}", "this action", "POST"},
-    {"/v1/sandboxes/{id}/network-policy", "a network policy"},
     {"/v1/sandboxes/{id}/stats", "reading metrics"},
     {"/v1/sandboxes/{id}/metrics-stream", "reading metrics"},
     {"/v1/sandboxes/{id}/lifecycle-events", "following operations' events"},
@@ -26,32 +26,13 @@ constexpr UnsupportedRoute kRoutes[] = {
     {"/v1/sandboxes/{id}/recovery-commands", "the recovery command mode"},
     {"/v1/volumes", "a volume"},
     {"/v1/volumes/{id}", "a volume"},
-    {"/v1/credential-references", "a credential reference"},
-    {"/v1/credential-references/{id}", "a credential reference"},
+    {"/v1/credential-references", kCredentialReference},
+    {"/v1/credential-references/{id}", kCredentialReference},
     {"/auth/v1/sessions", "logging in with a password"},
 };
 
-bool is_absent_or(JsonView value, std::string_view text) { return !value || value.string() == text; }
-
 bool is_absent_or_empty(JsonView list) {
   return !list || (list.type() == JsonView::Type::kArray && list.items().empty());
-}
-
-// What every sandbox has. A key that is not known here might restrict something, so it does not pass.
-bool is_plain_deny_all(JsonView policy) {
-  const auto harmless_in_egress = [](const auto& member) {
-    return member.first == "default_action" ||
-           ((member.first == "allow" || member.first == "deny") && is_absent_or_empty(member.second));
-  };
-  const auto harmless = [&](const auto& member) {
-    const auto& [key, value] = member;
-    if (key == "egress") return std::ranges::all_of(value.members(), harmless_in_egress);
-    if (key == "version") return is_absent_or(value, "v1");
-    if (key == "tls_interception") return is_absent_or(value, "off");
-    return is_absent_or_empty(value);
-  };
-  return policy["egress"]["default_action"].string() == "deny" &&
-         std::ranges::all_of(policy.members(), harmless);
 }
 
 Failure unsupported_field(std::string_view field, std::string_view which = "") {
@@ -72,14 +53,11 @@ Result<> refuse_unsupported_fields(JsonView body) {
     if (body["runtime"].string() == runtime) return unsupported_field("runtime", fmt::format(" {}", runtime));
   }
   if (!is_absent_or_empty(body["volume_mounts"])) return unsupported_field("volume_mounts");
-  if (const JsonView policy = body["network_policy"]; policy && !is_plain_deny_all(policy)) {
-    return unsupported_field("network_policy", " other than a plain deny-all");
-  }
   return {};
 }
 
 Result<> refuse_unsupported_changes(JsonView body) {
-  for (const std::string_view field : {"resources", "network_policy", "volume_mounts"}) {
+  for (const std::string_view field : {"resources", "volume_mounts"}) {
     if (body[field]) return with_detail(not_supported(fmt::format("changing {}", field)), "field", field);
   }
   return {};

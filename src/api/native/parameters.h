@@ -1,0 +1,25 @@
+// The parameters that routes of several subjects take.
+#pragma once
+
+#include <limits>
+
+#include "api/native/routes.h"
+
+namespace airlock::api::native {
+
+inline Parameter last_event_id() {
+  const Schema schema = shape::integer(0, std::numeric_limits<int64_t>::max());
+  return {kLastEventId, schema.described("Continue just after this event."), Parameter::In::kHeader};
+}
+
+inline Parameter limit() {
+  return {"limit", shape::integer(0, 65535).described("0 means 100; at most 1000 are given.")};
+}
+
+inline Parameter cursor() {
+  return {"cursor", shape::string(1, 4096)
+                        .matching(R"(^pc1_[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+$)")
+                        .described("An earlier page's next_cursor.")};
+}
+
+}  // namespace airlock::api::native
