@@ -141,9 +141,10 @@ Task<Result<http::Client>> ApiClient::open(std::string method, std::string targe
 }
 
 Task<Result<json::value>> ApiClient::call(std::string method, std::string target, json::value body) {
-  CO_TRY(http::Client client, co_await open(std::move(method), std::move(target), std::move(body)));
+  CO_TRY(http::Client client, co_await open(method, std::move(target), std::move(body)));
   CO_TRY(const std::string text, co_await client.read_body(kReplyLimit));
   keep(std::move(client));
+  if (text.empty() && method == "DELETE") co_return json::value{};
   co_return parse_json(text);
 }
 

@@ -12,7 +12,8 @@ struct Options : Arguments {
   ActOptions act;
   RollbackOptions rollback;
   ForkOptions fork;
-  SnapshotOptions snapshot;
+  VerbOptions verb;
+  EgressCommand egress;
   CopyOptions copy;
 };
 
@@ -30,10 +31,21 @@ void add_env(CLI::App& app, EnvOptions& env) {
   add_repeated(app, "--env-file", env.files, "FILE", "Read variables from a file");
 }
 
+void add_policy(CLI::App& app, PolicyOptions& policy) {
+  add_repeated(app, "--allow", policy.allow, "RULE",
+               "Allow pypi, example.com, *.example.com, all or the like");
+  add_repeated(app, "--deny", policy.deny, "RULE", "Deny this, whatever allows it");
+  // Not the last of several: the restrictions in the others would be lost.
+  add_value(app, "--policy", policy.file, "FILE", "A network policy in JSON; - for standard input")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+  add_repeated(app, "--secret", policy.secrets, "NAME@HOST", "Add a secret to HTTPS requests for this host");
+}
+
 void add_settings(CLI::App& app, SettingsOptions& settings) {
   add_value(app, "--name", settings.name, "NAME", "A name for the sandbox");
   add_repeated(app, "-l,--label", settings.labels, "KEY=VALUE", "Metadata, which ls and rm filter by");
   add_env(app, settings.env);
+  add_policy(app, settings.policy);
   add_value(app, "--idle-timeout", settings.idle_timeout, "TIME", "Act after this long without use; or none");
   add_value(app, "--idle-action", settings.idle_action, "ACTION", "Then pause, suspend, stop or delete it");
   add_value(app, "--max-lifetime", settings.max_lifetime, "TIME", "Delete it at this age, in use or not");
@@ -52,7 +64,6 @@ void add_sandbox(CLI::App& app, SandboxOptions& sandbox) {
   add_value(app, "--cpus", sandbox.cpus, "N", "Virtual CPUs");
   add_value(app, "-m,--memory", sandbox.memory, "SIZE", "Memory, such as 512m or 2g");
   add_value(app, "--disk", sandbox.disk, "SIZE", "Disk, such as 20g");
-  add_repeated(app, "--allow", sandbox.allow, "RULE", "Refused: sandboxes have no network in this version");
   add_settings(app, sandbox.settings);
 }
 
@@ -76,6 +87,25 @@ void add_filters(CLI::App& app, Words& filters) {
 void add_quiet_or_json(CLI::App& app, bool& quiet, bool& as_json) {
   auto* const flag = app.add_flag("-q,--quiet", quiet, "Print only the ids");
   app.add_flag("--json", as_json, "Print JSON, for scripts")->excludes(flag);
+}
+
+void add_verb(CLI::App& app, Options& options) {
+  add_quiet_or_json(app, options.verb.quiet, options.verb.as_json);
+}
+
+const VerbOptions& with_verb(Options& options) {
+  options.verb.verb = options.operands[0];
+  options.verb.operands.assign(options.operands.begin() + 1, options.operands.end());
+  return options.verb;
+}
+
+void add_egress(CLI::App& app, Options& options) {
+  EgressCommand& egress = options.egress;
+  app.add_flag("-f,--follow", egress.follow, "For log: go on printing, until the sandbox is deleted");
+  app.add_flag("--refused", egress.refused_only, "For log: only what was refused");
+  add_policy(app, egress.policy);
+  app.add_flag("--none", egress.none, "For set and ceiling: remove the policy");
+  app.add_flag("--json", egress.as_json, "Print JSON, for scripts");
 }
 
 // A command that asks for the API's action of the same name.
@@ -229,12 +259,25 @@ std::vector<Subcommand> client_subcommands() {
        .least_operands = 1,
        .most_operands = SIZE_MAX,
        .prepare = with_options<Options>(
-           [](CLI::App& app, Options& o) { add_quiet_or_json(app, o.snapshot.quiet, o.snapshot.as_json); },
-           [](Options& o) {
-             o.snapshot.verb = o.operands[0];
-             o.snapshot.operands.assign(o.operands.begin() + 1, o.operands.end());
-             return manage_snapshots(o.data_dir, o.snapshot);
-           })},
+           add_verb, [](Options& o) { return manage_snapshots(o.data_dir, with_verb(o)); })},
+      {.name = "egress",
+       .summary = "See what a sandbox tried to reach, and set what it may",
+       .operands = "{log SANDBOX | suggest SANDBOX | show SANDBOX | set SANDBOX | ceiling}",
+       .least_operands = 1,
+       .most_operands = 2,
+       .prepare = with_options<Options>(add_egress,
+                                        [](Options& o) {
+                                          o.egress.verb = o.operands[0];
+                                          if (o.operands.size() > 1) o.egress.sandbox = o.operands[1];
+                                          return manage_egress(o.data_dir, o.egress);
+                                        })},
+      {.name = "secret",
+       .summary = "Store, list or delete the secrets that sandboxes use but never see",
+       .operands = "{set NAME | ls | rm NAME...}",
+       .least_operands = 1,
+       .most_operands = SIZE_MAX,
+       .prepare = with_options<Options>(add_verb,
+                                        [](Options& o) { return manage_secrets(o.data_dir, with_verb(o)); })},
       {.name = "env",
        .summary = "Print the variables that point clients at the server",
        .prepare = with_options<Options>([](CLI::App&, Options&) {},

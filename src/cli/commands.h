@@ -20,11 +20,21 @@ struct EnvOptions {
   Words files;
 };
 
+struct PolicyOptions {
+  bool empty() const { return !file && allow.empty() && deny.empty() && secrets.empty(); }
+
+  std::optional<std::string> file;  // The rest add to it.
+  Words allow;
+  Words deny;
+  Words secrets;
+};
+
 // What a new sandbox and a fork's children can both be given.
 struct SettingsOptions {
   std::optional<std::string> name;
   Words labels;
   EnvOptions env;
+  PolicyOptions policy;
   std::optional<std::string> idle_timeout;
   std::optional<std::string> idle_action;
   std::optional<std::string> max_lifetime;
@@ -39,7 +49,6 @@ struct SandboxOptions {
   std::optional<std::string> cpus;
   std::optional<std::string> memory;
   std::optional<std::string> disk;
-  Words allow;
   SettingsOptions settings;
 };
 
@@ -87,10 +96,21 @@ struct ForkOptions {
   bool as_json = false;
 };
 
-struct SnapshotOptions {
+// For `snapshot` and `secret`, whose first operand says what to do.
+struct VerbOptions {
   std::string verb;
   Words operands;
   bool quiet = false;
+  bool as_json = false;
+};
+
+struct EgressCommand {
+  std::string verb;
+  std::optional<std::string> sandbox;
+  PolicyOptions policy;
+  bool none = false;
+  bool follow = false;
+  bool refused_only = false;
   bool as_json = false;
 };
 
@@ -114,6 +134,8 @@ Result<int> act(const DataDirFlag& data_dir, const std::string& verb, const ActO
 Result<int> checkpoint(const DataDirFlag& data_dir, const CheckpointOptions& options);
 Result<int> roll_back(const DataDirFlag& data_dir, const RollbackOptions& options);
 Result<int> fork_sandbox(const DataDirFlag& data_dir, const ForkOptions& options);
-Result<int> manage_snapshots(const DataDirFlag& data_dir, const SnapshotOptions& options);
+Result<int> manage_snapshots(const DataDirFlag& data_dir, const VerbOptions& options);
+Result<int> manage_secrets(const DataDirFlag& data_dir, const VerbOptions& options);
+Result<int> manage_egress(const DataDirFlag& data_dir, const EgressCommand& options);
 
 }  // namespace airlock::cli

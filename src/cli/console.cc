@@ -117,6 +117,16 @@ Task<Result<std::string>> read_input(size_t most) {
   return reader->run(std::packaged_task{[most] { return read_blocking(most); }});
 }
 
+Task<Result<std::string>> read_all_input(size_t limit) {
+  std::string all;
+  while (all.size() <= limit) {
+    CO_TRY(const std::string piece, co_await read_input(64 * kKiB));
+    if (piece.empty()) co_return all;
+    all += piece;
+  }
+  co_return fail(Code::kTooLarge, "standard input has more than {} bytes", limit);
+}
+
 Task<Result<>> write_output(std::string bytes) { return write_to(STDOUT_FILENO, std::move(bytes)); }
 Task<Result<>> write_errors(std::string bytes) { return write_to(STDERR_FILENO, std::move(bytes)); }
 
@@ -138,15 +148,16 @@ TerminalSize terminal_size() {
   return {};
 }
 
-RawTerminal::RawTerminal() {
+TerminalMode::TerminalMode(Kind kind) {
   termios mode{};
   if (::tcgetattr(STDIN_FILENO, &mode) < 0) return;
   usual_ = mode;
-  ::cfmakeraw(&mode);
+  mode.c_lflag &= ~tcflag_t{ECHO};
+  if (kind == Kind::kRaw) ::cfmakeraw(&mode);
   ::tcsetattr(STDIN_FILENO, TCSANOW, &mode);
 }
 
-RawTerminal::~RawTerminal() {
+TerminalMode::~TerminalMode() {
   if (usual_) ::tcsetattr(STDIN_FILENO, TCSANOW, &*usual_);
 }
 

@@ -14,7 +14,8 @@ namespace airlock::cli {
 // The standard descriptors are shared with the shell, so they must stay blocking. These calls wait on one
 // thread for input and one for output, which cancellation leaves behind: a full pipe never keeps a sandbox
 // from being deleted. One read and one write may be under way at a time.
-Task<Result<std::string>> read_input(size_t most);  // Empty at the end.
+Task<Result<std::string>> read_input(size_t most);       // Empty at the end.
+Task<Result<std::string>> read_all_input(size_t limit);  // kTooLarge past it.
 Task<Result<>> write_output(std::string bytes);
 Task<Result<>> write_errors(std::string bytes);
 
@@ -30,13 +31,15 @@ struct TerminalSize {
 };
 TerminalSize terminal_size();
 
-// Keeps standard input's terminal raw for as long as it lives.
-class RawTerminal {
+// Keeps standard input's terminal in another mode for as long as it lives.
+class TerminalMode {
  public:
-  RawTerminal();
-  RawTerminal(const RawTerminal&) = delete;
-  RawTerminal& operator=(const RawTerminal&) = delete;
-  ~RawTerminal();
+  enum class Kind { kRaw, kWithoutEcho };
+
+  explicit TerminalMode(Kind kind);
+  TerminalMode(const TerminalMode&) = delete;
+  TerminalMode& operator=(const TerminalMode&) = delete;
+  ~TerminalMode();
 
  private:
   std::optional<termios> usual_;

@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/data_dir.h"
+#include "cli/egress_log.h"
 #include "cli/env_file.h"
+#include "cli/policy_flags.h"
 #include "cli/sandboxes.h"
 #include "cli/text_formats.h"
 #include "cli/transient_server.h"
@@ -83,7 +85,7 @@ class Process {
     const std::string sandbox = sandbox_path(sandbox_id);
     CO_TRY(const json::value command, co_await api_.call("POST", sandbox + "/commands", std::move(body)));
     path_ = sandbox + "/processes/" + http::escape(text_of(field(command, "process_id")));
-    if (options_.tty && options_.interactive) terminal_.emplace();
+    if (options_.tty && options_.interactive) terminal_.emplace(TerminalMode::Kind::kRaw);
     CO_TRY(socket_, co_await api_.attach(text_of(field(command, "session_id")),
                                          text_of(field(field(command, "attach"), "token"))));
     co_return co_await first_of(show_output(), first_of(send_input(), send_resizes(resizes)));
@@ -178,7 +180,7 @@ class Process {
   const ProcessOptions& options_;
   std::string path_;  // In the API; empty until the command exists.
   std::unique_ptr<http::WebSocket> socket_;
-  std::optional<RawTerminal> terminal_;
+  std::optional<TerminalMode> terminal_;
   std::string remark_;  // Printed once the terminal is back to normal.
   uint64_t sent_frames_ = 0;
   bool lost_output_ = false;
@@ -204,8 +206,9 @@ Task<Result<int>> run_when_ready(ApiClient& api, Interrupts& interrupts, json::v
 }
 
 Task<Result<int>> run_in_new_sandbox(ApiClient& api, json::value sandbox, json::value command,
-                                     ProcessOptions options) {
+                                     PolicyOptions policy, ProcessOptions options) {
   CO_TRY(sandbox, co_await resolve_origin(api, std::move(sandbox)));
+  CO_TRY(co_await provide_secrets(api, std::move(policy)));
   Interrupts interrupts{co_await boost::asio::this_coro::executor, api.clock(),
                         std::chrono::seconds{options.stop_timeout_seconds}};
   // Without waiting, so that the id is known, and the sandbox can be deleted, whatever happens next.
@@ -217,6 +220,7 @@ Task<Result<int>> run_in_new_sandbox(ApiClient& api, json::value sandbox, json::
   const auto status = co_await run_when_ready(api, interrupts, handle, std::move(command), options);
 
   const std::string id = text_of(field(handle, "sandbox_id"));
+  if (status && *status != 0) co_await unless(interrupts.wait_and_allow_a_moment(), report_refusals(api, id));
   const auto deleted = co_await unless(interrupts.wait_and_allow_a_moment(), perform(api, id, "delete"));
   if (deleted && (*deleted || deleted->error().code == Code::kNotFound)) co_return status;
   const std::string leftover = fmt::format("the sandbox may be left; delete it with: airlock rm {}", id);
@@ -243,6 +247,8 @@ Task<Result<int>> run_in_sandbox(ApiClient& api, std::string reference, json::va
 }  // namespace
 
 Result<int> run(const DataDirFlag& data_dir, const SandboxOptions& sandbox, const ProcessOptions& process) {
+  if (process.interactive && sandbox.settings.policy.file == "-")
+    return fail(Code::kInvalid, "--policy - and -i cannot share standard input; put the policy in a file");
   // An attached command keeps its sandbox in use, so this acts only if this process is killed or cut off.
   SandboxOptions guarded = sandbox;
   guarded.settings.idle_timeout = sandbox.settings.idle_timeout.value_or(kAbandonedAfter);
@@ -254,8 +260,9 @@ Result<int> run(const DataDirFlag& data_dir, const SandboxOptions& sandbox, cons
     TRY(auto started, TransientServer::start(*folder));
     own_server.emplace(std::move(started));
   }
-  return with_api(data_dir,
-                  [&](ApiClient& api) { return run_in_new_sandbox(api, sandbox_body, command, process); });
+  return with_api(data_dir, [&](ApiClient& api) {
+    return run_in_new_sandbox(api, sandbox_body, command, sandbox.settings.policy, process);
+  });
 }
 
 Result<int> exec(const DataDirFlag& data_dir, const std::string& sandbox, const ProcessOptions& process) {

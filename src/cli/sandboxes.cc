@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/env_file.h"
+#include "cli/policy_flags.h"
 #include "cli/text_formats.h"
 #include "model/ids.h"
 
@@ -49,19 +50,6 @@ Result<std::string> pick(const json::array& items, const std::string& reference,
     return fail(Code::kNotFound, "no {} has the {} or the id \"{}\"", naming.one, naming.name_key, reference);
   if (ids.size() > 1) return ambiguity(reference, ids, naming);
   return ids.front();
-}
-
-Task<Result<json::array>> list_all(ApiClient& api, std::string path, std::vector<http::Field> filters) {
-  json::array items;
-  std::string cursor;
-  do {
-    std::vector<http::Field> query = filters;
-    if (!cursor.empty()) query.push_back({.name = "cursor", .value = cursor});
-    CO_TRY(const json::value page, co_await api.call("GET", path + http::format_query(query)));
-    for (const json::value& item : items_of(field(page, "data"))) items.push_back(item);
-    cursor = text_of(field(page, "next_cursor"));
-  } while (!cursor.empty());
-  co_return items;
 }
 
 Result<> add_time(json::object& object, std::string_view key, std::string_view flag,
@@ -131,6 +119,19 @@ Result<json::object> describe_resources(const SandboxOptions& options) {
 
 std::string sandbox_path(std::string_view id) { return "/v1/sandboxes/" + http::escape(id); }
 
+Task<Result<json::array>> list_all(ApiClient& api, std::string path, std::vector<http::Field> filters) {
+  json::array items;
+  std::string cursor;
+  do {
+    std::vector<http::Field> query = filters;
+    if (!cursor.empty()) query.push_back({.name = "cursor", .value = cursor});
+    CO_TRY(const json::value page, co_await api.call("GET", path + http::format_query(query)));
+    for (const json::value& item : items_of(field(page, "data"))) items.push_back(item);
+    cursor = text_of(field(page, "next_cursor"));
+  } while (!cursor.empty());
+  co_return items;
+}
+
 Task<Result<json::array>> list_sandboxes(ApiClient& api, std::vector<http::Field> filters) {
   return list_all(api, "/v1/sandboxes", std::move(filters));
 }
@@ -159,6 +160,9 @@ Result<json::object> describe_settings(const SettingsOptions& options) {
   json::object body;
   if (options.name) body["name"] = *options.name;
   TRY(add_lifecycle(body, options));
+  if (!options.policy.empty()) {
+    TRY(body["network_policy"], describe_policy(options.policy));
+  }
 
   json::object& metadata = body["metadata"].emplace_object();
   for (const std::string& text : options.labels) {
@@ -172,9 +176,6 @@ Result<json::object> describe_settings(const SettingsOptions& options) {
 }
 
 Result<json::value> describe_sandbox(const SandboxOptions& options) {
-  if (!options.allow.empty()) {
-    return fail(Code::kUnsupported, "--allow is not supported: sandboxes have no network in this version");
-  }
   if (options.snapshot && options.template_name)
     return fail(Code::kInvalid, "--snapshot cannot go with --template");
   if (options.disk_only && !options.snapshot) return fail(Code::kInvalid, "--disk-only needs --snapshot");

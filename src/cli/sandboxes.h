@@ -9,7 +9,10 @@ inline constexpr size_t kShortSandboxId = 12;  // "sbx_" and eight digits.
 
 std::string sandbox_path(std::string_view id);
 
-// Every page, newest first.
+// Every page.
+Task<Result<json::array>> list_all(ApiClient& api, std::string path, std::vector<http::Field> filters = {});
+
+// Likewise, newest first.
 Task<Result<json::array>> list_sandboxes(ApiClient& api, std::vector<http::Field> filters);
 Task<Result<json::array>> list_snapshots(ApiClient& api, std::optional<std::string> sandbox_id);
 
@@ -21,7 +24,7 @@ Task<Result<std::string>> find_sandbox(ApiClient& api, std::string reference);
 Task<Result<std::string>> find_snapshot(ApiClient& api, std::string reference,
                                         std::optional<std::string> sandbox_id = {});
 
-// The body of a fork, or of a create. Both block, to read the environment files.
+// The body of a fork, or of a create. Both block, to read the files that the options name.
 Result<json::object> describe_settings(const SettingsOptions& options);
 Result<json::value> describe_sandbox(const SandboxOptions& options);
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/policy_flags.h"
 #include "cli/sandboxes.h"
 #include "cli/text_formats.h"
 
@@ -50,8 +51,9 @@ Task<Result<int>> roll_back_one(ApiClient& api, RollbackOptions options) {
   co_return co_await print(printable(id) + '\n');
 }
 
-Task<Result<int>> fork_one(ApiClient& api, std::string reference, json::object body, bool as_json) {
-  CO_TRY(const std::string id, co_await find_sandbox(api, std::move(reference)));
+Task<Result<int>> fork_one(ApiClient& api, ForkOptions options, json::object body) {
+  CO_TRY(const std::string id, co_await find_sandbox(api, options.sandbox));
+  CO_TRY(co_await provide_secrets(api, options.children.policy));
   CO_TRY(const json::value operation, co_await perform(api, id, "fork", std::move(body)));
   int status = 0;
   std::string ids;
@@ -61,13 +63,13 @@ Task<Result<int>> fork_one(ApiClient& api, std::string reference, json::object b
     if (field(result, "state") != "succeeded") {
       complain(fmt::format("create {}: {}", child, text_of(field(field(result, "error"), "message"))));
       status = 1;
-    } else if (as_json) {
+    } else if (options.as_json) {
       CO_TRY(children.emplace_back(nullptr), co_await api.call("GET", sandbox_path(child)));
     } else {
       ids += printable(child) + '\n';
     }
   }
-  CO_TRY(co_await print(as_json ? format_json(children) : ids));
+  CO_TRY(co_await print(options.as_json ? format_json(children) : ids));
   co_return status;
 }
 
@@ -78,7 +80,7 @@ Task<Result<json::array>> all_or_those_of(ApiClient& api, std::optional<std::str
   co_return co_await list_snapshots(api, reference);
 }
 
-Task<Result<int>> show_all(ApiClient& api, SnapshotOptions options) {
+Task<Result<int>> show_all(ApiClient& api, VerbOptions options) {
   std::optional<std::string> sandbox;
   if (!options.operands.empty()) sandbox = options.operands[0];
   CO_TRY(const json::array snapshots, co_await all_or_those_of(api, sandbox));
@@ -101,7 +103,7 @@ Task<Result<Words>> find_each(ApiClient& api, Words references, int& status) {
   co_return ids;
 }
 
-Task<Result<int>> remove_each(ApiClient& api, SnapshotOptions options) {
+Task<Result<int>> remove_each(ApiClient& api, VerbOptions options) {
   int status = 0;
   CO_TRY(const Words ids, co_await find_each(api, options.operands, status));
   for (const std::string& id : ids) {
@@ -116,7 +118,7 @@ Task<Result<int>> remove_each(ApiClient& api, SnapshotOptions options) {
   co_return status;
 }
 
-Task<Result<int>> verify_each(ApiClient& api, SnapshotOptions options) {
+Task<Result<int>> verify_each(ApiClient& api, VerbOptions options) {
   int status = 0;
   CO_TRY(Words ids, co_await find_each(api, options.operands, status));
   if (options.operands.empty()) {
@@ -153,12 +155,11 @@ Result<int> roll_back(const DataDirFlag& data_dir, const RollbackOptions& option
 Result<int> fork_sandbox(const DataDirFlag& data_dir, const ForkOptions& options) {
   TRY(json::object body, describe_settings(options.children));
   body["count"] = options.count;
-  return with_api(data_dir,
-                  [&](ApiClient& api) { return fork_one(api, options.sandbox, body, options.as_json); });
+  return with_api(data_dir, [&](ApiClient& api) { return fork_one(api, options, body); });
 }
 
-Result<int> manage_snapshots(const DataDirFlag& data_dir, const SnapshotOptions& options) {
-  Task<Result<int>> (*command)(ApiClient&, SnapshotOptions) = nullptr;
+Result<int> manage_snapshots(const DataDirFlag& data_dir, const VerbOptions& options) {
+  Task<Result<int>> (*command)(ApiClient&, VerbOptions) = nullptr;
   if (options.verb == "ls" && options.operands.size() <= 1) command = show_all;
   if (options.verb == "rm" && !options.operands.empty()) command = remove_each;
   if (options.verb == "verify") command = verify_each;
