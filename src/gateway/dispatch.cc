@@ -106,13 +106,15 @@ class Dispatch {
     }
   }
 
-  // What stays unclear until the deadline names no host.
+  // What stays unclear until the deadline names no host. A bare word may be all that some protocol says.
   Task<Opening> read() {
     if (call_.guest.input().empty() || early_) co_return Opening{};
-    const auto opening = co_await with_deadline(
-        call_.context.clock, is_web_port() ? kOpeningLimit : kSilenceLimit, "", read_until_clear());
-    co_return opening.value_or(Opening{
-        .kind = call_.guest.input().starts_with('\x16') ? Opening::Kind::kTls : Opening::Kind::kOther});
+    const bool may_be_tls = call_.guest.input().starts_with('\x16');
+    const bool must_name = is_web_port() && egress::depends_on_names(gatekeeper().grant());
+    const bool is_patient = may_be_tls || must_name || !judge(unnamed(Traffic::kStream));
+    const auto opening = co_await with_deadline(call_.context.clock, is_patient ? kOpeningLimit : kHeadStart,
+                                                "", read_until_clear());
+    co_return opening.value_or(Opening{.kind = may_be_tls ? Opening::Kind::kTls : Opening::Kind::kOther});
   }
 
   Task<Result<Opening>> read_until_clear() {

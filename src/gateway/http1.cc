@@ -18,13 +18,10 @@ class Http1 {
 
   Task<> run() {
     std::ignore = co_await read_request();
-    while (next_ && !inspector_.has_reached(next_->ticket)) {
-      if (auto reached = co_await inspector_.reach(next_->ticket.destination, kOfferHttp1); !reached) {
-        turn_back(*next_, std::move(reached).error());
-        break;
-      }
+    while (next_ && co_await reach_next()) {
       co_await race(carry_requests(), carry_replies());
       if (upgraded_) co_return co_await relay(call_, std::move(current_->ticket.masker));
+      if (next_ && inspector_.has_reached(next_->ticket)) break;  // So it is the origin that has ended.
     }
     if (current_ && current_->reply_has_begun) co_return;  // It broke, and the guest must see that.
     if (call_.origin && !current_) std::ignore = co_await briefly(call_.origin->finish());
@@ -37,6 +34,13 @@ class Http1 {
  private:
   Task<Result<>> briefly(Task<Result<>> task) {
     return with_deadline(call_.context.clock, kLingerLimit, "close", std::move(task));
+  }
+
+  Task<bool> reach_next() {
+    if (inspector_.has_reached(next_->ticket)) co_return true;
+    const auto reached = co_await inspector_.reach(next_->ticket.destination, kOfferHttp1);
+    if (!reached) turn_back(*next_, reached.error());
+    co_return reached.has_value();
   }
 
   void turn_back(const Exchange& exchange, Denial denial) {

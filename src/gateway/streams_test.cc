@@ -80,7 +80,7 @@ TEST_F(Gateway, RefusesAmbiguousFraming) {
   for (const std::string_view headers :
        {"Content-Length: 1\r\nTransfer-Encoding: chunked\r\n", "Content-Length: 1\r\nContent-Length: 2\r\n",
         "Transfer-Encoding: chunked, identity\r\n", "Transfer-Encoding : chunked\r\n", "Host: b.test\r\n",
-        "X: y\nHost: b.test\r\n"}) {
+        "X: y\r\n z\r\n", "X: y\nHost: b.test\r\n"}) {
     EXPECT_THAT(reply_to(get("a.test", headers)), StartsWith("HTTP/1.1 400")) << headers;
   }
   EXPECT_THAT(reply_to("GET http://b.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n"), StartsWith("HTTP/1.1 400"));

@@ -123,6 +123,8 @@ Result<Parser::Step> Parser::feed(std::string_view bytes) {
   }
   if (pending > head_limit_) return malformed("a chunk's size line or the trailers are too long");
   if (error && !starved) return malformed(error.message());
+  const std::string_view lines = in_head && kind_ == Kind::kRequest ? bytes.substr(0, used) : "";
+  if (lines.contains("\n ") || lines.contains("\n\t")) return malformed("a header is folded over two lines");
   if (in_head && has_head()) TRY(check_framing());
   return Step{.used = used, .body = machine_->body};
 }
