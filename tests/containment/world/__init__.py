@@ -7,6 +7,7 @@ with World() as world:
 """
 
 from .certificates import Authority, Certificate
+from .http2 import Http2Recorder
 from .journal import Journal
 from .namespace import Namespace
 from .network import HOST_V4, HOST_V6, PRIVATE_RANGE, require_sealed
@@ -24,6 +25,7 @@ __all__ = [
     "Certificate",
     "Exchange",
     "Handler",
+    "Http2Recorder",
     "Journal",
     "Lookup",
     "Namespace",

@@ -18,7 +18,7 @@ HOST_LINK, FAR_LINK = "uplink", "downlink"
 
 Kind = Literal["v4", "v6", "private"]
 _RANGES: dict[Kind, str] = {"v4": "203.0.113.0/24", "v6": "2001:db8:1::/112", "private": PRIVATE_RANGE}
-_HOST_MAC, _FAR_MAC = "02:00:00:00:01:01", "02:00:00:00:01:02"
+_HOST_MAC, FAR_MAC = "02:00:00:00:01:01", "02:00:00:00:01:02"
 
 
 def require_sealed() -> None:
@@ -49,12 +49,12 @@ class Network:
             self.internet.call(Path(f"/proc/sys/net/ipv4/conf/{scope}/rp_filter").write_text, "0")
         self.host.ip(
             f"link add {HOST_LINK} address {_HOST_MAC} type veth"
-            f" peer name {FAR_LINK} address {_FAR_MAC} netns {self.internet.path}"
+            f" peer name {FAR_LINK} address {FAR_MAC} netns {self.internet.path}"
         )
         try:
             self.internet.ip(*_link_up(FAR_LINK, FAR_V4, FAR_V6, HOST_V6, _HOST_MAC))
             self.host.ip(
-                *_link_up(HOST_LINK, HOST_V4, HOST_V6, FAR_V6, _FAR_MAC),
+                *_link_up(HOST_LINK, HOST_V4, HOST_V6, FAR_V6, FAR_MAC),
                 *(f"route add {text} via {FAR_V6 if ':' in text else FAR_V4}" for text in _RANGES.values()),
             )
         except OSError:

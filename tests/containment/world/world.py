@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
 from .certificates import Authority, Certificate
+from .http2 import Http2Recorder
 from .network import FAR_LINK, FAR_V4, Kind, Network
 from .origin import Handler, Origin, greet
 from .packets import PacketRecorder
@@ -73,6 +74,9 @@ class World:
         origin = self.origin(*sites, handler=lambda exchange: exchange.reply(status=421))
         origin.sites.update(sites)
         return origin
+
+    def http2(self, *names: str) -> Http2Recorder:
+        return self.keep(Http2Recorder(self.internet, self._place(names, None), self.authority.issue(*names)))
 
     def tcp(
         self, *names: str, port: int = 0, address: str | None = None, greeting: bytes = b""
