@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "base/packet.h"
 #include "base/test_support.h"
 #include "launcher/filter.h"

@@ -1,9 +1,10 @@
-"""How the node keeps a sandbox's gateway, and the root that its guest trusts. No packet leaves a jail here."""
+"""How the node keeps a sandbox's gateway, and the root that its guest trusts."""
 
 import errno
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,23 @@ def test_a_gateway_that_hangs_cannot_keep_a_policy_that_was_withdrawn(server):
         assert server.finish(server.api.patch(sandbox.path, json=change))["state"] == "succeeded"
         assert not Path(f"/proc/{stuck}").exists()
         assert is_refused_at_once(sandbox)
+
+
+def test_while_no_gateway_can_start_a_policy_fails_and_says_why_and_the_sandbox_works(server):
+    squat = "import socket; s = socket.create_server(('198.18.0.1', 53)); print(flush=True); input()"
+    change = {"network_policy": {"mode": "set", "policy": POLICY}}
+    with server.create() as sandbox:
+        gateway = wait_until(sandbox.gateway_pid, "the gateway has started")
+        command = ["nsenter", f"--net=/proc/{sandbox.vmm_pid()}/ns/net", sys.executable, "-c", squat]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as squatter:
+            assert squatter.stdout.readline() == b"\n"
+            os.kill(gateway, signal.SIGKILL)
+            refused = server.api.patch(sandbox.path, json=change)
+            assert refused.status_code == 503
+            assert "could not start: bind a gateway's socket" in refused.text
+            assert sandbox.check("echo works") == "works"
+            squatter.communicate(b"\n", timeout=DEADLINE)
+        wait_until(lambda: sandbox.run(ASK).stdout == "403", "a gateway has the policy after all")
 
 
 @pytest.mark.short
