@@ -6,8 +6,18 @@ target_compile_definitions(airlock PRIVATE AIRLOCK_VERSION="${PROJECT_VERSION}")
 target_compile_options(airlock PRIVATE -Os)  # It only parses arguments, and CLI11 is slow to optimise.
 target_link_libraries(airlock PRIVATE airlock_cli CLI11::CLI11)
 
-# The guest agent is built in, so that airlock is one file. ccache leaves a file with .incbin alone.
-set(guest_agent ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/airlock-guest)
-set_source_files_properties(guest_agent.cc PROPERTIES
-  COMPILE_OPTIONS "-Wa,-I${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" OBJECT_DEPENDS ${guest_agent})
-add_dependencies(airlock_cli airlock-guest)
+# The guest agent and the gateway are built in, so that airlock is one file. ccache leaves a file with .incbin alone.
+function(airlock_build_in program source)
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "-Wa,-I${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+    OBJECT_DEPENDS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${program})
+  add_dependencies(airlock_cli ${program})
+endfunction()
+airlock_build_in(airlock-guest guest_agent.cc)
+airlock_build_in(airlock-gateway gateway_program.cc)
+
+# So is the containment suite, with the commit that it reports.
+set(suite ${CMAKE_CURRENT_BINARY_DIR}/selftest_suite.inc)
+add_custom_target(embed_suite BYPRODUCTS ${suite} COMMENT "Looking at the commit and the containment suite" VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${suite} -P ${PROJECT_SOURCE_DIR}/cmake/embed_suite.cmake)
+set_source_files_properties(selftest_suite.cc PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/src OBJECT_DEPENDS ${suite})
+add_dependencies(airlock_cli embed_suite)

@@ -12,6 +12,8 @@
 #include "cli/vmm_choice.h"
 #include "http/client.h"
 #include "http/url.h"
+#include "launcher/interception.h"
+#include "launcher/network.h"
 #include "vmm/kvm.h"
 
 namespace airlock::cli {
@@ -45,6 +47,14 @@ Finding check_firecracker(const HostOptions& options) {
   const auto parts = split(version.error().message, ';');
   return {"firecracker", asked_for ? kError : kWarning, std::string{parts.front()},
           std::string{parts.size() > 1 ? trim(parts.back()) : "pass the directory of an official release"}};
+}
+
+// In a namespace that is made for the purpose, and gone afterwards.
+Finding check_tproxy() {
+  if (::geteuid() != 0) return {"tproxy", kWarning, "finding out needs root", "sudo airlock doctor"};
+  const auto network = launcher::Network::create();
+  return judge_tproxy(network ? launcher::inside(network->space, launcher::divert_to_gateway)
+                              : Failure{network.error()});
 }
 
 Task<Result<Isolation>> ask_server(std::string url, std::string key) {
@@ -105,6 +115,7 @@ void print_table(const std::vector<Finding>& findings) {
 
 Result<> doctor(const HostOptions& options, bool as_json) {
   std::vector<Finding> findings = check_requirements("/", options.data_dir);
+  findings.push_back(check_tproxy());
   findings.push_back(check_firecracker(options));
   std::ranges::move(check_guidance("/"), std::back_inserter(findings));
   findings.push_back(check_isolation(options));

@@ -70,6 +70,13 @@ Finding check_space(Path directory) {
 
 }  // namespace
 
+Finding judge_tproxy(const Result<>& diverted) {
+  if (diverted) return {"tproxy", kOk, "nftables can divert a sandbox's traffic to its gateway"};
+  return {"tproxy", kWarning, "no sandbox can have a network policy: " + diverted.error().message,
+          "sudo modprobe nft_tproxy, on the host if this is a container; or boot a kernel with "
+          "CONFIG_NFT_TPROXY"};
+}
+
 std::vector<Finding> check_requirements(const Path& root, const Path& data_dir) {
   std::vector findings{check_kernel(root), check_cgroups(root), check_tun(root), check_kvm(root),
                        check_program(vmm::kQemuProgram, "qemu-system-x86")};

@@ -26,6 +26,9 @@ struct Finding {
 // What any sandbox needs.
 std::vector<Finding> check_requirements(const Path& root, const Path& data_dir);
 
+// What a network policy needs, given the outcome of a try at diverting traffic.
+Finding judge_tproxy(const Result<>& diverted);
+
 // What makes a host safer for guests that do not trust each other.
 std::vector<Finding> check_guidance(const Path& root);
 

@@ -64,5 +64,12 @@ TEST_F(Doctor, EachFaultIsFoundAndHasAFix) {
   }
 }
 
+TEST(Tproxy, ItsLackIsAWarningThatNamesTheModule) {
+  EXPECT_EQ(judge_tproxy({}).verdict, kOk);
+  const Finding finding = judge_tproxy(fail(Code::kUnsupported, "No such file"));
+  EXPECT_EQ(finding.verdict, kWarning);
+  EXPECT_THAT(finding.fix, ::testing::HasSubstr("modprobe nft_tproxy"));
+}
+
 }  // namespace
 }  // namespace airlock::cli

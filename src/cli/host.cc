@@ -10,10 +10,13 @@
 #include <thread>
 
 #include "base/crypto.h"
+#include "base/sealed_file.h"
 #include "base/text.h"
 #include "cli/data_dir.h"
+#include "cli/gateway_program.h"
 #include "cli/guest_agent.h"
 #include "cli/master_key.h"
+#include "cli/server_egress.h"
 #include "cli/vmm_choice.h"
 #include "launcher/mounts.h"
 #include "launcher/privileges.h"
@@ -48,6 +51,18 @@ void allow_many_files() {
   ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
+// All but the authority. Only a server's sandboxes have a policy, so the others need no settings.
+Result<node::Egress> prepare_egress(const EgressOptions& options, Host::Purpose purpose) {
+  node::Egress egress{.build = sha256(gateway_program())};
+  std::string roots;
+  if (purpose == Host::Purpose::kServe) {
+    TRY(egress.platform, make_platform(options));
+    TRY(roots, trusted_roots(options));
+  }
+  TRY(egress.roots, make_sealed_file("roots", roots, 0444));
+  return egress;
+}
+
 // A boot's error, in one line.
 std::string summary(const Error& error) {
   for (const Error::Detail& detail : error.details) {
@@ -69,6 +84,8 @@ void print_progress(std::string_view line) { fmt::print(stderr, "{}\n", printabl
 Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, Purpose purpose,
                                             const Progress& progress) {
   if (::geteuid() != 0) return fail(Code::kForbidden, "making jails needs root; run this with sudo");
+  TRY(node::Egress egress,
+      prepare_egress(options.egress, purpose));  // A bad option should not wait for a set-up.
   TRY(const Path data_dir, make_data_dir(options.data_dir));
   auto host = std::make_unique<Host>();
   TRY(host->lock_, lock_data_dir(data_dir, progress));
@@ -88,6 +105,8 @@ Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, Purpose 
   if (!key && purpose != Purpose::kServe && !options.master_key)
     key = random_bytes(snapshot::kMasterKeyBytes);
   TRY(host->node_.master_key, std::move(key));
+  TRY(egress.authority, node::EgressAuthority::derive(host->node_.master_key));
+  host->node_.egress = std::make_shared<const node::Egress>(std::move(egress));
 
   // A server does not try the network again at each start.
   if (purpose == Purpose::kSetUp || (purpose == Purpose::kServe && !image::load(images))) {
@@ -106,8 +125,10 @@ Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, Purpose 
 
   allow_many_files();
   choice.programs.holder = sha256(data_dir.native());
+  choice.programs.gateway = gateway_program();
   TRY(launcher::Connection connection, launcher::fork_launcher(choice.programs, host->lock_));
   host->launcher_.emplace(std::move(connection));
+  for (const std::string_view program : {gateway_program(), guest_agent()}) release_pages(program);
   return host;
 }
 

@@ -49,6 +49,7 @@ class Host {
   const std::vector<std::string>& passed_over() const { return passed_over_; }
 
   const std::string& api_key() const { return api_key_; }
+  const std::string& master_key() const { return node_.master_key; }
   const Path& state_directory() const { return node_.directory; }
   launcher::Launcher& launcher() { return *launcher_; }
 

@@ -10,6 +10,16 @@
 
 namespace airlock::cli {
 
+// As they were typed. See server_egress.h.
+struct EgressOptions {
+  std::vector<std::string> resolvers;
+  std::vector<std::string> upstream_cas;
+  std::optional<std::string> proxy;
+  std::vector<std::string> no_proxy;
+  std::vector<std::string> reachable;
+  std::vector<std::string> blocked;
+};
+
 // What `setup`, `serve` and `doctor` share.
 struct HostOptions {
   Path data_dir;
@@ -24,6 +34,7 @@ struct HostOptions {
   RateLimits rates;
   std::optional<Path> master_key;
   uint32_t disk_reserve_mib = 1024;
+  EgressOptions egress;  // Only `serve` has them.
 };
 
 struct ServeOptions {

@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/host_commands.h"
+#include "cli/selftest.h"
 #include "cli/subcommand.h"
 #include "node/pool_size.h"
 
@@ -19,6 +20,7 @@ constexpr int kFailedAroundCommand = 125;  // For run and exec, whose command ma
 
 struct Options : Arguments {
   bool as_json = false;
+  std::string only;
   ServeOptions serve;
 };
 
@@ -44,11 +46,17 @@ void add_rate(CLI::App& app, const std::string& name, uint32_t& rate, uint32_t m
       ->type_name("N");
 }
 
-void add_host(CLI::App& app, Options& options) {
-  HostOptions& host = options.serve.host;
+void add_vmm_and_images(CLI::App& app, HostOptions& host) {
   add_value(app, "--vmm", host.vmm, "NAME", "Which VMM to use [auto]")
       ->check(CLI::IsMember({"auto", "firecracker", "qemu"}));
   add_value(app, "--firecracker", host.firecracker, "DIR", "Where firecracker and jailer are");
+  add_value(app, "--kernel", host.kernel, "FILE", "A guest kernel of your own");
+  add_value(app, "--mirror", host.mirror, "URL[,SECURITY_URL]", "A Debian mirror, instead of this machine's");
+}
+
+void add_host(CLI::App& app, Options& options) {
+  HostOptions& host = options.serve.host;
+  add_vmm_and_images(app, host);
   app.add_flag("--allow-unfiltered-firecracker", host.allow_unfiltered_vmm,
                "Accept a Firecracker that has no seccomp filters");
   add_value(app, "--firecracker-releases", host.firecracker_releases, "URL",
@@ -60,12 +68,25 @@ void add_host(CLI::App& app, Options& options) {
            "Operations a second for each disk");
   add_rate(app, "--network-rate", host.rates.network_mib, kMostRates.network_mib,
            "MiB a second for each link, each way");
-  add_value(app, "--kernel", host.kernel, "FILE", "A guest kernel of your own");
-  add_value(app, "--mirror", host.mirror, "URL[,SECURITY_URL]", "A Debian mirror, instead of this machine's");
   add_number(app, "--watchdog", host.watchdog_seconds, "SECONDS",
              "Kill a VMM that does not answer for this long");
   add_value(app, "--master-key", host.master_key, "FILE", "The key for snapshots [the data directory's]");
   add_rate(app, "--disk-reserve", host.disk_reserve_mib, 1'000'000, "MiB of the host's disk to keep free");
+}
+
+void add_gateways(CLI::App& app, EgressOptions& egress) {
+  const auto add_list = [&](const char* name, std::vector<std::string>& values, const char* shape,
+                            const char* help) {
+    app.add_option(name, values, help)->type_name(shape)->allow_extra_args(false);
+  };
+  add_list("--resolver", egress.resolvers, "ADDRESS[:PORT]",
+           "A DNS server for sandboxes' lookups [the host's]");
+  add_list("--upstream-ca", egress.upstream_cas, "FILE", "More roots to trust when a gateway dials out");
+  add_value(app, "--upstream-proxy", egress.proxy, "URL",
+            "An HTTP proxy for all of sandboxes' TCP [$AIRLOCK_UPSTREAM_PROXY]");
+  add_list("--no-proxy", egress.no_proxy, "HOST|CIDR", "What to dial without that proxy");
+  add_list("--reachable", egress.reachable, "CIDR", "Private or local addresses that a policy may allow");
+  add_list("--block", egress.blocked, "CIDR", "Addresses that no policy can allow");
 }
 
 void add_serve(CLI::App& app, Options& options) {
@@ -87,6 +108,7 @@ void add_serve(CLI::App& app, Options& options) {
   add_value(app, "--on-exit", serve.on_exit, "ACTION",
             "Whether to suspend or keep running sandboxes [suspend]")
       ->check(CLI::IsMember({"suspend", "keep"}));
+  add_gateways(app, serve.host.egress);
   app.add_flag("-v,--verbose", serve.verbose, "Log in more detail");
   app.add_flag("--transient", serve.transient)->group("");
   add_host(app, options);
@@ -120,6 +142,17 @@ std::vector<Subcommand> host_subcommands() {
              app.add_flag("--json", o.as_json, "Print JSON, for scripts");
            },
            [](Options& o) { return as_status(doctor(with_data_dir(o).host, o.as_json)); })},
+      {.name = "selftest",
+       .summary = "Check, from inside real guests, that they are contained",
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             add_vmm_and_images(app, o.serve.host);
+             add_value(app, "-k", o.only, "WORD", "Run only the cases with this in their names");
+             app.add_flag("--json", o.as_json, "Print JSON, for scripts");
+           },
+           [](Options& o) {
+             return selftest({.host = with_data_dir(o).host, .only = o.only, .as_json = o.as_json});
+           })},
   };
 }
 

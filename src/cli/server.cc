@@ -90,7 +90,8 @@ class Server {
         .admission = {.memory_overcommit = options_.memory_overcommit,
                       .disk_overcommit = options_.disk_overcommit,
                       .wait = from_seconds(options_.admission_wait_seconds)},
-        .on_exit = options_.on_exit == "keep" ? control::OnExit::kKeep : control::OnExit::kSuspend};
+        .on_exit = options_.on_exit == "keep" ? control::OnExit::kKeep : control::OnExit::kSuspend,
+        .master_key = host_.master_key()};
     CO_TRY(control_, co_await control::Control::start(*node_, clock_, settings));
     CO_TRY(co_await control_->tenants().set_bootstrap_key(host_.api_key()));
     sessions_.emplace(executor_, *control_, clock_);

@@ -3,8 +3,11 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "base/child.h"
 #include "cli/data_dir.h"
+#include "cli/server_egress.h"
 
 namespace airlock::cli {
 namespace {
@@ -35,6 +38,9 @@ Result<TransientServer> TransientServer::start(const Path& data_dir) {
   };
   auto argv = way_to_root();
   if (!argv) return by_hand(argv.error().message);
+  if (!argv->empty() && std::getenv(kUpstreamProxyVariable) != nullptr) {
+    argv->insert(argv->begin() + 1, fmt::format("--preserve-env={}", kUpstreamProxyVariable));
+  }
   std::error_code error;
   const Path self = std::filesystem::read_symlink("/proc/self/exe", error);
   argv->insert(argv->end(),
