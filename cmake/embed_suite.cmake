@@ -9,7 +9,8 @@ if(EXISTS ${ROOT}/.git)
   execute_process(COMMAND ${git} rev-parse HEAD
     RESULT_VARIABLE status OUTPUT_VARIABLE hash OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   if(status STREQUAL "0")
-    execute_process(COMMAND ${git} status --porcelain OUTPUT_VARIABLE changes ERROR_QUIET)
+    execute_process(COMMAND ${git} status --porcelain -- CMakeLists.txt cmake images src tests/containment
+      OUTPUT_VARIABLE changes ERROR_QUIET)
     set(commit ${hash})
     if(NOT changes STREQUAL "")
       string(APPEND commit -dirty)

@@ -7,7 +7,7 @@
 
 namespace airlock::cli {
 
-// What the program was built from: a hash, with "-dirty" after it if files had changed; or "unknown".
+// What the program was built from: a hash, with "-dirty" after it if its sources had changed; or "unknown".
 std::string_view source_commit();
 
 // Makes the Python package "containment" in `folder`.
