@@ -93,7 +93,7 @@ int main(int argc, char** argv) {
   app.add_option("--vmm", options.host.vmm, "As for airlock serve");
   app.add_option("--firecracker", options.host.firecracker, "As for airlock serve");
   app.add_flag("--allow-unfiltered-firecracker", options.host.allow_unfiltered_vmm, "As for airlock serve");
-  app.add_option("--figures", options.figures, "Which tables to print")
+  app.add_option("--figures", options.figures, "Which tables to print. For the gateway's, say egress")
       ->check(CLI::IsMember({"all", "commands", "lifecycle"}));
   app.add_option("--creates", plan.creates, "Samples of a create")->check(samples);
   app.add_option("--commands", plan.commands, "Samples of a command")->check(samples);
