@@ -6,10 +6,12 @@ target_compile_definitions(airlock PRIVATE AIRLOCK_VERSION="${PROJECT_VERSION}")
 target_compile_options(airlock PRIVATE -Os)  # It only parses arguments, and CLI11 is slow to optimise.
 target_link_libraries(airlock PRIVATE airlock_cli CLI11::CLI11)
 
-# The guest agent and the gateway are built in, so that airlock is one file. ccache leaves a file with .incbin alone.
+# The guest agent and the gateway are built in, so that airlock is one file. In its depend mode ccache does not see
+# an .incbin, and hashes only what the dependency file lists.
 function(airlock_build_in program source)
-  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "-Wa,-I${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
-    OBJECT_DEPENDS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${program})
+  set(built ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${program})
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${built}
+    COMPILE_OPTIONS "-Wa,-I${CMAKE_RUNTIME_OUTPUT_DIRECTORY};-Xclang;-fdepfile-entry=${built}")
   add_dependencies(airlock_cli ${program})
 endfunction()
 airlock_build_in(airlock-guest guest_agent.cc)
