@@ -175,6 +175,18 @@ Result<JsonDocument> JsonDocument::parse(std::string_view text) {
   return document;
 }
 
+std::string JsonDocument::blank_comments(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    const std::string_view token = first_token(text);
+    text.remove_prefix(token.size());
+    const bool is_comment =
+        token.starts_with("//") || (token.size() >= 4 && token.starts_with("/*") && token.ends_with("*/"));
+    plain += is_comment ? std::string(token.size(), ' ') : token;
+  }
+  return plain;
+}
+
 std::optional<std::string_view> JsonDocument::find_repeated_key(std::string_view text) {
   std::vector<std::set<std::string>> open_objects;
   std::string_view last_string;

@@ -100,6 +100,10 @@ class JsonDocument {
 
   static Result<JsonDocument> parse(std::string_view text);
 
+  // With a space for each byte of a comment. Boost 1.81's own reading of them leaves the text after a bad
+  // one.
+  static std::string blank_comments(std::string_view text);
+
   // Of text that is valid JSON, comments aside: the first key that its object has had before, with its
   // quotes, as a part of `text`. A parser keeps the last value of such a key, and says nothing.
   static std::optional<std::string_view> find_repeated_key(std::string_view text);

@@ -58,11 +58,10 @@ Result<json::value> parse_json_file(std::string_view content) {
   TRY(const std::string text, normalise_text(content));
   if (trim(text).empty()) return fail(Code::kInvalid, "line 1: the file is empty");
   json::parse_options options;
-  options.allow_comments = true;
   options.allow_trailing_commas = true;
   json::stream_parser parser{{}, options};
   boost::system::error_code error;
-  const size_t taken = parser.write(text, error);
+  const size_t taken = parser.write(api::JsonDocument::blank_comments(text), error);
   if (!error) parser.finish(error);
   if (error) return explain(text, taken, error);
   if (const auto key = api::JsonDocument::find_repeated_key(text))

@@ -20,6 +20,8 @@ TEST(JsonFile, AnErrorGivesItsLineAndColumnAndCause) {
            {"{\r\n  \"é\": 1 \"b\": 2}", "line 2, column 10: not valid JSON"},
            {"{\n  “a”: 1}", "line 2, column 3: JSON takes only straight double quotes"},
            {"{\"a\": [1,\n 2]\n\n", "line 2, column 4: the JSON ends too soon"},
+           {"{\"a\":/ 1}", "line 1, column 6: not valid JSON"},
+           {"{} /* open", "line 1, column 4: more follows"},
            {"{}\n{}", "line 2, column 1: more follows"},
            {"{\"a\": \"caf\xE9\"}", "save the file as UTF-8"},
            {"{\"deny\": [1],\n \"deny\": [2]}", "line 2, column 2: \"deny\" comes twice"},
