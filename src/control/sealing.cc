@@ -17,7 +17,7 @@ constexpr size_t kNonceBytes = 12;
 constexpr size_t kTagBytes = 16;
 
 using Cipher = std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)>;
-const Error::Detail kUnreadable{"reason", "secret_unreadable"};
+Error::Detail unreadable_reason() { return {"reason", "secret_unreadable"}; }
 
 enum class Direction { kDecrypt = 0, kEncrypt = 1 };
 
@@ -64,7 +64,7 @@ Failure does_not_open(const SecretRecord& record) {
            "the secret {} cannot be decrypted: the master key is wrong, or its record is damaged; start the "
            "server with the key that it was stored under, or set it again",
            record.name);
-  failure.error().details = {kUnreadable};
+  failure.error().details = {unreadable_reason()};
   return failure;
 }
 
@@ -96,6 +96,8 @@ Result<std::string> unseal(std::string_view master_key, const TenantId& tenant, 
   return text;
 }
 
-bool is_unreadable_secret(const Error& error) { return std::ranges::count(error.details, kUnreadable) > 0; }
+bool is_unreadable_secret(const Error& error) {
+  return std::ranges::count(error.details, unreadable_reason()) > 0;
+}
 
 }  // namespace airlock::control

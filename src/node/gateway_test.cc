@@ -19,7 +19,7 @@ namespace {
 
 using egress::Grant;
 
-const std::string kMasterKey(32, 'k');
+constexpr std::string_view kMasterKey = "kkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkk";
 
 Grant a_grant(std::string label = "rule") {
   return {.policy = {{.rules = {{.label = std::move(label), .target = egress::Range{}}}}}};

@@ -1,7 +1,7 @@
 // What a node and a sandbox's gateway say to each other, in frames. gateway.proto has the encoding.
 //
-// The gateway begins with GatewayHello. It answers each GatewaySetup with SetupDone, once the connections that
-// this denies are closed, and each TakeDecisions with Decisions.
+// The gateway begins with GatewayHello. It answers each GatewaySetup with SetupDone, once the connections
+// that this denies are closed, and each TakeDecisions with Decisions.
 #pragma once
 
 #include <string>

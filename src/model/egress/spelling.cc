@@ -26,7 +26,7 @@ bool is_repository_part(std::string_view part) {
 Result<std::string> take_scheme(std::string_view& text) {
   const size_t end = text.find("://");
   if (end == kNowhere || text.find('/') < end) return "";
-  const std::string scheme = lowered(text.substr(0, end));
+  std::string scheme = lowered(text.substr(0, end));
   text.remove_prefix(end + 3);
   if (scheme == "ws" || scheme == "wss") return scheme == "ws" ? "http" : "https";
   if (scheme == "http" || scheme == "https" || scheme == "tcp" || scheme == "udp") return scheme;
