@@ -46,8 +46,9 @@ class Dispatch {
     if (is_http && (names_matter || !judge(unnamed(Traffic::kStream)))) {
       call_.hang_up();
       Inspector inspector{call_, std::nullopt};
-      co_return co_await (opening.kind == Opening::Kind::kHttp1 ? serve_http1(inspector)
-                                                                : serve_http2(inspector));
+      co_return co_await (opening.kind == Opening::Kind::kHttp1
+                              ? serve_http1(inspector)
+                              : serve_http2(inspector, take_http2_place(call_.context)));
     }
     // Web traffic that names no host could be for one that is denied.
     const bool is_tls = opening.kind == Opening::Kind::kTls;
@@ -201,15 +202,15 @@ class Dispatch {
   Task<Result<>> terminate(Inspector& inspector, const Opening& opening, bool is_allowed) {
     Context& context = call_.context;
     const bool has_choice = opening.offers_http2 && opening.offers_http1;
-    if (has_choice && is_allowed && context.http2_connections < kMostHttp2Connections) {
-      co_await inspector.reach_ahead(kOfferBoth);
-    }
+    Http2Place place = opening.offers_http2 ? take_http2_place(context) : nullptr;
+    if (has_choice && is_allowed && place) co_await inspector.reach_ahead(kOfferBoth);
     const bool is_http2 =
         has_choice ? call_.origin && call_.origin->negotiated_protocol() == "h2" : opening.offers_http2;
+    if (!is_http2) place.reset();
     CO_TRY(Ssl ssl, context.tls.for_guest(*opening.server_name, is_http2 ? kOfferHttp2 : kOfferHttp1));
     CO_TRY(co_await with_deadline(context.clock, kOpeningLimit, "shake hands",
                                   call_.guest.start_tls(std::move(ssl))));
-    co_await (is_http2 ? serve_http2(inspector) : serve_http1(inspector));
+    co_await (is_http2 ? serve_http2(inspector, std::move(place)) : serve_http1(inspector));
     co_return Result<>{};
   }
 

@@ -40,7 +40,12 @@ std::string Exchange::format_request(const egress::Proxy* proxy) {
   if (head.is_websocket || is_last) headers.add("Connection", head.is_websocket ? "Upgrade" : "close");
   if (proxy != nullptr) {
     head.target.insert(0, "http://" + authority_of(ticket.destination));
-    if (!proxy->authorization.empty()) headers.add("Proxy-Authorization", proxy->authorization);
+    if (const std::string& authorization = proxy->authorization; !authorization.empty()) {
+      headers.add("Proxy-Authorization", authorization);
+      // A proxy may quote the request, in an error or for a TRACE. Padding is what it would escape.
+      const std::string token = authorization.substr(authorization.find(' ') + 1);
+      ticket.masker = Masker{{token.substr(0, token.find('='))}};
+    }
   }
   return format_head(fmt::format("{} {} HTTP/1.{}\r\nHost: {}", head.method, head.target,
                                  sent.http_1_1 ? 1 : 0, *head.authority),

@@ -1,6 +1,5 @@
 #include "gateway/http2.h"
 
-#include "base/defer.h"
 #include "gateway/http2_bridge.h"
 
 namespace airlock::gateway {
@@ -82,14 +81,17 @@ class Http2 {
 
 }  // namespace
 
-Task<> serve_http2(Inspector& inspector) {
-  size_t& count = inspector.call().context.http2_connections;
-  if (count >= kMostHttp2Connections) {
+Http2Place take_http2_place(Context& context) {
+  if (context.http2_connections >= kMostHttp2Connections) return nullptr;
+  ++context.http2_connections;
+  return {&context, [](Context* shared) { --shared->http2_connections; }};
+}
+
+Task<> serve_http2(Inspector& inspector, Http2Place place) {
+  if (!place) {
     inspector.refuse_unread(Denial::refused("gateway: too many HTTP/2 connections"));
     co_return;
   }
-  ++count;
-  const Defer leave{[&] { --count; }};
   Http2 http2{inspector};
   co_await http2.run();
 }

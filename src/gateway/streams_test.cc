@@ -142,6 +142,17 @@ TEST_F(Gateway, AddsASecretInPlaceOfTheGuestsHeaderAndMasksItsEcho) {
   EXPECT_THAT(context.journal.take(), ElementsAre(Field(&egress::Decision::detail, "key")));
 }
 
+TEST_F(Gateway, MasksTheCredentialsOfAProxyThatQuotesTheRequest) {
+  egress::Platform platform = context.gatekeeper.platform();
+  platform.proxy = {.endpoints = {origin.endpoint}, .authorization = "Basic dXNlcjpwdw=="};
+  context.gatekeeper.update(platform, context.gatekeeper.grant());
+  const End guest = dial();
+  const End proxy = arrive(*guest, get("a.test"));
+  send(*proxy, "HTTP/1.1 503 No\r\n\r\n" + receive(*proxy, kEndOfHead));
+  must(run(proxy->finish()));
+  EXPECT_THAT(receive(*guest), HasSubstr("Proxy-Authorization: Basic **********=="));
+}
+
 TEST_F(Gateway, AddsNoSecretWithoutTls) {
   give_secret();
   const End guest = dial();
