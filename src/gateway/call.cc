@@ -46,8 +46,18 @@ Query Call::by_name(egress::Traffic traffic, egress::Hostname name) const {
   return {.traffic = traffic, .route = Route::kByName, .name = std::move(name), .port = dialled.port};
 }
 
+bool Call::goes_by_proxy(const Query& query) const {
+  const auto& proxy = context.gatekeeper.platform().proxy;
+  return proxy && !bypasses(*proxy, query);
+}
+
+bool Call::may_go_by_address(const egress::Verdict& by_name) const {
+  return !by_name ||
+         (by_name.access == egress::Access::kOpen && !goes_by_proxy(by_address(egress::Traffic::kWeb)));
+}
+
 Allowed<> Call::hold(Gatekeeper::Terms terms) {
-  egress::Verdict verdict = context.gatekeeper.judge(terms.query);
+  egress::Verdict verdict = context.gatekeeper.judge(terms.query, terms.known_as);
   if (verdict.access < terms.least) return std::unexpected{Denial::refused(std::move(verdict.rule))};
   permits_.push_back(context.gatekeeper.permit(std::move(terms), *this));
   return {};
@@ -113,8 +123,7 @@ Task<Allowed<>> Call::dial(Gatekeeper::Terms terms, bool speaks_http) {
   hang_up();
   Allowed<> reached = hold(terms);
   if (!reached) co_return reached;
-  const auto& proxy = context.gatekeeper.platform().proxy;
-  if (proxy && !bypasses(*proxy, terms.query)) {
+  if (goes_by_proxy(terms.query)) {
     reached = co_await dial_proxy(std::move(terms), speaks_http);
   } else if (!terms.query.address) {
     reached = co_await dial_name(std::move(terms));

@@ -31,6 +31,12 @@ class Call final : public Revocable {
   egress::Query by_address(egress::Traffic traffic, std::optional<egress::Hostname> claimed = {}) const;
   egress::Query by_name(egress::Traffic traffic, egress::Hostname name) const;
 
+  bool goes_by_proxy(const egress::Query& query) const;
+
+  // For web traffic with that verdict on its name: whether to try the address that was dialled instead. A
+  // name's rule is served by name, and so is a default behind a proxy, whose own rules are about names.
+  bool may_go_by_address(const egress::Verdict& by_name) const;
+
   // Replaces `origin`. Each address is judged right before it is dialled, and a name's come from the
   // gateway's own resolver. With `speaks_http`, a proxy is not asked for a tunnel.
   Task<Allowed<>> dial(Gatekeeper::Terms terms, bool speaks_http = false);

@@ -41,9 +41,9 @@ Channel::~Channel() {
 
 void Channel::cut() {
   boost::system::error_code ignored;
-  // Not through Asio, which undoes this setting when it closes a socket.
-  const linger reset{.l_onoff = 1, .l_linger = 0};
-  if (socket_->is_open()) ::setsockopt(socket_->native_handle(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+  // The jail does not allow SO_LINGER, which is the other way to reset one.
+  const sockaddr nowhere{.sa_family = AF_UNSPEC};
+  if (socket_->is_open()) std::ignore = ::connect(socket_->native_handle(), &nowhere, sizeof nowhere);
   socket_->close(ignored);
   error_ = ECONNABORTED;
   input_.clear();
@@ -84,8 +84,9 @@ Failure Channel::tls_failure() const {
   return fail(Code::kUnavailable, "TLS: {}", reason != nullptr ? reason : "the connection broke");
 }
 
-// Whether it added to the input.
+// Whether it added to the input. What came before a fault is given first.
 Result<bool> Channel::decrypt() {
+  if (tls_fault_) return *tls_fault_;
   if (ended_ || (encrypted_input_.data().empty() && SSL_pending(ssl_.get()) == 0)) return false;
   const std::span<char> space = input_.space();
   if (space.empty()) return fail(Code::kTooLarge, "a message is too long");
@@ -95,12 +96,13 @@ Result<bool> Channel::decrypt() {
     if (SSL_read_ex(ssl_.get(), space.data() + total, space.size() - total, &count) != 1) {
       const int why = SSL_get_error(ssl_.get(), 0);
       ended_ = why == SSL_ERROR_ZERO_RETURN;
-      if (why != SSL_ERROR_WANT_READ && !ended_) return tls_failure();
+      if (why != SSL_ERROR_WANT_READ && !ended_) tls_fault_ = tls_failure();
       break;
     }
     total += count;
   }
   input_.filled(total);
+  if (total == 0 && tls_fault_) return *tls_fault_;
   return total > 0;
 }
 
@@ -120,6 +122,7 @@ Task<Result<bool>> Channel::fill() {
     into.filled(count);
     bytes_received_ += count;
     if (error == asio::error::eof) {
+      if (error_ == ECONNRESET) co_return system_failure(error_, "read");  // The kernel tells only once.
       ended_ = true;
       truncated_ = ssl_ != nullptr;
     } else if (error) {
@@ -130,6 +133,12 @@ Task<Result<bool>> Channel::fill() {
     }
   }
   co_return system_failure(ECONNABORTED, "read");
+}
+
+Task<std::optional<Result<bool>>> Channel::fill_within(Clock& clock, Duration patience) {
+  std::optional<Result<bool>> filled;
+  co_await race(store_in(filled, fill()), clock.sleep(patience));
+  co_return filled;
 }
 
 Task<Result<>> Channel::discard_input() {

@@ -4,20 +4,25 @@
 #include <openssl/bio.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/task.h"
 #include "gateway/buffer.h"
 
 namespace airlock::gateway {
 
+// How long to go on reading from a peer that takes no more, since it may have said why.
+inline constexpr Duration kLingerLimit = 5s;
+
 struct SslFree {
   void operator()(SSL* ssl) const;
 };
 using Ssl = std::unique_ptr<SSL, SslFree>;
 
-// One task may read while others write. No call has a deadline of its own.
+// One task may read while others write. No call but fill_within() has a deadline.
 class Channel {
  public:
   Channel(const Executor& executor, Fd socket);
@@ -31,7 +36,8 @@ class Channel {
 
   // Adds to the input, or gives false at its end. Cancelling this loses nothing.
   Task<Result<bool>> fill();
-  Task<Result<>> discard_input();  // Up to its end.
+  Task<std::optional<Result<bool>>> fill_within(Clock& clock, Duration patience);  // Or nothing.
+  Task<Result<>> discard_input();                                                  // Up to its end.
   uint64_t bytes_received() const { return bytes_received_; }
 
   // Whether TLS ended without the peer's saying so, which a third party can bring about.
@@ -67,6 +73,7 @@ class Channel {
   std::string queued_;  // Small pieces, which will share a record and a packet.
   std::string unsent_;  // As it goes on the wire.
   int error_ = 0;       // Of the output.
+  std::optional<Failure> tls_fault_;
   uint64_t bytes_received_ = 0;
   bool ended_ = false;
   bool truncated_ = false;

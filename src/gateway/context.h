@@ -18,6 +18,7 @@ struct Context {
   AddressBook book = {};
   Tls tls{clock};
   size_t http2_connections = 0;
+  size_t http2_spare_bytes = 64 * kMiB;  // See Backlog.
 };
 
 }  // namespace airlock::gateway

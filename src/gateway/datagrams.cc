@@ -6,7 +6,6 @@
 #include <bit>
 #include <cstring>
 
-#include "base/stream.h"
 #include "gateway/name_service.h"
 #include "gateway/reader.h"
 #include "gateway/sockets.h"
@@ -49,7 +48,7 @@ Datagrams::~Datagrams() = default;
 
 Task<Result<>> Datagrams::run() {
   while (true) {
-    CO_TRY(co_await wait_readable(socket_));
+    CO_TRY(co_await wait_for_input(context_.clock, socket_));
     for (int count = 0; count < kMostInATurn && receive(); ++count) {
     }
   }
@@ -158,7 +157,7 @@ Datagrams::Flow* Datagrams::open_flow(const Ends& ends) {
 Task<> Datagrams::carry_replies(Ends ends, std::weak_ptr<Flow> watched) {
   // A copy of its own, since the flow may go during a wait.
   const auto socket = watched.expired() ? Fd{} : duplicate(watched.lock()->socket.get());
-  while (socket && co_await wait_readable(*socket)) {
+  while (socket && co_await wait_for_input(context_.clock, *socket)) {
     const std::shared_ptr<Flow> flow = watched.lock();
     if (!flow || !flow->socket) co_return;
     for (int count = 0; count < kMostInATurn; ++count) {

@@ -23,6 +23,9 @@ constexpr Duration kOpeningLimit = 30s;
 constexpr Duration kHeadStart = 250ms;
 constexpr Duration kSilenceLimit = 10s;
 
+// Of the names that one address was given for, so many of the latest can deny it.
+constexpr size_t kMostKnownAs = 16;
+
 constexpr std::string_view kAccessDeniedAlert{"\x15\x03\x03\x00\x02\x02\x31", 7};
 
 class Dispatch {
@@ -42,8 +45,9 @@ class Dispatch {
     if (opening.kind == Opening::Kind::kTls && opening.server_name) co_return co_await serve_tls(opening);
 
     const bool is_http = opening.kind == Opening::Kind::kHttp1 || opening.kind == Opening::Kind::kHttp2;
-    const bool names_matter = egress::depends_on_names(gatekeeper().grant());
-    if (is_http && (names_matter || !judge(unnamed(Traffic::kStream)))) {
+    Query query = unnamed(Traffic::kStream);
+    // Proxies give tunnels only to a few ports, and 80 is seldom one.
+    if (is_http && (names_matter() || !judge(query) || call_.goes_by_proxy(query))) {
       call_.hang_up();
       Inspector inspector{call_, std::nullopt};
       co_return co_await (opening.kind == Opening::Kind::kHttp1
@@ -53,16 +57,19 @@ class Dispatch {
     // Web traffic that names no host could be for one that is denied.
     const bool is_tls = opening.kind == Opening::Kind::kTls;
     const bool is_web = is_tls || is_http || is_web_port();
-    Query query = unnamed(Traffic::kStream);
     const Query as_web = unnamed(Traffic::kWeb);
     if ((is_tls && !query.name) || (is_web && judge(query) && judge(as_web).access < Access::kRelayed))
       query = as_web;
-    co_await pass_on({.query = query, .hides_names = is_web && !names_matter}, Decision::Kind::kTcp);
+    co_await pass_on({.query = query, .hides_names = is_web && !names_matter()}, Decision::Kind::kTcp);
   }
 
  private:
   const Gatekeeper& gatekeeper() const { return call_.context.gatekeeper; }
-  egress::Verdict judge(const Query& query) const { return gatekeeper().judge(query); }
+  egress::Verdict judge(const Query& query) const { return gatekeeper().judge(query, known_as()); }
+  std::span<const Hostname> known_as() const {
+    return {names_.data(), std::min(names_.size(), kMostKnownAs)};
+  }
+  bool names_matter() const { return egress::denies_a_name(gatekeeper().grant(), call_.dialled.port); }
   bool is_web_port() const { return call_.dialled.port == 80 || call_.dialled.port == 443; }
 
   // For bytes that name no host.
@@ -98,7 +105,7 @@ class Dispatch {
     const Duration patience = is_web_port() ? kOpeningLimit : may_dial ? kHeadStart : kSilenceLimit;
     const auto heard = co_await with_deadline(call_.context.clock, patience, "", call_.guest.fill());
     if (heard || heard.error().code != Code::kTimeout || !may_dial) co_return;
-    early_ = co_await call_.dial({.query = query, .least = Access::kRelayed});
+    early_ = co_await dial({.query = query});
     if (*early_) std::ignore = co_await first_of(call_.guest.fill(), call_.origin->fill());
     if (!call_.guest.input().empty() && call_.origin && call_.origin->input().empty() &&
         read_opening(call_.guest.input()) != Opening{}) {
@@ -111,7 +118,7 @@ class Dispatch {
   Task<Opening> read() {
     if (call_.guest.input().empty() || early_) co_return Opening{};
     const bool may_be_tls = call_.guest.input().starts_with('\x16');
-    const bool must_name = is_web_port() && egress::depends_on_names(gatekeeper().grant());
+    const bool must_name = is_web_port() && names_matter();
     const bool is_patient = may_be_tls || must_name || !judge(unnamed(Traffic::kStream));
     const auto opening = co_await with_deadline(call_.context.clock, is_patient ? kOpeningLimit : kHeadStart,
                                                 "", read_until_clear());
@@ -126,12 +133,17 @@ class Dispatch {
     }
   }
 
+  Task<Allowed<>> dial(Gatekeeper::Terms terms) {
+    terms.least = Access::kRelayed;
+    if (!terms.query.name) terms.known_as.assign(known_as().begin(), known_as().end());
+    return call_.dial(std::move(terms));
+  }
+
   Task<> pass_on(Gatekeeper::Terms terms, Decision::Kind kind) {
     const Query& query = terms.query;
     const Decision decision{
         .kind = kind, .host = query.name ? query.name->text() : logged_host(), .rule = judge(query).rule};
-    terms.least = Access::kRelayed;
-    const Allowed<> reached = early_ ? *early_ : co_await call_.dial(std::move(terms));
+    const Allowed<> reached = early_ ? *early_ : co_await dial(std::move(terms));
     call_.record(decision, reached);
     if (reached) co_await relay(call_);
   }
@@ -147,7 +159,7 @@ class Dispatch {
     const Query named = call_.by_name(Traffic::kWeb, name);
     const Query direct = call_.by_address(Traffic::kWeb, name);
     const egress::Verdict verdict = judge(named);
-    if ((!verdict || verdict.access == Access::kOpen) && judge(direct)) {
+    if (call_.may_go_by_address(verdict) && judge(direct)) {
       // An update may call for this name to be inspected.
       const auto also =
           verdict ? call_.context.gatekeeper.permit({.query = named, .least = Access::kRelayed}, call_)

@@ -1,7 +1,7 @@
 #include "gateway/door.h"
 
 #include "base/packet.h"
-#include "base/stream.h"
+#include "gateway/sockets.h"
 #include "wire/frame.h"
 
 namespace airlock::gateway {
@@ -24,7 +24,7 @@ Task<Result<>> Door::until_broken() {
 
 Task<Result<>> Door::admit_nodes() {
   while (true) {
-    CO_TRY(co_await wait_readable(socket_));
+    CO_TRY(co_await wait_for_input(context_.clock, socket_));
     auto packet = receive_packet(socket_);
     if (!packet && packet.error().code == Code::kExhausted) continue;
     if (!packet) co_return Failure{packet.error()};

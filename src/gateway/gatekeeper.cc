@@ -1,12 +1,31 @@
 #include "gateway/gatekeeper.h"
 
+#include <algorithm>
+
 namespace airlock::gateway {
 
-egress::Verdict Gatekeeper::judge(const egress::Query& query) const {
-  if (!query.address || !is_hosts_own_(*query.address)) return egress::decide(platform_, grant_, query);
+egress::Verdict Gatekeeper::judge(const egress::Query& query,
+                                  std::span<const egress::Hostname> known_as) const {
   egress::Query informed = query;
-  informed.address_is_hosts_own = true;
-  return egress::decide(platform_, grant_, informed);
+  informed.address_is_hosts_own = query.address && is_hosts_own_(*query.address);
+  egress::Verdict verdict = egress::decide(platform_, grant_, informed);
+  if (query.name || query.traffic != egress::Traffic::kStream) return verdict;
+  for (size_t i = 0; verdict && i < known_as.size(); ++i) {
+    informed.name = known_as[i];
+    if (egress::Verdict named = egress::decide(platform_, grant_, informed); !named) return named;
+  }
+  return verdict;
+}
+
+bool Gatekeeper::still_hold(const Terms& terms) const {
+  const egress::Query& query = terms.query;
+  const egress::Verdict verdict = judge(query, terms.known_as);
+  if (verdict.access < terms.least || (terms.reads_with_body && verdict.is_narrow)) return false;
+  if (terms.hides_names && egress::denies_a_name(grant_, query.port)) return false;
+  return std::ranges::all_of(terms.credentials, [&](const std::string& header) {
+    const auto granted = egress::credentials_for(grant_, *query.name, query.port, *query.request);
+    return std::ranges::count(granted, header, &egress::Credential::header) > 0;
+  });
 }
 
 Gatekeeper::Permit Gatekeeper::permit(Terms terms, Revocable& holder) {
@@ -17,9 +36,8 @@ Gatekeeper::Permit Gatekeeper::permit(Terms terms, Revocable& holder) {
 void Gatekeeper::update(egress::Platform platform, egress::Grant grant) {
   platform_ = std::move(platform);
   grant_ = std::move(grant);
-  const bool names_matter = egress::depends_on_names(grant_);
   for (const auto& [terms, holder] : entries_) {
-    if (judge(terms.query).access < terms.least || (terms.hides_names && names_matter)) holder->revoke();
+    if (!still_hold(terms)) holder->revoke();
   }
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <span>
 
 #include "model/egress/decide.h"
 
@@ -22,7 +23,10 @@ class Gatekeeper {
   struct Terms {
     egress::Query query;
     egress::Access least = egress::Access::kInspected;
-    bool hides_names = false;  // Its bytes have names that nobody reads, since no rule cared.
+    std::vector<egress::Hostname> known_as;  // As for judge().
+    std::vector<std::string> credentials;    // The headers that the gateway has set.
+    bool hides_names = false;                // Its bytes have names that nobody reads, since no rule cared.
+    bool reads_with_body = false;            // A GET or HEAD, which a narrow verdict would have refused.
   };
 
  private:
@@ -46,7 +50,8 @@ class Gatekeeper {
   const egress::Platform& platform() const { return platform_; }
   const egress::Grant& grant() const { return grant_; }
 
-  egress::Verdict judge(const egress::Query& query) const;
+  // `known_as` are names that the guest was given the address for. They can deny a stream that names no host.
+  egress::Verdict judge(const egress::Query& query, std::span<const egress::Hostname> known_as = {}) const;
 
   // Take it with no wait after the verdict. While it lasts, an update that ends its terms revokes `holder`.
   Permit permit(Terms terms, Revocable& holder);
@@ -54,6 +59,8 @@ class Gatekeeper {
   void update(egress::Platform platform, egress::Grant grant);
 
  private:
+  bool still_hold(const Terms& terms) const;
+
   std::function<bool(const egress::Address&)> is_hosts_own_;
   egress::Platform platform_;
   egress::Grant grant_;

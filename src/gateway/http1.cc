@@ -8,8 +8,6 @@ namespace {
 
 using http::Parser;
 
-constexpr Duration kLingerLimit = 5s;
-
 // Two tasks serve an origin, one for each direction, so that a reply can come while its request is still
 // being sent, and so that the guest learns at once when an idle origin closes.
 class Http1 {
@@ -17,7 +15,7 @@ class Http1 {
   explicit Http1(Inspector& inspector) : inspector_{inspector} {}
 
   Task<> run() {
-    std::ignore = co_await read_request();
+    std::ignore = co_await (call_.origin ? first_of(read_request(), watch_idle_origin()) : read_request());
     while (next_ && co_await reach_next()) {
       co_await race(carry_requests(), carry_replies());
       if (upgraded_) co_return co_await relay(call_, std::move(current_->ticket.masker));
@@ -33,7 +31,15 @@ class Http1 {
 
  private:
   Task<Result<>> briefly(Task<Result<>> task) {
-    return with_deadline(call_.context.clock, kLingerLimit, "close", std::move(task));
+    return with_deadline(clock_, kLingerLimit, "close", std::move(task));
+  }
+
+  // For one that was reached ahead, and may tire of waiting: the request then reaches it anew. Never ends.
+  Task<Result<>> watch_idle_origin() {
+    std::ignore = co_await call_.origin->fill();
+    call_.hang_up();
+    co_await Notifier{}.wait();
+    co_return Result<>{};
   }
 
   Task<bool> reach_next() {
@@ -56,7 +62,7 @@ class Http1 {
     if (has_head && !*has_head) co_return Result<>{};
     const Code fault = has_head ? Code::kInvalid : has_head.error().code;
     if (fault != Code::kInvalid && fault != Code::kTooLarge) co_return Failure{has_head.error()};
-    while (current_) co_await answered_.wait();
+    if (current_) CO_TRY(co_await wait_for_reply());
 
     auto taken = has_head ? exchange->take_head()
                           : std::unexpected{Denial::malformed(has_head.error().message,
@@ -81,24 +87,37 @@ class Http1 {
       const std::shared_ptr<Exchange> exchange = current_ = std::move(next_);
       inspector_.pass(exchange->ticket);
       origin.queue(exchange->format_request(call_.origin_is_proxy && proxy ? &*proxy : nullptr));
-      const auto sent = co_await copy_body(guest_, exchange->parser, origin, exchange->is_chunked(), none);
+      const auto sent =
+          co_await copy_body(clock_, guest_, exchange->parser, origin, exchange->is_chunked(), none);
       if (!sent) {
         if (!co_await origin.flush()) {
-          co_await call_.context.clock.sleep(
-              kLingerLimit);  // An origin that stops reading may have said why.
+          co_await clock_.sleep(kLingerLimit);
         } else if (sent.error().code == Code::kInvalid) {
           turn_back(*exchange, Denial::malformed(sent.error().message));
         }
         co_return;
       }
       // Until the reply, it is not known whether what follows is HTTP.
-      while (exchange->head.is_websocket && current_) co_await answered_.wait();
+      if (exchange->head.is_websocket && !co_await wait_for_reply()) co_return;
       if (!co_await (exchange->is_last ? guest_.discard_input() : read_request())) co_return;
     }
     // The origin decides whether that is a client that has left, or one that waits for its reply.
     if (current_ && co_await origin.finish(guest_.was_truncated())) {
-      co_await race(until_answered(), until_silent(call_.context.clock, origin));
+      co_await race(until_answered(), until_silent(clock_, origin));
     }
+  }
+
+  // While the guest's input is left unread. An origin that never replies must not keep the call for ever.
+  Task<Result<>> wait_for_reply() {
+    co_await race(until_answered(), until_abandoned());
+    if (current_) co_return fail(Code::kUnavailable, "the guest has left");
+    co_return Result<>{};
+  }
+
+  Task<> until_abandoned() {
+    Result<bool> more = true;
+    while (more.value_or(false)) more = co_await guest_.fill();
+    if (more || more.error().code == Code::kTooLarge) co_await until_silent(clock_, *call_.origin);
   }
 
   Task<> until_answered() {
@@ -133,7 +152,7 @@ class Http1 {
     exchange.reply_has_begun = reply.kind != Reply::Kind::kInterim;
     upgraded_ = reply.kind == Reply::Kind::kUpgrade;
     if (upgraded_) co_return false;
-    CO_TRY(co_await copy_body(origin, parser, guest_, reply.is_chunked, exchange.ticket.masker));
+    CO_TRY(co_await copy_body(clock_, origin, parser, guest_, reply.is_chunked, exchange.ticket.masker));
     if (reply.kind == Reply::Kind::kInterim) co_return true;
     if (reply.ends_by_closing) CO_TRY(co_await guest_.finish(origin.was_truncated()));
 
@@ -147,6 +166,7 @@ class Http1 {
   Inspector& inspector_;
   Call& call_ = inspector_.call();
   Channel& guest_ = call_.guest;
+  Clock& clock_ = call_.context.clock;
 
   std::shared_ptr<Exchange> next_;     // Admitted, and not yet sent.
   std::shared_ptr<Exchange> current_;  // Sent, or being sent, and not yet answered in full.

@@ -50,17 +50,25 @@ void drop_hop_headers(http::Headers& headers) {
   });
 }
 
-Task<Result<>> copy_body(Channel& from, http::Parser& parser, Channel& to, bool chunked, Masker& masker) {
+Task<Result<>> copy_body(Clock& clock, Channel& from, http::Parser& parser, Channel& to, bool chunked,
+                         Masker& masker) {
   while (!parser.done()) {
     CO_TRY(const auto step, parser.feed(from.input()));
     queue_piece(to, masker.feed(step.body), chunked);
     from.consume(step.used);
     if (step.used > 0) continue;
     CO_TRY(co_await to.flush());
-    CO_TRY(const bool more, co_await from.fill());
+    bool more = true;
+    if (!masker.holds_back() || parser.head().length) {  // A body of known length is no conversation.
+      CO_TRY(more, co_await from.fill());
+    } else if (auto filled = co_await from.fill_within(clock, kPause)) {
+      CO_TRY(more, *std::move(filled));
+    } else {
+      queue_piece(to, masker.let_go(), chunked);
+    }
     if (!more) CO_TRY(parser.feed_end());
   }
-  queue_piece(to, masker.finish(), chunked);
+  queue_piece(to, masker.let_go(), chunked);
   if (chunked) to.queue("0\r\n\r\n");
   co_return co_await to.flush();
 }

@@ -20,6 +20,7 @@ void drop_hop_headers(http::Headers& headers);
 
 // Passes each piece on as it comes, and flushes. Trailers are dropped. The fault of a malformed body is the
 // parser's, and `to` has then not seen it end.
-Task<Result<>> copy_body(Channel& from, http::Parser& parser, Channel& to, bool chunked, Masker& masker);
+Task<Result<>> copy_body(Clock& clock, Channel& from, http::Parser& parser, Channel& to, bool chunked,
+                         Masker& masker);
 
 }  // namespace airlock::gateway

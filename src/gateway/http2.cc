@@ -6,7 +6,6 @@ namespace airlock::gateway {
 namespace {
 
 constexpr size_t kMostInOneWrite = 64 * kKiB;
-constexpr Duration kLingerLimit = 5s;
 
 // Whatever one session reads or writes can give the other something to send.
 class Http2 {
@@ -17,9 +16,8 @@ class Http2 {
     Channel& guest = inspector_.call().guest;
     co_await race(carry(guest, bridge_.guest()), serve_origin());
     if (!bridge_.guest().is_over()) co_return;
-    Clock& clock = inspector_.call().context.clock;
     if (co_await guest.finish())
-      std::ignore = co_await with_deadline(clock, kLingerLimit, "close", guest.discard_input());
+      std::ignore = co_await with_deadline(clock_, kLingerLimit, "close", guest.discard_input());
   }
 
  private:
@@ -31,13 +29,22 @@ class Http2 {
     if (!call.origin) reached = co_await inspector_.reach(*bridge_.destination(), kOfferHttp2);
     if (reached) {
       bridge_.origin_reached();
-      co_await carry(*call.origin, bridge_.origin());
+      co_await race(carry(*call.origin, bridge_.origin()), look_for_pauses());
     }
     bridge_.origin_lost(reached ? Denial::failed("it closed the connection without a reply")
                                 : reached.error());
     call.hang_up();
     changed_.notify_all();
     co_await Notifier{}.wait();
+  }
+
+  Task<> look_for_pauses() {
+    while (true) {
+      while (!bridge_.waits_for_pause()) co_await held_back_.wait();
+      co_await clock_.sleep(kPause);
+      bridge_.look_for_pauses();
+      changed_.notify_all();
+    }
   }
 
   Task<> carry(Channel& channel, Http2Session& session) {
@@ -49,6 +56,7 @@ class Http2 {
       CO_TRY(session.receive(channel.input()));
       channel.consume(channel.input().size());
       changed_.notify_all();
+      if (bridge_.waits_for_pause()) held_back_.notify_all();
       CO_TRY(more, co_await channel.fill());
     }
     co_return Result<>{};
@@ -56,6 +64,7 @@ class Http2 {
 
   Task<Result<>> write(Channel& channel, Http2Session& session) {
     while (true) {
+      const uint64_t closed = session.streams_closed();  // One can close with nothing sent.
       size_t total = 0;
       while (total < kMostInOneWrite) {
         CO_TRY(const std::string_view bytes, session.produce());
@@ -63,9 +72,12 @@ class Http2 {
         channel.queue(bytes);
         total += bytes.size();
       }
-      if (total > 0) {
+      if (total > 0 || session.streams_closed() != closed) {
         changed_.notify_all();
-        CO_TRY(co_await channel.flush());
+        if (auto flushed = co_await channel.flush(); !flushed) {
+          co_await clock_.sleep(kLingerLimit);
+          co_return flushed;
+        }
       } else if (session.is_over()) {
         co_return Result<>{};
       } else {
@@ -75,8 +87,10 @@ class Http2 {
   }
 
   Inspector& inspector_;
+  Clock& clock_ = inspector_.call().context.clock;
   Http2Bridge bridge_;
   Notifier changed_;
+  Notifier held_back_;
 };
 
 }  // namespace

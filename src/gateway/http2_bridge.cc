@@ -2,6 +2,7 @@
 
 #include "gateway/authority.h"
 #include "gateway/http1_message.h"
+#include "gateway/http2_backlog.h"
 
 namespace airlock::gateway {
 namespace {
@@ -59,6 +60,11 @@ http::Headers masked(const http::Headers& headers, const Masker& masker) {
 }  // namespace
 
 struct Http2Bridge::Stream {
+  Stream(Http2Bridge& bridge, size_t& spare)
+      : upload_owed{bridge.guest_, spare}, download_owed{bridge.origin_, spare} {}
+
+  bool waits_for_pause() const { return has_guest && !reply_has_length && ticket.masker.holds_back(); }
+
   StreamId guest_id = 0;
   StreamId origin_id = 0;
   bool has_guest = true;  // Each side's stream closes in its own time.
@@ -67,9 +73,11 @@ struct Http2Bridge::Stream {
   Ticket ticket;
   Outgoing upload;
   Outgoing download;
-  size_t upload_owed = 0;  // Received, and not yet released.
-  size_t download_owed = 0;
+  Backlog upload_owed;
+  Backlog download_owed;
   bool reply_has_begun = false;
+  bool reply_has_length = false;
+  bool reply_is_quiet = false;  // Since pauses were last looked for.
   bool has_whole_reply = false;
 };
 
@@ -85,7 +93,7 @@ class Http2Bridge::FromGuest final : public Http2Session::Listener {
   void on_data(StreamId id, std::string_view data) override {
     Stream* const stream = find(bridge_.by_guest_id_, id);
     if (stream == nullptr || !stream->has_origin) return bridge_.guest_.release(id, data.size());
-    stream->upload_owed += data.size();
+    stream->upload_owed.add(data.size());
     stream->upload.add(data);
     bridge_.origin_.resume(stream->origin_id);
   }
@@ -103,7 +111,7 @@ class Http2Bridge::FromGuest final : public Http2Session::Listener {
     Stream& stream = *entry.mapped();
     stream.has_guest = false;
     stream.download = {};
-    bridge_.origin_.release(stream.origin_id, std::exchange(stream.download_owed, 0));
+    stream.download_owed.remove(stream.origin_id);
     const bool was_whole = error == StreamError::kNone && stream.upload.has_ended && stream.has_whole_reply;
     if (stream.has_origin && !was_whole) bridge_.origin_.reset(stream.origin_id, StreamError::kCancelled);
   }
@@ -117,9 +125,7 @@ class Http2Bridge::FromGuest final : public Http2Session::Listener {
 
   void on_sent(StreamId id, size_t bytes) override {
     Stream& stream = *find(bridge_.by_guest_id_, id);
-    bytes = std::min(bytes, stream.download_owed);  // A reply of the gateway's own owes nothing.
-    stream.download_owed -= bytes;
-    bridge_.origin_.release(stream.origin_id, bytes);
+    stream.download_owed.remove(stream.origin_id, bytes);
   }
 
  private:
@@ -140,6 +146,7 @@ class Http2Bridge::FromOrigin final : public Http2Session::Listener {
       bridge_.guest_.send_interim(stream->guest_id, headers);
     } else {
       stream->reply_has_begun = true;
+      stream->reply_has_length = headers.count("content-length") > 0;
       bridge_.guest_.send_reply(stream->guest_id, headers, !is_last);
     }
   }
@@ -147,15 +154,17 @@ class Http2Bridge::FromOrigin final : public Http2Session::Listener {
   void on_data(StreamId id, std::string_view data) override {
     Stream* const stream = wanted(id);
     if (stream == nullptr) return bridge_.origin_.release(id, data.size());
-    stream->download_owed += data.size();
+    stream->download_owed.add(data.size());
     stream->download.add(stream->ticket.masker.feed(data));
+    stream->reply_is_quiet = false;
+    if (stream->waits_for_pause()) bridge_.waits_for_pause_ = true;
     bridge_.guest_.resume(stream->guest_id);
   }
 
   void on_end(StreamId id) override {
     Stream* const stream = wanted(id);
     if (stream == nullptr) return;
-    stream->download.add(stream->ticket.masker.finish());
+    stream->download.add(stream->ticket.masker.let_go());
     stream->download.has_ended = stream->has_whole_reply = true;
     bridge_.guest_.resume(stream->guest_id);
   }
@@ -179,8 +188,7 @@ class Http2Bridge::FromOrigin final : public Http2Session::Listener {
 
   void on_sent(StreamId id, size_t bytes) override {
     Stream& stream = *find(bridge_.by_origin_id_, id);
-    stream.upload_owed -= bytes;
-    bridge_.guest_.release(stream.guest_id, bytes);
+    stream.upload_owed.remove(stream.guest_id, bytes);
   }
 
  private:
@@ -206,7 +214,8 @@ void Http2Bridge::open(StreamId id, http::Headers headers, bool has_body) {
   if (state_ == Origin::kLost || by_origin_id_.size() >= kMostOriginStreams) {
     return guest_.reset(id, StreamError::kRefused);
   }
-  const auto stream = by_guest_id_[id] = std::make_shared<Stream>();
+  const auto stream = by_guest_id_[id] =
+      std::make_shared<Stream>(*this, inspector_.call().context.http2_spare_bytes);
   stream->guest_id = id;
   stream->wants_head = headers.get(":method") == "HEAD";
   auto head = read_request(std::move(headers), has_body);
@@ -223,7 +232,7 @@ void Http2Bridge::open(StreamId id, http::Headers headers, bool has_body) {
                      {.name = ":authority", .value = *head->authority},
                      {.name = ":path", .value = head->target}};
   for (const auto& [name, value] : head->headers) sent.add(name, value);
-  const auto origin_id = origin_.send_request(sent, ticket->credentials, has_body);
+  const auto origin_id = origin_.send_request(sent, ticket->credentials.size(), has_body);
   if (!origin_id) return guest_.reset(id, StreamError::kRefused);
   stream->origin_id = *origin_id;
   stream->has_origin = true;
@@ -244,7 +253,21 @@ void Http2Bridge::answer(Stream& stream, http::Response reply) {
 void Http2Bridge::part_from_origin(Stream& stream) {
   stream.has_origin = false;
   stream.upload = {};
-  guest_.release(stream.guest_id, std::exchange(stream.upload_owed, 0));
+  stream.upload_owed.remove(stream.guest_id);
+}
+
+// An origin that is silent while the guest has yet to read may only be waiting for its window.
+void Http2Bridge::look_for_pauses() {
+  waits_for_pause_ = false;
+  for (const auto& [id, stream] : by_origin_id_) {
+    if (!stream->waits_for_pause()) continue;
+    if (std::exchange(stream->reply_is_quiet, stream->download.is_empty())) {
+      stream->download.add(stream->ticket.masker.let_go());
+      guest_.resume(stream->guest_id);
+    } else {
+      waits_for_pause_ = true;
+    }
+  }
 }
 
 void Http2Bridge::origin_reached() {

@@ -1,7 +1,7 @@
 // Joins the streams of a guest's HTTP/2 connection to those of an origin's. It does no I/O.
 //
-// A side may send more only once the other has taken what it sent before, so the two windows bound all that
-// is held here.
+// A side may send more only once the other has taken what it sent before, so the windows and Backlog bound
+// all that is held here.
 #pragma once
 
 #include <map>
@@ -27,6 +27,10 @@ class Http2Bridge {
   void origin_reached();
   void origin_lost(const Denial& why);
 
+  // While a reply has bytes held back for masking, look for pauses at intervals of kPause.
+  bool waits_for_pause() const { return waits_for_pause_; }
+  void look_for_pauses();
+
  private:
   struct Stream;
   class FromGuest;
@@ -41,6 +45,7 @@ class Http2Bridge {
   std::map<StreamId, std::shared_ptr<Stream>> by_origin_id_;
   std::optional<egress::Query> destination_;
   enum class Origin { kAwaited, kReached, kLost } state_ = Origin::kAwaited;
+  bool waits_for_pause_ = false;
   std::unique_ptr<FromGuest> from_guest_;
   std::unique_ptr<FromOrigin> from_origin_;
   Http2Session guest_;

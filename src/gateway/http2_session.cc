@@ -6,6 +6,7 @@
 #include <new>
 #include <vector>
 
+#include "base/text.h"
 #include "gateway/http1_message.h"
 
 namespace airlock::gateway {
@@ -52,7 +53,8 @@ struct Http2Session::Callbacks {
         session.arriving_.size() >= http::kMostHeaders + kPseudoHeaders) {
       return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // Resets the stream.
     }
-    session.arriving_.add(std::string{as_text(name, name_size)}, std::string{as_text(value, value_size)});
+    session.arriving_.add(std::string{as_text(name, name_size)},
+                          std::string{trim(as_text(value, value_size))});
     return 0;
   }
 
@@ -75,6 +77,7 @@ struct Http2Session::Callbacks {
   }
 
   static int close(nghttp2_session*, StreamId stream, uint32_t error, void* self) noexcept {
+    ++of(self).streams_closed_;
     of(self).listener_.on_close(stream, static_cast<StreamError>(error));
     return 0;
   }
@@ -129,6 +132,8 @@ Http2Session::Http2Session(Role role, Listener& listener, int32_t window) : list
   nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, Callbacks::close);
   nghttp2_option_set_no_auto_window_update(options, 1);
   nghttp2_option_set_no_closed_streams(options, 1);
+  // Real servers send values with spaces around them, and real clients take them.
+  nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
   nghttp2_option_set_max_send_header_block_length(options, 4 * kLongestHead);
   const auto make = role == Role::kServer ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
   const int status = make(&session_, callbacks, this, options);
@@ -198,7 +203,16 @@ void Http2Session::send_reply(StreamId stream, const http::Headers& headers, boo
 void Http2Session::resume(StreamId stream) { nghttp2_session_resume_data(session_, stream); }
 
 void Http2Session::release(StreamId stream, size_t bytes) {
-  if (bytes > 0) nghttp2_session_consume(session_, stream, bytes);
+  release_stream(stream, bytes);
+  release_connection(bytes);
+}
+
+void Http2Session::release_stream(StreamId stream, size_t bytes) {
+  if (bytes > 0) nghttp2_session_consume_stream(session_, stream, bytes);
+}
+
+void Http2Session::release_connection(size_t bytes) {
+  if (bytes > 0) nghttp2_session_consume_connection(session_, bytes);
 }
 
 void Http2Session::reset(StreamId stream, StreamError error) {

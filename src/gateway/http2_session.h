@@ -61,13 +61,16 @@ class Http2Session {
   // The next bytes to send, which last until the next call. Empty when there are none.
   Result<std::string_view> produce();
   bool is_over() const;
+  uint64_t streams_closed() const { return streams_closed_; }
 
   // The last `secret` headers never enter the compression table. Nothing if the connection takes no more.
   std::optional<StreamId> send_request(const http::Headers& headers, size_t secret, bool has_body);
   void send_interim(StreamId stream, const http::Headers& headers);
   void send_reply(StreamId stream, const http::Headers& headers, bool has_body);
   void resume(StreamId stream);
-  void release(StreamId stream, size_t bytes);
+  void release(StreamId stream, size_t bytes);  // Both of the following.
+  void release_stream(StreamId stream, size_t bytes);
+  void release_connection(size_t bytes);
   void reset(StreamId stream, StreamError error);
   void say_farewell();
 
@@ -78,6 +81,7 @@ class Http2Session {
   nghttp2_session* session_ = nullptr;
   http::Headers arriving_;  // Blocks of headers never interleave.
   size_t arriving_bytes_ = 0;
+  uint64_t streams_closed_ = 0;
   bool said_farewell_ = false;
 };
 

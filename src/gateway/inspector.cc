@@ -8,7 +8,6 @@
 namespace airlock::gateway {
 namespace {
 
-using egress::Access;
 using egress::Hostname;
 using egress::Traffic;
 
@@ -70,13 +69,12 @@ Allowed<> Inspector::decide(RequestHead& head, Ticket& ticket) {
   if (server_name_ && *name != server_name_)
     return refused("gateway: authority differs from the server name");
 
-  // As for a connection: a name's rule is served by name, and otherwise the address that was dialled may do.
   std::optional<egress::Request> request{{head.method, *std::move(path), head.is_websocket}};
   const Gatekeeper& gatekeeper = call_.context.gatekeeper;
   egress::Query query = *name ? call_.by_name(Traffic::kWeb, **name) : call_.by_address(Traffic::kWeb);
   query.request = std::move(request);
   egress::Verdict verdict = gatekeeper.judge(query);
-  if (*name && !server_name_ && (!verdict || verdict.access == Access::kOpen)) {
+  if (*name && !server_name_ && call_.may_go_by_address(verdict)) {
     egress::Query direct = call_.by_address(Traffic::kWeb, *name);
     direct.request = query.request;
     if (egress::Verdict other = gatekeeper.judge(direct)) {
@@ -87,20 +85,22 @@ Allowed<> Inspector::decide(RequestHead& head, Ticket& ticket) {
   if (!verdict) return refused(std::move(verdict.rule));
   ticket.decision.rule = std::move(verdict.rule);
 
-  const bool only_reads = head.method == "GET" || head.method == "HEAD";
-  if (head.has_body && (head.is_websocket || (verdict.is_narrow && only_reads))) {
+  const bool reads_with_body = head.has_body && (head.method == "GET" || head.method == "HEAD");
+  if (reads_with_body && (head.is_websocket || verdict.is_narrow)) {
     return refused("gateway: GET and HEAD may have no body where rules have methods or paths");
   }
   if (server_name_) add_credentials(head, *query.request, ticket);
-  if (verdict.is_narrow || ticket.credentials > 0) {
+  if (verdict.has_paths) {
     const size_t query_start = std::min(head.target.find('?'), head.target.size());
     head.target.replace(0, query_start, query.request->path.text());
   }
-  if (verdict.is_narrow && ticket.credentials == 0) drop(head.headers, kOverrides);
+  if (verdict.is_narrow && ticket.credentials.empty()) drop(head.headers, kOverrides);
 
   ticket.destination = query;
   ticket.destination.request.reset();
-  ticket.permit = call_.context.gatekeeper.permit({.query = std::move(query)}, call_);
+  ticket.permit = call_.context.gatekeeper.permit(
+      {.query = std::move(query), .credentials = ticket.credentials, .reads_with_body = reads_with_body},
+      call_);
   return {};
 }
 
@@ -123,7 +123,8 @@ void Inspector::add_credentials(RequestHead& head, const egress::Request& reques
   for (const egress::Credential* credential : credentials) drop(head.headers, {{credential->header}});
   for (const egress::Credential* credential : credentials) {
     head.headers.add(credential->header, credential->value);
-    ticket.decision.detail += fmt::format("{}{}", ticket.credentials++ == 0 ? "" : ", ", credential->label);
+    ticket.decision.detail += fmt::format("{}{}", ticket.credentials.empty() ? "" : ", ", credential->label);
+    ticket.credentials.push_back(credential->header);
   }
 }
 

@@ -22,7 +22,7 @@ struct Ticket {
   Gatekeeper::Permit permit;
   egress::Decision decision;
   Masker masker;
-  size_t credentials = 0;  // How many of the last headers are.
+  std::vector<std::string> credentials;  // The names of the last headers, which the gateway has set.
 };
 
 class Inspector {

@@ -1,12 +1,14 @@
 #include "gateway/masker.h"
 
 #include <algorithm>
-#include <utility>
+#include <bit>
 
 namespace airlock::gateway {
 
 Masker::Masker(std::vector<std::string> secrets) : secrets_{std::move(secrets)} {
   std::erase_if(secrets_, [](const std::string& secret) { return secret.size() < kShortestMasked; });
+  for (const std::string& secret : secrets_)
+    longest_tail_ = std::max(longest_tail_, std::bit_ceil(secret.size()));
 }
 
 // `out` stands for `text` without its first `skipped` bytes.
@@ -18,34 +20,18 @@ void Masker::cover(std::string_view text, size_t skipped, std::string& out) cons
   }
 }
 
-// The most bytes at the end of `text` that begin a secret, and are not all of it.
-size_t Masker::longest_beginning(std::string_view text) const {
-  size_t longest = 0;
-  for (const std::string& secret : secrets_) {
-    for (size_t size = std::min(text.size(), secret.size() - 1); size > longest; --size) {
-      if (secret.starts_with(text.substr(text.size() - size))) longest = size;
-    }
-  }
-  return longest;
-}
-
 std::string_view Masker::feed(std::string_view piece) {
-  if (secrets_.empty()) return piece;
+  if (secrets_.empty() || piece.empty()) return piece;
   const size_t passed_on = tail_.size() - held_.size();
   tail_ += piece;
   ready_.assign(held_).append(piece);
   cover(tail_, passed_on, ready_);
 
-  const size_t beginning = longest_beginning(tail_);
-  tail_.erase(0, tail_.size() - beginning);
-  const size_t kept = beginning < kShortestMasked ? 0 : std::min(beginning, ready_.size());
+  tail_.erase(0, tail_.size() - std::min(tail_.size(), longest_tail_));
+  if (const size_t line_end = tail_.rfind('\n'); line_end != std::string::npos) tail_.erase(0, line_end + 1);
+  const size_t kept = std::min(tail_.size(), ready_.size());
   held_.assign(ready_, ready_.size() - kept);
   return std::string_view{ready_}.substr(0, ready_.size() - kept);
-}
-
-std::string Masker::finish() {
-  tail_.clear();
-  return std::exchange(held_, {});
 }
 
 void Masker::mask(std::string& text) const {

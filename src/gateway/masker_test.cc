@@ -6,41 +6,45 @@
 namespace airlock::gateway {
 namespace {
 
-TEST(Masker, HoldsBackTheBeginningOfASecretOnlyOnceItIsLongEnoughToTell) {
+TEST(Masker, HoldsBackTheLastLineUntilItIsToldToLetGo) {
   Masker masker{{"secret-1"}};
-  EXPECT_EQ(masker.feed("a sec"), "a sec");
-  EXPECT_EQ(masker.feed("ond, a secr"), "ond, a ");
-  EXPECT_EQ(masker.feed("etary, a secr"), "secretary, a ");
-  EXPECT_EQ(masker.feed("et-1, a secre"), "********, a ");
-  EXPECT_EQ(masker.finish(), "secre");
+  EXPECT_EQ(masker.feed("one\na sec"), "one\n");
+  EXPECT_EQ(masker.feed("ret-1\n"), "a ********\n");
+  EXPECT_FALSE(masker.holds_back());
+  EXPECT_EQ(masker.feed(std::string(130, '.') + "secr"), "......");
+  EXPECT_EQ(masker.let_go(), std::string(124, '.') + "secr");
+  EXPECT_EQ(masker.feed("et-1\n"), "****\n");
+}
+
+TEST(Masker, HoldsBackAllOfALongSecret) {
+  const std::string secret(300, 's');
+  Masker masker{{secret}};
+  EXPECT_EQ(masker.feed(secret.substr(1)), "");
+  EXPECT_EQ(masker.feed("s\n"), std::string(300, '*') + "\n");
 }
 
 TEST(Masker, LeavesASecretThatIsTooShort) {
-  EXPECT_EQ((Masker{{"abc", "wxyz"}}.feed("abc wxyz")), "abc ****");
+  EXPECT_EQ((Masker{{"abc", "wxyz"}}.feed("abc wxyz\n")), "abc ****\n");
 }
 
-TEST(Masker, HoweverAStreamIsCutOnlyTheFirstBytesOfASecretCanPass) {
-  const auto text = rc::gen::container<std::string>(rc::gen::element('a', 'b'));
+TEST(Masker, HoweverAStreamIsCutItIsMaskedAsIfWholeAndTheSizesOfItsPiecesTellNothing) {
+  const auto letters = rc::gen::container<std::string>(rc::gen::element('a', 'b'));
+  const auto text =
+      rc::gen::container<std::string>(rc::gen::weightedElement<char>({{90, 'a'}, {90, 'b'}, {1, '\n'}}));
   EXPECT_TRUE(rc::check([&] {
-    const std::vector<std::string> secrets{"abab" + *rc::gen::resize(3, text), "bbaab"};
-    Masker masker{secrets};
+    Masker masker{{"abab" + *rc::gen::resize(3, letters), "bbaab"}};
+    Masker stranger{{"another secret"}};
     std::string in;
     std::string out;
-    for (const std::string& piece : *rc::gen::container<std::vector<std::string>>(rc::gen::resize(6, text))) {
+    for (const std::string& piece :
+         *rc::gen::container<std::vector<std::string>>(rc::gen::resize(20, text))) {
       in += piece;
-      out += masker.feed(piece);
+      const std::string_view passed = masker.feed(piece);
+      RC_ASSERT(passed.size() == stranger.feed(piece).size());
+      out += passed;
     }
-    out += masker.finish();
-    std::string whole = in;
-    masker.mask(whole);
-
-    RC_ASSERT(out.size() == in.size());
-    for (size_t i = 0; i < in.size(); ++i) RC_ASSERT(out[i] == in[i] || out[i] == whole[i]);
-    for (const std::string& secret : secrets) {
-      for (size_t at = in.find(secret); at != std::string::npos; at = in.find(secret, at + 1)) {
-        RC_ASSERT(out.find_first_not_of('*', at + kShortestMasked - 1) >= at + secret.size());
-      }
-    }
+    masker.mask(in);
+    RC_ASSERT(out + masker.let_go() == in);
   }));
 }
 

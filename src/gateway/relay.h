@@ -6,9 +6,6 @@
 
 namespace airlock::gateway {
 
-// Until the input ends, and then ends the output in the same way.
-Task<Result<>> pour(Channel& from, Channel& to, Masker masker = {});
-
 // For a call that one side has ended: ends once `open` has brought nothing for a long time.
 Task<> until_silent(Clock& clock, const Channel& open);
 

@@ -47,6 +47,14 @@ egress::Endpoint to_endpoint(const sockaddr_in& address) {
 
 Result<Fd> connect_udp(const egress::Endpoint& to) { return begin_connect(to, SOCK_DGRAM); }
 
+Task<Result<>> wait_for_input(Clock& clock, const Fd& socket) {
+  while (true) {
+    auto ready = co_await wait_readable(socket);
+    if (ready || ready.error().code != Code::kExhausted) co_return ready;
+    co_await clock.sleep(10ms);
+  }
+}
+
 Task<Result<Fd>> connect_tcp(egress::Endpoint to) {
   CO_TRY(Fd socket, begin_connect(to, SOCK_STREAM));
   CO_TRY(co_await wait_writable(socket));

@@ -3,6 +3,7 @@
 
 #include <netinet/in.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/task.h"
 #include "model/egress/address.h"
@@ -15,6 +16,9 @@ egress::Endpoint to_endpoint(const sockaddr_in& address);
 // Neither checks any policy. The sockets do not block, and the wait has no deadline of its own.
 Result<Fd> connect_udp(const egress::Endpoint& to);
 Task<Result<Fd>> connect_tcp(egress::Endpoint to);
+
+// Like wait_readable, which needs a descriptor. A guest that has used them all up only makes this one late.
+Task<Result<>> wait_for_input(Clock& clock, const Fd& socket);
 
 // Whether the host's kernel would deliver to itself, or to a whole network. It is asked each time, because
 // addresses come and go. Without an answer, the address counts as the host's. `routes` is NETLINK_ROUTE.

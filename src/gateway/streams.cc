@@ -3,7 +3,6 @@
 #include <malloc.h>
 #include <sys/socket.h>
 
-#include "base/stream.h"
 #include "gateway/dispatch.h"
 #include "gateway/sockets.h"
 
@@ -29,7 +28,7 @@ Task<Result<>> Streams::run() {
   chores.spawn(give_memory_back());
   while (true) {
     while (!is_listening_) co_await changed_.wait();
-    CO_TRY(co_await wait_readable(socket_));
+    CO_TRY(co_await wait_for_input(context_.clock, socket_));
     for (int count = 0; count < kMostInATurn; ++count) {
       Fd connection{::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
       if (!connection && errno != EAGAIN && is_listening_)

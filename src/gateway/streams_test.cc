@@ -7,48 +7,11 @@ namespace {
 
 using testing::AllOf;
 using testing::ElementsAre;
-using testing::EndsWith;
 using testing::Field;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 using testing::StartsWith;
-
-constexpr std::string_view kEndOfHead = "\r\n\r\n";
-constexpr std::string_view kEmptyReply = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
-
-std::string get(std::string_view authority, std::string_view rest = "") {
-  return fmt::format("GET / HTTP/1.1\r\nHost: {}\r\n{}\r\n", authority, rest);
-}
-
-class Gateway : public testing::Test, public Rig {
- protected:
-  Gateway() { allow_only({allow("a.test")}); }
-
-  void give_secret() {
-    grant({.policy = {{.rules = {allow("a.test")}}},
-           .credentials = {{.label = "key",
-                            .host = host("a.test"),
-                            .port = origin.endpoint.port,
-                            .header = "authorization",
-                            .value = "Bearer hunter2222",
-                            .masks = {"hunter2222"}}}});
-  }
-
-  // The origin's end of a request that the guest has sent.
-  End arrive(Channel& guest, std::string_view request, bool secure = false) {
-    send(guest, request);
-    End end = accept();
-    if (secure) must(prove_to_be(*end, "a.test"));
-    return end;
-  }
-
-  std::string reply_to(std::string_view request) {
-    const End guest = dial();
-    send(*guest, request);
-    return receive(*guest);
-  }
-};
 
 TEST_F(Gateway, DialsTheNameAndNotTheAddressThatTheGuestChose) {
   const End guest = dial("198.51.100.66");
@@ -136,9 +99,9 @@ TEST_F(Gateway, AddsASecretInPlaceOfTheGuestsHeaderAndMasksItsEcho) {
   EXPECT_THAT(receive(*end, kEndOfHead),
               AllOf(HasSubstr("authorization: Bearer hunter2222"), Not(HasSubstr("mine"))));
   send(*end, "HTTP/1.1 200 OK\r\nX: hunter2222\r\nContent-Length: 12\r\n\r\n<hunter");
-  EXPECT_THAT(receive(*guest, "<"), HasSubstr("X: **********"));
+  EXPECT_THAT(receive(*guest, kEndOfHead), HasSubstr("X: **********"));
   send(*end, "2222>");
-  EXPECT_EQ(receive(*guest, ">"), "**********>");
+  EXPECT_EQ(receive(*guest, ">"), "<**********>");
   EXPECT_THAT(context.journal.take(), ElementsAre(Field(&egress::Decision::detail, "key")));
 }
 
@@ -159,31 +122,33 @@ TEST_F(Gateway, AddsNoSecretWithoutTls) {
   EXPECT_EQ(receive(*arrive(*guest, get("a.test")), kEndOfHead), get("a.test"));
 }
 
-TEST_F(Gateway, AnUpdateCutsARequestThatItDeniesAndNoOther) {
-  egress::Rule only_get = allow("a.test");
-  only_get.protocol = egress::Protocol::kHttp;
-  only_get.methods = {"GET"};
-  const End reader = dial();
-  const End reading = arrive(*reader, get("a.test"));
-  const End writer = dial();
-  const End writing = arrive(*writer, "PUT / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 6\r\n\r\nabc");
-  EXPECT_THAT(receive(*writing, "abc"), EndsWith("abc"));
+TEST_F(Gateway, ANameThatIsDeniedOnAPortIsDeniedAtItsAddressToo) {
+  const egress::Rule denial{.label = "no", .target = host("b.test"), .ports = {origin.endpoint.port}};
+  grant({.policy = {{.rules = {denial}, .allows_by_default = true}}});
+  const End stranger = dial("127.0.0.1");
+  const End end = arrive(*stranger, "SSH-2.0-x\r\n");
+  EXPECT_EQ(receive(*end, "\n"), "SSH-2.0-x\r\n");
+  context.journal.take();
 
-  allow_only({only_get});
-  writer->queue("def");
-  EXPECT_FALSE(run(writer->flush()));
-  EXPECT_EQ(receive(*writing), "");
-  send(*reading, kEmptyReply);
-  EXPECT_EQ(receive(*reader, kEndOfHead), kEmptyReply);
+  context.book.note(address("127.0.0.1"), host("b.test"));
+  const End guest = dial("127.0.0.1");
+  send(*guest, "SSH-2.0-x\r\n");
+  EXPECT_EQ(receive(*guest), "");
+  EXPECT_FALSE(origin_was_dialled());
+  EXPECT_THAT(context.journal.take(), ElementsAre(Field(&egress::Decision::rule, "no")));
 }
 
-TEST_F(Gateway, AnUpdateThatDeniesANameCutsWhatWasRelayedUnread) {
-  grant({.policy = {{.allows_by_default = true}}});
-  const End guest = dial("127.0.0.1");
-  const End end = arrive(*guest, get("b.test"));
-  EXPECT_EQ(receive(*end, kEndOfHead), get("b.test"));
-  grant({.policy = {{.rules = {{.target = host("b.test")}}, .allows_by_default = true}}});
-  EXPECT_FALSE(run(end->fill()));
+TEST_F(Gateway, RewritesAPathOnlyWhereARuleReadsIt) {
+  egress::Rule rule = allow("a.test");
+  rule.methods = {"GET"};
+  const auto first_line = [&] {
+    allow_only({rule});
+    const End guest = dial();
+    return receive(*arrive(*guest, "GET /a//%62 HTTP/1.1\r\nHost: a.test\r\n\r\n"), " HTTP");
+  };
+  EXPECT_EQ(first_line(), "GET /a//%62 HTTP");
+  rule.path_prefixes = {"/a"};
+  EXPECT_EQ(first_line(), "GET /a/b HTTP");
 }
 
 TEST_F(Gateway, AnExemptAddressShowsTheOriginsOwnHandshake) {

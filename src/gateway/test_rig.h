@@ -152,4 +152,40 @@ class Rig {
   }
 };
 
+inline constexpr std::string_view kEndOfHead = "\r\n\r\n";
+inline constexpr std::string_view kEmptyReply = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
+
+inline std::string get(std::string_view authority, std::string_view rest = "") {
+  return fmt::format("GET / HTTP/1.1\r\nHost: {}\r\n{}\r\n", authority, rest);
+}
+
+class Gateway : public testing::Test, public Rig {
+ protected:
+  Gateway() { allow_only({allow("a.test")}); }
+
+  void give_secret() {
+    grant({.policy = {{.rules = {allow("a.test")}}},
+           .credentials = {{.label = "key",
+                            .host = host("a.test"),
+                            .port = origin.endpoint.port,
+                            .header = "authorization",
+                            .value = "Bearer hunter2222",
+                            .masks = {"hunter2222"}}}});
+  }
+
+  // The origin's end of a request that the guest has sent.
+  End arrive(Channel& guest, std::string_view request, bool secure = false) {
+    send(guest, request);
+    End end = accept();
+    if (secure) must(prove_to_be(*end, "a.test"));
+    return end;
+  }
+
+  std::string reply_to(std::string_view request) {
+    const End guest = dial();
+    send(*guest, request);
+    return receive(*guest);
+  }
+};
+
 }  // namespace airlock::gateway

@@ -11,6 +11,7 @@ pytest_plugins = ["egress_fixtures"]
 
 OK = {":status": "200"}
 MOST_HTTP2_CONNECTIONS = 32
+STREAM_WINDOW = 1 << 20
 
 
 @pytest.fixture
@@ -66,6 +67,12 @@ def test_a_requests_trailers_are_dropped_since_nobody_has_judged_them(near, pupp
     assert isinstance(far.wait((events.TrailersReceived, events.StreamEnded), theirs), events.StreamEnded)
 
 
+def test_spaces_around_a_value_are_dropped_and_the_reply_is_not(near, puppet):
+    ours, far, theirs = begin(near, puppet)
+    far.send_headers(theirs, OK | {"x-note": " untidy "})
+    assert near.reply_to(ours)["x-note"] == "untidy"
+
+
 def test_streams_are_answered_in_any_order(near, puppet):
     _, far, _ = begin(near, puppet)
     ours = {f"/public/{number}": near.ask(f"/public/{number}") for number in range(20)}
@@ -75,11 +82,14 @@ def test_streams_are_answered_in_any_order(near, puppet):
         assert near.read(ours[request[":path"]]) == request[":path"].encode()
 
 
-def test_a_stream_that_is_not_read_holds_up_no_other(near, puppet):
+def test_streams_that_are_not_read_hold_up_no_other(near, puppet):
     _, far, stalled = begin(near, puppet)
-    far.send_headers(stalled, OK)
-    while window := far.state.local_flow_control_window(stalled):
-        far.send(stalled, bytes(min(window, 16384)))
+    for _ in range(6):  # Together they have more than the connection's window.
+        far.send_headers(stalled, OK)
+        for _ in range(STREAM_WINDOW // 16384):
+            far.send(stalled, bytes(16384))
+        near.ask("/public")
+        stalled, _ = far.next_request()
 
     ours = near.ask("/public/other")
     theirs, _ = far.next_request()

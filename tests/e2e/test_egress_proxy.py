@@ -106,6 +106,15 @@ def test_raw_tcp_and_passthrough_are_tunnelled(world, proxy, client, sites):
     assert [request.line.split()[0] for request in proxy.requests] == ["CONNECT"] * 2
 
 
+def test_under_default_allow_the_proxy_is_still_told_the_name(world, proxy, client, sites):
+    origin = sites.origin()
+    client.allow(default="allow")
+    assert client.request(f"https://{origin.name}", roots=world.authority.root.file.read_text()).status == 200
+    assert client.request(f"http://{origin.name}").status == 200
+    targets = [request.line.split()[1] for request in proxy.requests]
+    assert targets == [f"{origin.name}:443", f"http://{origin.name}:80/"]
+
+
 def test_a_name_that_only_the_proxy_can_resolve_is_reached(world, proxy, client, sites):
     origin = sites.origin()
     proxy.private_names[origin.name] = world.resolver.names.pop(origin.name)

@@ -2,6 +2,7 @@
 
 import base64
 import secrets
+import time
 
 import pytest
 from egress_client import credential, policy, store_secret
@@ -141,34 +142,69 @@ def test_an_echo_is_masked_throughout_a_reply_in_each_of_its_forms(client, sites
 
 
 def assert_masked_wherever_it_is_cut(secret, send, receive):
-    """The mark before each cut must arrive before more is sent, so the two parts cannot come together."""
+    """The line before each cut must arrive before more is sent, so the two parts cannot come together."""
     secret = secret.encode()
     for cut in range(1, len(secret)):
-        send(b"<" + secret[:cut])
-        heard = receive(1)
-        send(secret[cut:] + b">")
-        heard += receive(len(secret) + 2 - len(heard))
-        shown = cut if cut < 4 else 0  # So few are not held back, or chance would stall conversations.
-        assert heard == b"<" + secret[:shown] + b"*" * (len(secret) - shown) + b">"
+        send(b"\n" + secret[:cut])
+        assert receive(1) == b"\n"
+        time.sleep(0.1 if cut == 1 else 0)  # Not even a pause lets it through.
+        send(secret[cut:] + b"\n")
+        assert receive(len(secret) + 1) == b"*" * len(secret) + b"\n"
 
 
-@pytest.mark.parametrize("is_chunked", [True, False], ids=["chunked", "until the end"])
-def test_an_echo_is_masked_wherever_it_is_cut_and_a_mere_beginning_is_not_lost(
-    client, sites, secret, is_chunked
-):
-    puppet, frame = sites.puppet(), chunk if is_chunked else bytes
+def assert_a_conversation_goes_on(secret, send, receive):
+    """A sender that pauses is heard to its last byte, whether or not that might begin a secret."""
+    secret = secret.encode()
+    for words in (b"hello", secret[:10]):
+        send(words)
+        assert receive(len(words)) == words
+    send(secret[10:] + b" " + secret)
+    assert receive(2 * len(secret) - 9) == b"*" * (len(secret) - 10) + b" " + b"*" * len(secret)
+
+
+LONG = 1 << 20
+
+
+@pytest.mark.parametrize(
+    ("headers", "check"),
+    [
+        ({"Content-Length": LONG}, assert_masked_wherever_it_is_cut),
+        ({"Transfer-Encoding": "chunked"}, assert_a_conversation_goes_on),
+        ({}, assert_a_conversation_goes_on),
+    ],
+    ids=["of known length", "chunked", "until the end"],
+)
+def test_an_echo_is_masked_in_a_body_that_comes_in_pieces(client, sites, secret, headers, check):
+    puppet, frame = sites.puppet(), chunk if "Transfer-Encoding" in headers else bytes
     grant(client, puppet)
     near = client.open(f"https://{puppet.name}")
     near.ask()
     far, _ = puppet.accept()
-    far.answer({"Transfer-Encoding": "chunked"} if is_chunked else {})
+    far.answer(headers)
     body = near.pieces(near.read_head())
-    assert_masked_wherever_it_is_cut(
-        secret, lambda data: far.send(frame(data)), lambda size: take(body, size)
-    )
-    far.send(frame(secret[:10].encode()) + frame(b""))
-    far.close()
-    assert b"".join(body) == secret[:10].encode()
+    check(secret, lambda data: far.send(frame(data)), lambda size: take(body, size))
+
+
+def test_an_echo_is_masked_across_chunks_and_a_mere_beginning_is_not_lost(client, sites, secret):
+    puppet = sites.puppet()
+    grant(client, puppet)
+    near = client.open(f"https://{puppet.name}")
+    near.ask()
+    far, _ = puppet.accept()
+    letters = b"".join(chunk(letter.encode()) for letter in secret + secret[:10])
+    far.answer({"Transfer-Encoding": "chunked"}, letters + chunk(b""))
+    assert near.read_message().body.decode() == "*" * len(secret) + secret[:10]
+
+
+def test_an_echo_is_masked_in_a_websocket(client, sites, secret):
+    puppet, upgrade = sites.puppet(), {"Connection": "Upgrade", "Upgrade": "websocket"}
+    grant(client, puppet)
+    near = client.open(f"https://{puppet.name}")
+    near.ask(headers=upgrade)
+    far, _ = puppet.accept()
+    far.answer(upgrade, status="101 Switching Protocols")
+    assert near.read_head().status == 101
+    assert_a_conversation_goes_on(secret, far.send, near.read)
 
 
 def test_in_http_2_it_is_added_and_masked_as_well(client, sites, secret):
@@ -181,13 +217,16 @@ def test_in_http_2_it_is_added_and_masked_as_well(client, sites, secret):
 
     far.send_headers(theirs, {":status": "200", "x-echo": secret})
     assert near.reply_to(ours)["x-echo"] == "*" * len(secret)
-    assert_masked_wherever_it_is_cut(
-        secret, lambda data: far.send(theirs, data), lambda size: near.read(ours, size)
-    )
+    assert_a_conversation_goes_on(secret, lambda data: far.send(theirs, data), lambda size: near.read(ours, size))
     far.send(theirs, secret[:10].encode())
     far.send_headers(theirs, {"x-last": secret}, end=True)
     assert near.read(ours) == secret[:10].encode()
     assert near.wait(TrailersReceived).headers == [("x-last", "*" * len(secret))]
+
+    ours = near.ask()
+    theirs, _ = far.next_request()
+    far.send_headers(theirs, {":status": "200", "content-length": str(LONG)})
+    assert_masked_wherever_it_is_cut(secret, lambda data: far.send(theirs, data), lambda size: near.read(ours, size))
 
 
 def test_it_is_masked_in_a_reply_to_a_request_that_did_not_carry_it(client, sites, secret):

@@ -104,10 +104,12 @@ bool intercepts(const Policy& policy, const Query& query) {
   return can_be_inspected(query) && policy.intercepts_tls && std::ranges::none_of(policy.exemptions, exempts);
 }
 
-bool looks_at_requests(const Policy& policy, const Query& query) {
-  return std::ranges::any_of(policy.rules, [&](const Rule& rule) {
-    return is_narrow(rule) && has_port(rule.ports, query.port) && names(rule.target, query);
-  });
+void note_narrow_rules(const Policy& policy, const Query& query, Verdict& verdict) {
+  for (const Rule& rule : policy.rules) {
+    if (!is_narrow(rule) || !has_port(rule.ports, query.port) || !names(rule.target, query)) continue;
+    verdict.is_narrow = true;
+    if (!rule.path_prefixes.empty()) verdict.has_paths = true;
+  }
 }
 
 // What one policy says.
@@ -142,13 +144,13 @@ Finding judge(const Policy& policy, const Query& query) {
 
 // A rule of one policy cannot be kept on bytes that the other would pass on unread.
 void inspect_if_needed(const Grant& grant, const Query& query, Verdict& verdict) {
-  verdict.is_narrow = (grant.policy && looks_at_requests(*grant.policy, query)) ||
-                      (grant.ceiling && looks_at_requests(*grant.ceiling, query));
+  if (grant.policy) note_narrow_rules(*grant.policy, query, verdict);
+  if (grant.ceiling) note_narrow_rules(*grant.ceiling, query, verdict);
   bool has_credential = false;
   for (const Credential& credential : grant.credentials) {
     if (credential.port != query.port || credential.host != query.name) continue;
     has_credential = true;
-    if (credential.path_prefix != "/") verdict.is_narrow = true;
+    if (credential.path_prefix != "/") verdict.is_narrow = verdict.has_paths = true;
   }
   if (can_be_inspected(query) && (verdict.is_narrow || has_credential)) {
     verdict.access = std::min(verdict.access, Access::kInspected);
@@ -182,11 +184,9 @@ bool matches(const Target& target, const Hostname& name) {
   return wildcard != nullptr && name.is_below(wildcard->parent);
 }
 
-bool depends_on_names(const Grant& grant) {
-  const auto has_names = [](const std::optional<Policy>& policy) {
-    return policy && std::ranges::any_of(policy->rules, has_name);
-  };
-  return !grant.credentials.empty() || has_names(grant.policy) || has_names(grant.ceiling);
+bool denies_a_name(const Grant& grant, uint16_t port) {
+  return (grant.policy && denies_a_name(*grant.policy, port)) ||
+         (grant.ceiling && denies_a_name(*grant.ceiling, port));
 }
 
 std::vector<const Credential*> credentials_for(const Grant& grant, const Hostname& host, uint16_t port,

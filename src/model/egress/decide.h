@@ -58,6 +58,7 @@ struct Verdict {
   std::string rule;
   // Some rule for this name and port, in either policy, has methods or paths; or a credential has a path.
   bool is_narrow = false;
+  bool has_paths = false;    // It is narrow by a path, so the origin must get the one that was judged.
   bool is_wildcard = false;  // A wildcard allowed it, in either policy: the guest chose part of the name.
 
   explicit operator bool() const { return access != Access::kRefused; }
@@ -75,8 +76,9 @@ Verdict decide(const Platform& platform, const Grant& grant, const Query& query)
 // The one matcher of names. False for a Range.
 bool matches(const Target& target, const Hostname& name);
 
-// Whether any rule or credential has a name, so that what a connection says can change its verdict.
-bool depends_on_names(const Grant& grant);
+// Whether either policy does so on that port, so that what a connection says can refuse what its address
+// allows.
+bool denies_a_name(const Grant& grant, uint16_t port);
 
 // Those to add to this request, one for each header. They point into `grant`.
 std::vector<const Credential*> credentials_for(const Grant& grant, const Hostname& host, uint16_t port,

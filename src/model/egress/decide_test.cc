@@ -240,7 +240,6 @@ TEST(Denials, NeverWiden) {
 
 TEST(Credentials, GoToTheirHostPortPathAndMethodsAndTheFirstForAHeaderWins) {
   Grant grant = grant_of({"all"});
-  EXPECT_FALSE(depends_on_names(grant));
   grant.credentials = {
       {.label = "narrow", .host = host("a.test"), .path_prefix = "/v1", .methods = {"POST"}, .header = "x"},
       {.label = "wide", .host = host("a.test"), .header = "x"},
@@ -255,9 +254,10 @@ TEST(Credentials, GoToTheirHostPortPathAndMethodsAndTheFirstForAHeaderWins) {
   EXPECT_THAT(labels(request("GET", "a.test", "/v1/x")), ElementsAre("wide", "other"));
   EXPECT_THAT(labels(request("POST", "a.test", "/v1/..%2Fx")), ElementsAre("wide"));
   EXPECT_THAT(labels(request("POST", "a.test", "/v1", 8443)), IsEmpty());
-  EXPECT_TRUE(depends_on_names(grant));
-  EXPECT_EQ(decide({}, grant, connection("a.test")),
-            (Verdict{.access = Access::kInspected, .rule = "default_action", .is_narrow = true}));
+  EXPECT_EQ(
+      decide({}, grant, connection("a.test")),
+      (Verdict{
+          .access = Access::kInspected, .rule = "default_action", .is_narrow = true, .has_paths = true}));
   EXPECT_FALSE(passes({.policy = Policy{}, .credentials = grant.credentials}, connection("a.test")));
 }
 
