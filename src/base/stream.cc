@@ -42,19 +42,20 @@ class DescriptorStream final : public Stream {
   Descriptor descriptor_;
 };
 
-Task<Result<>> wait_for(const Fd& fd, Descriptor::wait_type event) {
-  // A copy can be registered with the loop even while another task waits on the original.
-  CO_TRY(Fd copy, duplicate(fd.get()));
-  Descriptor descriptor{co_await asio::this_coro::executor, copy.get()};
+Task<Result<>> wait_alone_for(const Fd& fd, Descriptor::wait_type event) {
+  Descriptor descriptor{co_await asio::this_coro::executor, fd.get()};
   const int flags = ::fcntl(fd.get(), F_GETFL);
-  const Defer restore{[&] {
-    descriptor.release();
-    ::fcntl(copy.get(), F_SETFL, flags);
-  }};
+  const Defer restore{[&] { ::fcntl(descriptor.release(), F_SETFL, flags); }};
   const auto [error] = co_await descriptor.async_wait(event, kAsValues);
   if (!error) co_return Result<>{};
   co_await unwind_if_cancelled();
   co_return system_failure(error.value(), "wait for a descriptor");
+}
+
+Task<Result<>> wait_for(const Fd& fd, Descriptor::wait_type event) {
+  // A copy can be registered with the loop even while another task waits on the original.
+  CO_TRY(const Fd copy, duplicate(fd.get()));
+  co_return co_await wait_alone_for(copy, event);
 }
 
 }  // namespace
@@ -64,6 +65,7 @@ std::unique_ptr<Stream> make_stream(const Executor& executor, Fd fd) {
 }
 
 Task<Result<>> wait_readable(const Fd& fd) { return wait_for(fd, Descriptor::wait_read); }
+Task<Result<>> wait_readable_alone(const Fd& fd) { return wait_alone_for(fd, Descriptor::wait_read); }
 Task<Result<>> wait_writable(const Fd& fd) { return wait_for(fd, Descriptor::wait_write); }
 
 }  // namespace airlock

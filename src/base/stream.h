@@ -30,4 +30,7 @@ std::unique_ptr<Stream> make_stream(const Executor& executor, Fd fd);
 Task<Result<>> wait_readable(const Fd& fd);
 Task<Result<>> wait_writable(const Fd& fd);
 
+// Works in a process that is out of descriptors, but for one task at a time, and `fd` must outlive the wait.
+Task<Result<>> wait_readable_alone(const Fd& fd);
+
 }  // namespace airlock

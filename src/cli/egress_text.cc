@@ -4,12 +4,13 @@
 #include <map>
 #include <set>
 
-#include "api/native/egress_json.h"
 #include "base/text.h"
 #include "cli/sandboxes.h"
 #include "cli/text_formats.h"
+#include "model/checks.h"
 #include "model/egress/shorthand.h"
 #include "model/egress/suggest.h"
+#include "model/egress_log.h"
 
 namespace airlock::cli {
 namespace {
@@ -20,16 +21,16 @@ constexpr size_t kMostFlagsShown = 4;  // For one host.
 
 Decision read_decision(const json::value& entry) {
   const auto text = [&](std::string_view key) { return text_of(field(entry, key)); };
-  return {
-      .kind = api::native::decision_kind_named(text("kind")).value_or(Decision::Kind::kDropped),
-      .outcome = api::native::decision_outcome_named(text("outcome")).value_or(Decision::Outcome::kFailed),
-      .host = text("host"),
-      .port = parse_number<uint16_t>(text("port")).value_or(0),
-      .method = text("method"),
-      .path = text("path"),
-      .rule = text("rule"),
-      .detail = text("detail"),
-      .count = parse_number<uint64_t>(text("count")).value_or(1)};
+  return {.kind = parse_enum<Decision::Kind>(kDecisionKinds, text("kind")).value_or(Decision::Kind::kDropped),
+          .outcome = parse_enum<Decision::Outcome>(kDecisionOutcomes, text("outcome"))
+                         .value_or(Decision::Outcome::kFailed),
+          .host = text("host"),
+          .port = parse_number<uint16_t>(text("port")).value_or(0),
+          .method = text("method"),
+          .path = text("path"),
+          .rule = text("rule"),
+          .detail = text("detail"),
+          .count = parse_number<uint64_t>(text("count")).value_or(1)};
 }
 
 std::string place_of(const Decision& decision) {

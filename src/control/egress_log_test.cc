@@ -90,6 +90,26 @@ TEST_F(EgressLog, WhatAVmDecidedLastIsTakenBeforeItIsEnded) {
   }
 }
 
+TEST_F(EgressLog, WhatAVmLeavesWhenItEndsByItselfIsTaken) {
+  rest_the_pump();
+  node.last_decisions[node.newest(id)] = {gap_in_log(clock.now(), "it ended")};
+  node.end_vm(id, {.message = "the guest shut down"});
+  settle();
+  EXPECT_EQ(rows_in("egress_log"), 2);
+  EXPECT_EQ(read().items.back().decision, gap_in_log(clock.now(), "it ended"));
+}
+
+TEST_F(EgressLog, AVmThatEndsWhileNoServerRunsLeavesAGapIfItHadAPolicy) {
+  const SandboxId without_policy = create().sandbox;
+  create_with(first, SandboxState::kStopped);
+  crash();
+  for (const SandboxId each : {id, without_policy}) node.end_vm(each, {.message = "the guest shut down"});
+  start();
+  EXPECT_EQ(read().items.at(0).decision.rule, "server: lines may be missing");
+  crash_and_start();
+  EXPECT_EQ(rows_in("egress_log"), 1);
+}
+
 TEST_F(EgressLog, AGatewayThatDoesNotAnswerHoldsUpAStopOnlySoLong) {
   node.take_gate.shut();
   const Operation stop = submit(id, kStop);

@@ -3,8 +3,10 @@
 #include <tuple>
 #include <utility>
 
+#include "base/defer.h"
 #include "base/log.h"
 #include "control/fleet.h"
+#include "model/egress_log.h"
 #include "store/egress_log.h"
 #include "store/store.h"
 
@@ -14,9 +16,9 @@ namespace {
 using egress::Decision;
 
 Failure not_in_force(SandboxId id, const Error& why) {
-  Failure failure = fail(Code::kUnavailable,
-                         "the change is stored, but sandbox {} has no network until it can be applied: {}",
-                         id.text(), why.message);
+  Failure failure = fail(
+      Code::kUnavailable, "the change is stored, but sandbox {} {} until it can be applied: {}", id.text(),
+      why.code == Code::kTimeout ? "may keep its old network" : "has no network", why.message);
   failure.error().details = {{"reason", "not_in_force"}};
   return failure;
 }
@@ -32,10 +34,12 @@ void Network::notice(HeldPolicy policy) {
 }
 
 void Network::refresh() {
+  launch_is_stale_ = is_launching_;
   enforcing_.ask(fleet_.tasks, [self = shared_from_this()] { return self->enforce(); });
 }
 
 Task<Result<>> Network::wait_until_in_force() {
+  while (launch_is_stale_) co_await launch_ended_.wait();
   const Result<> enforced = co_await enforcing_.wait();
   if (!enforced) co_return not_in_force(id_, enforced.error());
   co_return Result<>{};
@@ -53,14 +57,19 @@ Task<Result<>> Network::enforce() {
     const Result<> set = co_await fleet_.node.set_grant({id_, generation}, grant.value_or(egress::Grant{}));
     if (outcome) outcome = set;
   }
-  if (!outcome) log::error("sandbox {} has no network: {}", id_.text(), outcome.error().message);
+  if (!outcome) log::error("apply the policy of sandbox {}: {}", id_.text(), outcome.error().message);
   co_return outcome;
 }
 
 Task<Result<>> Network::create(SandboxLaunch launch) {
-  const Mutex::Lock lock = co_await granting_.lock();
   const uint64_t generation = launch.sandbox.generation;
   CO_TRY(launch.grant, fleet_.grants.build(tenant_, policy_));
+  is_launching_ = true;
+  const Defer ended{[this] {
+    is_launching_ = false;
+    if (launch_is_stale_) refresh();
+    launch_ended_.notify_all();
+  }};
   CO_TRY(co_await fleet_.node.create(std::move(launch)));
   fault_.reset();
   vms_.insert(generation);
@@ -101,13 +110,19 @@ Task<> Network::catch_up() {
   std::ignore = co_await with_deadline(fleet_.clock, kLongestCatchUp, "collect decisions", collect_soon());
 }
 
+Task<> Network::note_lost_vm() {
+  if (!policy_) co_return;
+  notes_.push_back(gap_in_log(fleet_.clock.now(), "the VM ended while no server ran"));
+  std::ignore = co_await collect_soon();
+}
+
 Task<Result<>> Network::collect_soon() {
   collecting_.ask(fleet_.tasks, [self = shared_from_this()] { return self->collect(); });
   return collecting_.wait();
 }
 
 Task<std::vector<Decision>> Network::take_decisions() {
-  std::vector<Decision> all;
+  std::vector<Decision> all = std::exchange(notes_, {});
   for (const uint64_t generation : std::set{vms_}) {
     for (Decision& decision : co_await fleet_.node.take_decisions({id_, generation})) {
       if (fault_ && decision.rule == "no policy") {  // Which is all that its gateway knows.

@@ -35,12 +35,13 @@ class Network : public std::enable_shared_from_this<Network> {
   // that into force.
   void notice(HeldPolicy policy);
   void refresh();
-  bool is_changing() const { return enforcing_.is_under_way(); }
+  bool is_changing() const { return enforcing_.is_under_way() || launch_is_stale_; }
 
   // For all that has been noticed. Fails with the detail `reason` (not_in_force).
   Task<Result<>> wait_until_in_force();
 
-  // Node::create, with the grant as it is by then. Fails if there can be none.
+  // Node::create, with the grant as it is by then. Fails if there can be none. One at a time. A change that
+  // comes meanwhile reaches the other VMs at once, and this one when it has been made.
   Task<Result<>> create(SandboxLaunch launch);
 
   // For what an earlier server left.
@@ -52,6 +53,9 @@ class Network : public std::enable_shared_from_this<Network> {
 
   // Ends once the log has all that was decided before the call, or after kLongestCatchUp.
   Task<> catch_up();
+
+  // Says in the log that a VM has ended while no server ran.
+  Task<> note_lost_vm();
 
   // Rises with each write to the log, and when the sandbox goes.
   uint64_t log_changes() const { return log_changes_; }
@@ -71,13 +75,18 @@ class Network : public std::enable_shared_from_this<Network> {
   HeldPolicy policy_;
   std::set<uint64_t> vms_;  // The generations that may have one.
 
-  // Held from building a grant until the node has it, so that none can overtake a newer one.
+  // Held from building a grant until `vms_` have it, so that none can overtake a newer one.
   Mutex granting_;
   Chore enforcing_;
   std::optional<std::string> fault_;  // Why the VMs were given no network in place of the policy.
 
+  bool is_launching_ = false;
+  bool launch_is_stale_ = false;  // There has been a change since its grant was built.
+  Notifier launch_ended_;
+
   Chore collecting_;
-  uint64_t unwritten_ = 0;  // Decisions that the store would not take.
+  std::vector<egress::Decision> notes_;  // Lines that come from no gateway.
+  uint64_t unwritten_ = 0;               // Decisions that the store would not take.
   uint64_t log_changes_ = 0;
   Notifier log_changed_;
 };

@@ -107,6 +107,29 @@ TEST_F(Policies, AChangeDuringARollbackReachesBothVms) {
   for (const auto& [life, gateway] : node.held.gateways) EXPECT_EQ(gateway.grant, grant_of(second));
 }
 
+TEST_F(Policies, EachChangeReachesTheVmThatRunsWhileARollbackMakesTheNext) {
+  for (const bool create_fails : {false, true}) {
+    node.errors.clear();
+    const SandboxId id = create_with(first);
+    submit(id, {.kind = kCheckpoint, .label = "then"});
+    node.create_gate.shut();
+    roll_back(id, "then");
+    const auto earlier = begin(setting(id, second));
+    EXPECT_EQ(node.grant(id), grant_of(second));
+    const auto later = begin(setting(id, std::nullopt));
+    EXPECT_EQ(node.grant(id), Grant{});
+    const auto ceiling = begin(networks().set_ceiling(ours, std::nullopt));
+    EXPECT_FALSE(*earlier || *later || *ceiling);
+
+    if (create_fails) node.errors["create"] = {.message = "broke"};
+    node.create_gate.open();
+    settle();
+    EXPECT_TRUE(earlier->value() && later->value() && ceiling->value());
+    EXPECT_EQ(node.newest(id).generation, create_fails ? 1U : 2U);
+    EXPECT_EQ(node.grant(id), Grant{});
+  }
+}
+
 TEST_F(Policies, ChangesThatRaceEndWithTheLastAndNoneIsAnsweredEarly) {
   const SandboxId id = create_with(first);
   node.grant_gate.shut();
@@ -153,6 +176,12 @@ TEST_F(Policies, AChangeThatAVmWillNotTakeStandsAndSaysSoAndItsReplayTriesAgain)
   node.errors.clear();
   must(run(setting(id, second, key("k"))));
   EXPECT_EQ(node.grant(id), grant_of(second));
+}
+
+TEST_F(Policies, AChangeDoesNotClaimThatThereIsNoNetworkUnlessThatIsKnown) {
+  const SandboxId id = create_with(first);
+  node.errors["set_grant"] = {.code = Code::kTimeout, .message = "nobody answers"};
+  EXPECT_THAT(run(setting(id, second)), FailsWith(Code::kUnavailable, "may keep its old network"));
 }
 
 TEST_F(Policies, AChangeThatACrashCutShortIsTheFirstThingThatTheNextServerDoes) {

@@ -92,8 +92,15 @@ Task<Result<Page<SecretRecord>>> Secrets::list(TenantId tenant, PageRequest page
   co_return found;
 }
 
-// From the check on, no policy that names it is accepted.
 Task<Result<>> Secrets::remove(TenantId tenant, std::string name) {
+  CO_TRY(co_await erase(tenant, name));
+  // No policy names it, but one that did may still be on its way out of a gateway.
+  co_return co_await wait_until_in_force(
+      fleet_.refresh_networks(tenant, [](const egress::Document&) { return false; }));
+}
+
+// From the check on, no policy that names it is accepted.
+Task<Result<>> Secrets::erase(const TenantId& tenant, const std::string& name) {
   const Mutex::Lock turn = co_await writers_.lock(tenant.name);
   Grants::Tenancy& tenancy = fleet_.grants.of(tenant);
   CO_TRY(const SecretRecord secret, find_record(tenancy, name));

@@ -29,10 +29,13 @@ class Secrets {
   Task<Result<Page<SecretRecord>>> list(TenantId tenant, PageRequest page);
 
   // kConflict, with the detail `reason` (secret_in_use), while a sandbox's policy names it, or that of a
-  // request that is under way.
+  // request that is under way. On return no gateway has it any more; see Networks for one that would not let
+  // go.
   Task<Result<>> remove(TenantId tenant, std::string name);
 
  private:
+  Task<Result<>> erase(const TenantId& tenant, const std::string& name);
+
   Fleet& fleet_;
   KeyedMutex writers_;  // By tenant.
 };

@@ -157,6 +157,22 @@ TEST_F(Secrecy, OneInUseCannotBeRemovedUntilItsLastUserLetsGo) {
   must(erase("TOKEN"));
 }
 
+TEST_F(Secrecy, ARemovalIsNotAnsweredWhileAGatewayHasItAndHoldsUpNoOtherWrite) {
+  put("TOKEN", "the value");
+  const SandboxId id = create_with(sender);
+  node.grant_gate.shut();
+  begin(setting(id, first));
+  const auto removal = begin(secrets().remove(ours, "TOKEN"));
+  ASSERT_EQ(header_of(id), "Bearer the value");
+  EXPECT_FALSE(*removal);
+  begin(secrets().put(ours, "OTHER", "another value"));
+  EXPECT_TRUE(run(secrets().get(ours, "OTHER")));
+  node.grant_gate.open();
+  settle();
+  EXPECT_TRUE(removal->value());
+  EXPECT_EQ(node.grant(id), grant_of(first));
+}
+
 TEST_F(Secrecy, OneThatAForkWillNeedCannotBeRemoved) {
   put("TOKEN", "the value");
   const SandboxId id = create().sandbox;

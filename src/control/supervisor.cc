@@ -111,6 +111,7 @@ Task<> Supervisor::rest() {
   co_await race(store_in(exit, fleet_.node.wait_for_exit(ref())), wait_for_work());
   if (!exit) co_return;
   log::warning("sandbox {} failed: {}", ref().id.text(), exit->message);
+  co_await network_->catch_up();
   network_->forget(sandbox_.generation);
   shares_.memory.reset();
   co_await commit({.state = kFailed, .failure = SandboxFailure::from(*exit)});
@@ -284,7 +285,10 @@ Task<Supervisor::Change> Supervisor::rejoin(std::optional<Life> life) {
   if (!life && has_vm(state))
     co_return Change{.state = kFailed, .failure = {{.reason = "its disk is missing"}}};
   if (!life || (!life->has_vm && !wants_vm)) co_return Change{};
-  if (!life->has_vm) co_return Change{.state = kStopped};
+  if (!life->has_vm) {
+    if (has_vm(state)) co_await network_->note_lost_vm();
+    co_return Change{.state = kStopped};
+  }
 
   Node& node = fleet_.node;
   const auto done = co_await (!wants_vm ? stop() : state == kPaused ? node.pause(ref()) : node.resume(ref()));

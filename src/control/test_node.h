@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "base/defer.h"
 #include "base/test_support.h"
@@ -99,7 +100,7 @@ class FakeNode final : public Node {
 
   Task<std::vector<egress::Decision>> take_decisions(SandboxRef sandbox) override {
     calls.emplace_back("take_decisions");
-    std::vector<egress::Decision> taken;
+    std::vector<egress::Decision> taken = std::exchange(last_decisions[sandbox], {});
     if (has_vm(sandbox)) taken.swap(held.gateways[sandbox].decisions);
     co_await take_gate.pass();
     co_return taken;
@@ -215,6 +216,7 @@ class FakeNode final : public Node {
                                   .digest = "sha256:" + std::string(64, 'a'),
                                   .resources = kDefaultResources}}};
   Holdings held;
+  std::map<SandboxRef, std::vector<egress::Decision>> last_decisions;  // To take once the VM has ended.
   SandboxId pooled = SandboxId::random();
   Duration cpu{};
   size_t room_for_restores = SIZE_MAX;

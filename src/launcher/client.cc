@@ -115,7 +115,28 @@ Task<Result<Fd>> Launcher::find_gateway(SandboxRef life) {
 }
 
 Task<Result<Fd>> Launcher::replace_gateway(SandboxRef life) {
-  return ask_for_door({.verb = Request::Verb::kReplaceGateway, .subject = {.life = life}});
+  Result<Fd> door =
+      co_await ask_for_door({.verb = Request::Verb::kReplaceGateway, .subject = {.life = life}});
+  if (door || door.error().code == Code::kNotFound) co_return door;
+  // The request may never have arrived.
+  if (const auto ended = co_await end_gateway(life); !ended) {
+    co_return fail(Code::kTimeout, "ask the launcher to end a gateway: {}", ended.error().message);
+  }
+  co_return door;
+}
+
+Task<Result<>> Launcher::end_gateway(SandboxRef life) {
+  const Mutex::Lock turn = co_await ending_gateway_.lock();
+  const Request request{
+      .verb = Request::Verb::kEndGateway, .subject = {.life = life}, .serial = ++last_serial_};
+  CO_TRY(send_packet(connection_.socket, encode(request)));
+  while (true) {  // Past the replies to requests that were given up.
+    const auto reply = receive_packet(connection_.socket);
+    if (reply && reply->bytes == encode(request.serial)) co_return Result<>{};
+    if (reply) continue;
+    if (reply.error().code != Code::kExhausted) co_return Failure{reply.error()};
+    CO_TRY(co_await wait_readable_alone(connection_.socket));
+  }
 }
 
 Task<> Launcher::wait_until_lost() { std::ignore = co_await wait_readable(connection_.process); }

@@ -61,8 +61,7 @@ class Launcher {
   // then.
   Task<Result<Fd>> find_gateway(SandboxRef life);
 
-  // The same, of a new gateway. If the launcher gets the request, the old one has ended, whatever the
-  // outcome.
+  // The same, of a new gateway. The old one has ended, whatever the outcome, unless that is kTimeout.
   Task<Result<Fd>> replace_gateway(SandboxRef life);
 
   // Ends if the launcher does, after which no sandbox can be reached.
@@ -71,9 +70,12 @@ class Launcher {
  private:
   Task<Result<Packet>> exchange(Request request, std::vector<Fd> files);
   Task<Result<Fd>> ask_for_door(Request request);
+  Task<Result<>> end_gateway(SandboxRef life);
   Task<Result<std::optional<JailHandle>>> call(Request request, std::vector<Fd> files = {});
 
   Connection connection_;
+  Mutex ending_gateway_;
+  uint64_t last_serial_ = 0;
 };
 
 }  // namespace airlock::launcher

@@ -25,8 +25,8 @@
 namespace airlock::launcher {
 namespace {
 
-// Two for each connection, one for each flow of datagrams, and some for lookups.
-constexpr uint64_t kMostGatewayFiles = 1400;
+// Up to four for each connection, one for each flow of datagrams, and some for lookups.
+constexpr uint64_t kMostGatewayFiles = 2300;
 
 // Where the child has what it needs of the launcher's, until it has made the rest.
 enum EarlyFd { kEarlyProgramFd = egress::kDoorOutsideFd + 1, kEarlyNetworkFd };

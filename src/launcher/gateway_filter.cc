@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -26,7 +27,7 @@ constexpr std::string_view kAllowed =
     "read write readv writev pread64 close fstat newfstatat "
     // Sockets.
     "connect listen accept accept4 shutdown sendto sendmsg sendmmsg recvfrom recvmsg recvmmsg getsockopt "
-    "setsockopt getsockname getpeername "
+    "getsockname getpeername "
     // Its event loop.
     "poll ppoll eventfd2 epoll_create1 epoll_ctl epoll_wait epoll_pwait timerfd_create timerfd_settime "
     // Facts.
@@ -50,6 +51,16 @@ Result<> allow_tcp_and_udp(Filter& filter) {
   return {};
 }
 
+// With SO_LINGER, a gateway could make its own exit, and so the launcher, wait for as long as it liked.
+Result<> allow_socket_options(Filter& filter) {
+  for (const auto& [level, name] : {std::pair<int, int>{IPPROTO_TCP, TCP_NODELAY},
+                                    {IPPROTO_TCP, TCP_KEEPIDLE},
+                                    {SOL_SOCKET, SO_KEEPALIVE}}) {
+    TRY(filter.allow("setsockopt", {Filter::equal(1, level), Filter::equal(2, name)}));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::string> compile_gateway_filter() {
@@ -57,6 +68,7 @@ Result<std::string> compile_gateway_filter() {
   TRY(filter.allow(kAllowed));
   TRY(filter.answer(ENOENT, kFindNothing));
   TRY(allow_tcp_and_udp(filter));
+  TRY(allow_socket_options(filter));
   TRY(filter.allow("mmap mprotect", {Filter::masked(2, PROT_EXEC, 0)}));
   TRY(filter.allow("prlimit64", {Filter::equal(2, 0)}));  // Only to read a limit.
   TRY(filter.allow("prctl", {Filter::equal(0, PR_SET_NAME)}));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -61,6 +62,31 @@ TEST(GatewayFilter, AllowsTcpUdpAndPlainMemoryButNothingLikeThem) {
   for (size_t i = 0; i < calls.size(); ++i) {
     EXPECT_EXIT(under_the_filter(calls[i].first), ExitedWithCode(calls[i].second), "") << i;
   }
+}
+
+template <int kLevel, int kName>
+long set_option() {
+  const linger value{.l_onoff = 1, .l_linger = 1};  // The other options read only its first number.
+  return ::setsockopt(::socket(AF_INET, SOCK_STREAM, 0), kLevel, kName, &value, sizeof value);
+}
+
+TEST(GatewayFilter, AllowsTheSocketOptionsThatAGatewaySetsAndNoLingering) {
+  for (const auto call : {set_option<IPPROTO_TCP, TCP_NODELAY>, set_option<IPPROTO_TCP, TCP_KEEPIDLE>,
+                          set_option<SOL_SOCKET, SO_KEEPALIVE>}) {
+    EXPECT_EXIT(under_the_filter(call), ExitedWithCode(0), "");
+  }
+  // The last has the level of one that is allowed, and the name of another.
+  for (const auto call : {set_option<SOL_SOCKET, SO_LINGER>, set_option<SOL_SOCKET, TCP_NODELAY>}) {
+    EXPECT_EXIT(under_the_filter(call), ExitedWithCode(ENOSYS), "");
+  }
+}
+
+TEST(GatewayFilter, AllowsAConnectionToBeReset) {
+  const auto disconnect = [] -> long {
+    const sockaddr nowhere{.sa_family = AF_UNSPEC};
+    return ::connect(::socket(AF_INET, SOCK_STREAM, 0), &nowhere, sizeof nowhere);
+  };
+  EXPECT_EXIT(under_the_filter(disconnect), ExitedWithCode(0), "");
 }
 
 // A namespace like a jail's, which leads nowhere.

@@ -89,9 +89,14 @@ Result<> Jail::confine_and_exec(const Cell& cell) const {
 }
 
 Result<> Jail::replace_gateway(const GatewayProgram& program) {
+  end_gateway();
+  return start_gateway(program);
+}
+
+void Jail::end_gateway() {
   gateway_.end();
   gateway_.adopt(lease_);  // One that the adoption missed would go on with its old policy.
-  return start_gateway(program);
+  gateway_.end();
 }
 
 Jail::~Jail() {

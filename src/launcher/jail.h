@@ -40,6 +40,7 @@ class Jail {
     return gateway_.start(program, lease_, network_.space);
   }
   Result<> replace_gateway(const GatewayProgram& program);
+  void end_gateway();
 
  private:
   static inline const Fd kNone;

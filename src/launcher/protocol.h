@@ -45,10 +45,22 @@ Result<> validate(const StartRequest& request);
 
 // See the methods of Launcher. All but a start use only the field of `subject` that those take.
 struct Request {
-  enum class Verb : uint32_t { kStart, kAdopt, kEndUnadopted, kRemoveBuild, kFindGateway, kReplaceGateway };
+  enum class Verb : uint32_t {
+    kStart,
+    kAdopt,
+    kEndUnadopted,
+    kRemoveBuild,
+    kFindGateway,
+    kReplaceGateway,
+    kEndGateway
+  };
 
   Verb verb = Verb::kStart;
   StartRequest subject;
+
+  // Only for kEndGateway, which must work when either side is out of descriptors. So it alone brings no
+  // socket for its reply, which is this number, on the connection itself.
+  uint64_t serial = 0;
 };
 
 // The refusal of a request about the gateway of a life whose jail has ended.

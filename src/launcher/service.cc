@@ -67,7 +67,10 @@ class Service {
     if (watched.back().revents == 0) return true;
     auto packet = receive_packet(server);
     if (!packet) return false;
-    if (packet->fds.empty()) return true;
+    if (packet->fds.empty()) {
+      answer_in_place(server, *packet);
+      return true;
+    }
 
     // Each request brings the socket for its own reply, so one that was abandoned confuses no other: the
     // send fails, the jail's descriptors close, and the jail is killed.
@@ -91,8 +94,20 @@ class Service {
       case Request::Verb::kFindGateway:
       case Request::Verb::kReplaceGateway:
         return gateway_door(request);
+      case Request::Verb::kEndGateway:
+        break;
     }
     return fail(Code::kInvalid, "no such request");
+  }
+
+  // Any other request has lost its descriptors on the way, which its sender learns as they close.
+  void answer_in_place(const Fd& server, const Packet& packet) {
+    const auto request = decode<Request>(packet.bytes);
+    if (!request || request->verb != Request::Verb::kEndGateway) return;
+    for (const auto& jail : jails_) {
+      if (jail->runs(request->subject.life)) jail->end_gateway();
+    }
+    std::ignore = send_packet(server, encode(request->serial));
   }
 
   Reply start(const StartRequest& request, std::span<const Fd> files) {

@@ -126,12 +126,14 @@ class Node {
   virtual Task<Error> wait_for_exit(SandboxRef sandbox) = 0;
 
   // In force on return, with the connections that it denies closed. On failure the life has no network until
-  // the node has managed to apply it. Succeeds for a life with no VM. It may be called beside any other call,
-  // and is the first to make on a life that an earlier server left, whose last grant holds until then.
+  // the node has managed to apply it; but with kTimeout not even that is known, and its last grant may hold.
+  // Succeeds for a life with no VM. It may be called beside any other call, and is the first to make on a
+  // life that an earlier server left, whose last grant holds until then.
   virtual Task<Result<>> set_grant(SandboxRef sandbox, egress::Grant grant) = 0;
 
-  // Each decision is given once. Taking never waits for new ones, and gives none for a life with no VM; the
-  // wait ends once there are some, and fails once there is no VM.
+  // Each decision is given once. Taking never waits for new ones; the wait ends once there are some, and
+  // fails once there is no VM. A gateway that ends unasked, alone or with its VM, leaves a gap_in_log to take
+  // if it had a policy.
   virtual Task<std::vector<egress::Decision>> take_decisions(SandboxRef sandbox) = 0;
   virtual Task<Result<>> wait_for_decisions(SandboxRef sandbox) = 0;
 

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "base/log.h"
+#include "model/egress_log.h"
 #include "node/gateway_connection.h"
 
 namespace airlock::node {
@@ -27,7 +28,8 @@ class Gateway::Keeper {
  public:
   using Shared = std::shared_ptr<Keeper>;
 
-  Keeper(Parts parts, Origin origin) : parts_{std::move(parts)}, is_ours_{origin == Origin::kStarted} {}
+  Keeper(Parts parts, Origin origin)
+      : parts_{std::move(parts)}, is_ours_{origin == Origin::kStarted}, may_have_had_policy_{!is_ours_} {}
 
   static Task<> keep(Shared self) { co_await self->replace_as_needed(); }
 
@@ -49,7 +51,8 @@ class Gateway::Keeper {
     }
     while (!self->closed_ && self->applied_ < number) {
       if (self->faults_ >= last_fault) {
-        co_return fail(Code::kUnavailable, "apply the network policy: {}", self->last_fault_);
+        co_return fail(self->old_one_may_live_ ? Code::kTimeout : Code::kUnavailable,
+                       "apply the network policy: {}", self->last_fault_);
       }
       co_await self->changed_.wait();
     }
@@ -79,6 +82,11 @@ class Gateway::Keeper {
     changed_.notify_all();
   }
 
+  std::vector<Decision> last_decisions() {
+    if (!closed_) note_gap("the VM ended by itself");
+    return std::exchange(taken_, {});
+  }
+
  private:
   // Until the jail is gone.
   Task<> replace_as_needed() {
@@ -88,9 +96,12 @@ class Gateway::Keeper {
       const Time began = parts_.clock.now();
       const Result<> ended = door ? co_await converse(*std::move(door)) : Failure{door.error()};
       if (closed_) co_return;
+      if (!ended) note_gap("the gateway ended or failed");
+      may_have_had_policy_ = false;
       applied_ = 0;
       has_news_ = false;
       door = co_await ask_launcher(parts_.replace());
+      old_one_may_live_ = !door && door.error().code == Code::kTimeout;
       is_ours_ = true;
       if (ended || (!door && door.error().code == Code::kNotFound)) continue;
 
@@ -114,6 +125,11 @@ class Gateway::Keeper {
     last_fault_ = fault.message;
     ++faults_;
     changed_.notify_all();
+  }
+
+  void note_gap(std::string why) {
+    if (std::exchange(may_have_had_policy_, false))
+      taken_.push_back(gap_in_log(parts_.clock.now(), std::move(why)));
   }
 
   Task<> until_hurried() {
@@ -181,6 +197,7 @@ class Gateway::Keeper {
     wire::GatewaySetup setup{
         .build = parts_.egress->build, .platform = parts_.egress->platform, .grant = *grant_};
     if (setup.grant.policy) {
+      may_have_had_policy_ = true;
       setup.certificate = intermediate.certificate;
       setup.key = intermediate.key;
     }
@@ -214,6 +231,8 @@ class Gateway::Keeper {
   Parts parts_;
   Notifier changed_;
   bool is_ours_;  // The process is known to be of this server's build.
+  bool may_have_had_policy_;
+  bool old_one_may_live_ = false;  // The launcher has not said that it ended the last.
   bool resting_ = false;
   bool closed_ = false;
 
@@ -257,6 +276,12 @@ Task<Result<>> Gateway::wait_for_decisions() { return Keeper::wait_for_decisions
 void Gateway::close() {
   keeper_->close();
   background_.cancel();
+}
+
+std::vector<Decision> Gateway::close_after_exit() {
+  std::vector<Decision> left = keeper_->last_decisions();
+  close();
+  return left;
 }
 
 }  // namespace airlock::node

@@ -64,6 +64,9 @@ class Gateway {
   // For when the VM ends. Like the destructor, it leaves the process alone.
   void close();
 
+  // The same, for a VM that has ended by itself. Gives what is left for take_decisions.
+  std::vector<egress::Decision> close_after_exit();
+
  private:
   class Keeper;
 

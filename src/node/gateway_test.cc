@@ -11,6 +11,7 @@
 #include "base/packet.h"
 #include "base/sealed_file.h"
 #include "base/test_support.h"
+#include "model/egress_log.h"
 #include "wire/frame.h"
 #include "wire/gateway.h"
 
@@ -84,6 +85,7 @@ struct GatewayTest : ::testing::Test {
 
   Task<Result<Fd>> door(bool of_another) {
     if (!has_jail) co_return fail(Code::kNotFound, "no jail");
+    while (launcher_hangs) co_await Notifier{}.wait();
     if (of_another) {
       now().end();
       prepare(processes.emplace_back());
@@ -127,6 +129,7 @@ struct GatewayTest : ::testing::Test {
   std::deque<Process> processes{1};
   std::function<void(Process&)> prepare = [](Process&) {};
   bool has_jail = true;
+  bool launcher_hangs = false;
   std::optional<Gateway> gateway;
   std::vector<std::shared_ptr<void>> outcomes;
   TaskGroup callers{loop.executor()};
@@ -220,6 +223,15 @@ TEST_F(GatewayTest, AGrantFailsWithTheReasonWhyNoneCanStartAndIsAppliedLater) {
   EXPECT_TRUE(now().setups.at(0).grant == a_grant());
 }
 
+TEST_F(GatewayTest, AGrantTimesOutIfTheOldOneIsNotKnownToHaveEnded) {
+  open();
+  grant(a_grant());
+  now().is_stuck = launcher_hangs = true;
+  const auto& withdrawn = begin(gateway->set_grant({}));
+  for (int minutes = 0; minutes < 3; ++minutes) pass(1min);
+  EXPECT_THAT(withdrawn.value(), FailsWith(Code::kTimeout, "launcher"));
+}
+
 TEST_F(GatewayTest, OneThatTalksNonsenseOrOutOfTurnIsReplaced) {
   const auto frame = [](const wire::FromGateway& message) { return must(wire::to_frame(message)); };
   open();
@@ -281,6 +293,35 @@ TEST_F(GatewayTest, DecisionsThatComeLateAreGivenToTheNextCaller) {
   EXPECT_TRUE(first.value().empty());
   now().is_stuck = false;
   EXPECT_EQ(begin(gateway->take_decisions()).value().size(), 1);
+}
+
+TEST_F(GatewayTest, OneThatFailsLeavesAGapIfItHadAPolicy) {
+  open();
+  grant({});
+  now().end();
+  settle();
+  EXPECT_TRUE(begin(gateway->take_decisions()).value().empty());
+  grant(a_grant());
+  now().end();
+  settle();
+  EXPECT_TRUE(begin(gateway->take_decisions()).value() ==
+              std::vector{gap_in_log(clock.now(), "the gateway ended or failed")});
+}
+
+TEST_F(GatewayTest, AVmThatEndsByItselfLeavesOneGapWhicheverEndIsSeenFirst) {
+  for (const bool gateway_is_first : {false, true}) {
+    processes.emplace_back();
+    open();
+    grant(a_grant());
+    if (gateway_is_first) {
+      has_jail = false;
+      now().end();
+      settle();
+    }
+    const auto left = gateway->close_after_exit();
+    ASSERT_EQ(left.size(), 1);
+    EXPECT_EQ(left[0].rule, "server: lines may be missing");
+  }
 }
 
 TEST_F(GatewayTest, NewsOfDecisionsIsHeldToARate) {

@@ -85,7 +85,7 @@ Task<Error> Instance::wait_for_exit() {
   const auto held = guest();
   if (!held) co_return held.error();
   Error reason = co_await (*held)->vm->wait_for_exit();
-  (*held)->gateway->close();
+  last_decisions_ = (*held)->gateway->close_after_exit();
   guest_.reset();
   co_return reason;
 }
@@ -95,7 +95,7 @@ Task<Result<>> Instance::set_grant(egress::Grant grant) {
 }
 
 Task<std::vector<egress::Decision>> Instance::take_decisions() {
-  co_return guest_ ? co_await guest_->gateway->take_decisions() : std::vector<egress::Decision>{};
+  co_return guest_ ? co_await guest_->gateway->take_decisions() : std::exchange(last_decisions_, {});
 }
 
 Task<Result<>> Instance::wait_for_decisions() {

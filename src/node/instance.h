@@ -81,6 +81,7 @@ class Instance {
   Path directory_;
   Bases::Pin base_to_adopt_;
   Held guest_;
+  std::vector<egress::Decision> last_decisions_;  // Of a VM that has ended by itself.
 
   // The VM runs unless it is paused, the disk is low, or a capture holds `turn_`.
   Mutex turn_;

@@ -1,7 +1,6 @@
 #include "store/egress_log.h"
 
 #include <algorithm>
-#include <array>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,10 +17,6 @@ using egress::Decision;
 constexpr std::string_view kColumns =
     "seq, decided_at, kind, outcome, host, port, method, path, rule, detail, count";
 
-// In the order of their enumerators.
-constexpr std::array<std::string_view, 6> kKinds{"dns", "tcp", "tls", "http", "udp", "dropped"};
-constexpr std::array<std::string_view, 3> kOutcomes{"allowed", "refused", "failed"};
-
 // A flood of allowed requests also makes a steady stream of kDropped lines.
 bool is_refusal(const Decision& decision) {
   return decision.outcome == Decision::Outcome::kRefused && decision.kind != Decision::Kind::kDropped;
@@ -32,7 +27,8 @@ Result<> insert_line(Database& db, const TenantId& tenant, SandboxId id, int64_t
   // clang-format off
   const Parameters values{
       tenant.name, id.text(), is_refusal(decision), seq, decision.time,
-      kKinds.at(static_cast<size_t>(decision.kind)), kOutcomes.at(static_cast<size_t>(decision.outcome)),
+      kDecisionKinds.at(static_cast<size_t>(decision.kind)),
+      kDecisionOutcomes.at(static_cast<size_t>(decision.outcome)),
       decision.host, decision.port, decision.method, decision.path, decision.rule, decision.detail,
       decision.count};
   // clang-format on
@@ -53,9 +49,11 @@ Result<LoggedDecision> read_line(const Row& row) {
                                    .rule = row[8].text(),
                                    .detail = row[9].text(),
                                    .count = static_cast<uint64_t>(row[10].integer())}};
-  const auto parse_kind = [](std::string_view name) { return parse_enum<Decision::Kind>(kKinds, name); };
+  const auto parse_kind = [](std::string_view name) {
+    return parse_enum<Decision::Kind>(kDecisionKinds, name);
+  };
   const auto parse_outcome = [](std::string_view name) {
-    return parse_enum<Decision::Outcome>(kOutcomes, name);
+    return parse_enum<Decision::Outcome>(kDecisionOutcomes, name);
   };
   TRY(line.decision.kind, decode(row[2], parse_kind));
   TRY(line.decision.outcome, decode(row[3], parse_outcome));

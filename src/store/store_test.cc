@@ -244,6 +244,11 @@ TEST_F(Stored, ADecisionComesBackAsItWentInToItsTenantAlone) {
   EXPECT_THAT(append_decisions(db, theirs, id, {&decision, 1}), FailsWith(Code::kNotFound, "no sandbox"));
 }
 
+TEST(StoredNames, OfDecisionsAreThoseThatDatabasesAlreadyHold) {
+  EXPECT_THAT(kDecisionKinds, ElementsAre("dns", "tcp", "tls", "http", "udp", "dropped"));
+  EXPECT_THAT(kDecisionOutcomes, ElementsAre("allowed", "refused", "failed"));
+}
+
 TEST_F(Stored, ALogIsBoundedAndOnlyRefusalsPushOutRefusals) {
   using egress::Decision;
   const SandboxId id = add({}).id;

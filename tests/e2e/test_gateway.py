@@ -1,5 +1,6 @@
 """How the node keeps a sandbox's gateway, and the root that its guest trusts."""
 
+import contextlib
 import errno
 import os
 import signal
@@ -24,6 +25,22 @@ def is_refused_at_once(sandbox):
     return sandbox.check(["python3", "-c", script]) == str(errno.ECONNREFUSED)
 
 
+@contextlib.contextmanager
+def out_of_descriptors(pid):
+    owner = Path(f"/proc/{pid}").stat()
+
+    def prlimit(*options):  # As its owner, since root in a container may lack CAP_SYS_RESOURCE.
+        command = ["prlimit", f"--pid={pid}", *options]
+        return subprocess.check_output(command, user=owner.st_uid, group=owner.st_gid, timeout=DEADLINE)
+
+    usual = int(prlimit("--nofile", "--noheadings", "--output=SOFT"))
+    prlimit("--nofile=5:")  # All are taken, and they are enough for a launcher to poll one jail.
+    try:
+        yield
+    finally:
+        prlimit(f"--nofile={usual}:")
+
+
 @pytest.mark.short
 def test_a_gateway_that_dies_is_replaced_and_has_its_policy_again(server):
     with server.create(network_policy=POLICY) as sandbox:
@@ -42,6 +59,32 @@ def test_a_gateway_that_hangs_cannot_keep_a_policy_that_was_withdrawn(server):
         assert server.finish(server.api.patch(sandbox.path, json=change))["state"] == "succeeded"
         assert not Path(f"/proc/{stuck}").exists()
         assert is_refused_at_once(sandbox)
+
+
+@pytest.mark.parametrize("short", ["server", "launcher"])
+def test_a_gateway_that_cannot_be_replaced_for_want_of_descriptors_is_ended(new_server, short):
+    server = new_server()
+    change = {"network_policy": {"mode": "inherit_template_default"}}
+    with server.create(network_policy=POLICY) as sandbox:
+        stuck = sandbox.gateway_pid()
+        os.kill(stuck, signal.SIGSTOP)
+        sandbox.get()  # So that the connection is open already.
+        with out_of_descriptors(server.process.pid if short == "server" else server.launcher_pid()):
+            refused = server.api.patch(sandbox.path, json=change)
+            assert (refused.status_code, "has no network" in refused.text) == (503, True), refused.text
+            assert not Path(f"/proc/{stuck}").exists()
+        assert server.finish(server.api.patch(sandbox.path, json=change))["state"] == "succeeded"
+        assert is_refused_at_once(sandbox)
+
+
+def test_a_guest_that_ends_its_vm_leaves_word_in_the_log_that_lines_may_be_missing(server):
+    with server.create(network_policy=POLICY) as sandbox:
+        sandbox.run("echo b > /proc/sysrq-trigger", user="root")
+        sandbox.wait_for_state("failed")
+        lines = server.api.get(f"{sandbox.path}/egress-log").raise_for_status().json()["data"]
+        assert [(line["kind"], line["rule"], line["count"]) for line in lines[-1:]] == [
+            ("dropped", "server: lines may be missing", 0)
+        ]
 
 
 def test_while_no_gateway_can_start_a_policy_fails_and_says_why_and_the_sandbox_works(server):

@@ -196,7 +196,7 @@ def test_the_gateway_has_an_empty_root_and_no_file_of_the_hosts(gateway):
 def test_the_gateways_memory_and_descriptors_are_limited(gateway):
     limits = " ".join(Path(f"/proc/{gateway}/limits").read_text().split())
     assert f"Max data size {320 * MIB} {320 * MIB} " in limits
-    assert "Max open files 1400 1400 " in limits
+    assert "Max open files 2300 2300 " in limits
     assert "Max core file size 0 0 " in limits
 
 

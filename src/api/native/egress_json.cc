@@ -1,29 +1,10 @@
 #include "api/native/egress_json.h"
 
-#include <algorithm>
-#include <span>
+#include <utility>
 
 #include "model/time_text.h"
 
 namespace airlock::api::native {
-namespace {
-
-template <typename Enum>
-std::optional<Enum> named(std::span<const std::string_view> names, std::string_view name) {
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) return std::nullopt;
-  return static_cast<Enum>(found - names.begin());
-}
-
-}  // namespace
-
-std::optional<egress::Decision::Kind> decision_kind_named(std::string_view name) {
-  return named<egress::Decision::Kind>(kDecisionKinds, name);
-}
-
-std::optional<egress::Decision::Outcome> decision_outcome_named(std::string_view name) {
-  return named<egress::Decision::Outcome>(kDecisionOutcomes, name);
-}
 
 Json decision_json(const LoggedDecision& line) {
   const egress::Decision& decision = line.decision;

@@ -1,6 +1,6 @@
-#include "api/native/egress_json.h"
 #include "api/native/schemas.h"
 #include "model/egress/compile.h"
+#include "model/egress_log.h"
 
 namespace airlock::api::native::schemas {
 namespace {
