@@ -36,9 +36,8 @@ def leases(data_dir):
 def test_every_guard_holds_and_every_control_succeeds(level, data_dir):
     done = subprocess.run(selftest(level, data_dir, "--json"), stdout=subprocess.PIPE, text=True)
     report = json.loads(done.stdout)
-    assert [
-        case for case in report["cases"] if (case["guard"], case["control"]) != ("held", "succeeded")
-    ] == []
+    failed = [case for case in report["cases"] if (case["guard"], case["control"]) != ("held", "succeeded")]
+    assert not failed, json.dumps(failed, indent=1)
     assert [case["name"] for case in report["cases"]] == [case.name for case in CASES]
     assert level.name in (None, report["isolation"])
     assert done.returncode == 0

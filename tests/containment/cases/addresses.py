@@ -34,8 +34,8 @@ def _widest() -> Policy:
 
 
 def _any_name(*more: Rule) -> Policy:
-    """Has no rule for an address, under which the gateway would dial where the guest did."""
-    return policy({"wildcard_domain": f"*.{_ZONE}"}, *more, default="allow")
+    """Denies a name, or the gateway would leave plain HTTP unread and dial where the guest did."""
+    return policy({"wildcard_domain": f"*.{_ZONE}"}, *more, default="allow", deny=[{"domain": "no.example"}])
 
 
 def _name_for(lab: Lab, *addresses: str) -> str:
