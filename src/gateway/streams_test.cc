@@ -1,5 +1,6 @@
 #include <sys/resource.h>
 
+#include "gateway/name_service.h"
 #include "gateway/test_rig.h"
 
 namespace airlock::gateway {
@@ -31,6 +32,23 @@ TEST_F(Gateway, RefusesAnotherNameWithoutLookingItUpAndSaysWhy) {
 TEST_F(Gateway, JudgesTheAddressThatANameResolvesTo) {
   answer = {127, 0, 0, 2};
   EXPECT_THAT(reply_to(get("a.test")), AllOf(StartsWith("HTTP/1.1 403"), HasSubstr("platform")));
+}
+
+TEST_F(Gateway, TellsAGuestNoPrivateAddress) {
+  answer = {10, 0, 0, 7};
+  EXPECT_THAT(must(run(addresses_for_guest(context, host("a.test")))),
+              ElementsAre(placeholder_for(host("a.test"))));
+}
+
+TEST(Gatekeeper, RefusesAPublicAddressThatIsTheHostsOwn) {
+  Gatekeeper gatekeeper{[](const egress::Address& asked) { return asked == address("203.0.113.1"); }};
+  gatekeeper.update({}, {.policy = {{.allows_by_default = true}}});
+  const auto allows = [&](std::string_view to) {
+    return static_cast<bool>(gatekeeper.judge(
+        {.traffic = egress::Traffic::kStream, .route = egress::Route::kByAddress, .address = address(to)}));
+  };
+  EXPECT_FALSE(allows("203.0.113.1"));
+  EXPECT_TRUE(allows("203.0.113.2"));
 }
 
 TEST_F(Gateway, IgnoresAnAnswerToAnotherQuery) {

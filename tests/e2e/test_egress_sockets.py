@@ -14,6 +14,7 @@ from harness import wait_until
 pytest_plugins = ["egress_fixtures"]
 
 MOST_CONNECTIONS = 512
+MOST_FLOWS = 128
 
 
 def raw(name, *ports):
@@ -129,6 +130,29 @@ def test_udp_passes_only_under_a_rule_for_its_address(world, client, sites):
         "refused",
         "allowed",
     ]
+
+
+def test_past_the_limit_on_udp_flows_the_quietest_makes_way(world, client, sites):
+    echo = sites.keep(world.udp(address=sites.new_address()))
+    client.allow({"ip": echo.address})
+
+    def flows_opened(ports):
+        script = f"""
+import socket
+for port in {ports}:
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        sender.settimeout(60)
+        sender.bind(("", port))
+        sender.sendto(b"ping", {(echo.address, echo.port)})
+        sender.recv(4)
+"""
+        client.sandbox.check(["python3", "-c", script])
+        return sum(line["count"] for line in client.log() if line["kind"] == "udp")
+
+    first, *others, extra = range(2000, 2001 + MOST_FLOWS)
+    assert flows_opened([first, *others, first]) == MOST_FLOWS
+    assert flows_opened([extra, first]) == 1
+    assert flows_opened([others[0]]) == 1
 
 
 @pytest.fixture
