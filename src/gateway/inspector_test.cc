@@ -44,8 +44,9 @@ TEST_F(Requests, AnAuthorityHasThePortThatWasDialled) {
   EXPECT_THAT(second_reply(get("a.test:1")), is_refusal("differs from the port"));
 }
 
-TEST_F(Requests, TwoHostHeadersAreOneTooManyEvenIfTheyAgree) {
-  EXPECT_THAT(second_reply(get("a.test", "Host: a.test\r\n")), HasSubstr("one Host header"));
+TEST_F(Requests, EvenHttp10MayNotHaveTwoHostHeaders) {
+  EXPECT_THAT(second_reply("GET / HTTP/1.0\r\nHost: a.test\r\nHost: b.test\r\n\r\n"),
+              HasSubstr("one Host header"));
 }
 
 TEST_F(Requests, EachOnesMethodIsJudged) {
