@@ -217,7 +217,9 @@ def test_in_http_2_it_is_added_and_masked_as_well(client, sites, secret):
 
     far.send_headers(theirs, {":status": "200", "x-echo": secret})
     assert near.reply_to(ours)["x-echo"] == "*" * len(secret)
-    assert_a_conversation_goes_on(secret, lambda data: far.send(theirs, data), lambda size: near.read(ours, size))
+    assert_a_conversation_goes_on(
+        secret, lambda data: far.send(theirs, data), lambda size: near.read(ours, size)
+    )
     far.send(theirs, secret[:10].encode())
     far.send_headers(theirs, {"x-last": secret}, end=True)
     assert near.read(ours) == secret[:10].encode()
@@ -226,7 +228,9 @@ def test_in_http_2_it_is_added_and_masked_as_well(client, sites, secret):
     ours = near.ask()
     theirs, _ = far.next_request()
     far.send_headers(theirs, {":status": "200", "content-length": str(LONG)})
-    assert_masked_wherever_it_is_cut(secret, lambda data: far.send(theirs, data), lambda size: near.read(ours, size))
+    assert_masked_wherever_it_is_cut(
+        secret, lambda data: far.send(theirs, data), lambda size: near.read(ours, size)
+    )
 
 
 def test_it_is_masked_in_a_reply_to_a_request_that_did_not_carry_it(client, sites, secret):
