@@ -6,6 +6,7 @@
 #include "cli/policy_flags.h"
 #include "cli/sandboxes.h"
 #include "cli/text_formats.h"
+#include "control/tenants.h"
 
 namespace airlock::cli {
 namespace {
@@ -169,8 +170,8 @@ Result<int> print_env(const DataDirFlag& data_dir) {
       {"E2B_SANDBOX_URL", remote.url_text},
       {"E2B_VOLUME_API_URL", remote.url_text},
       {"E2B_DOMAIN", domain.text()},  // So that no fallback leads to e2b.app.
-      {"E2B_API_KEY", remote.key},
-      {"E2B_VALIDATE_API_KEY", "false"},  // Some SDKs expect a key to start with e2b_.
+      {"E2B_API_KEY", control::e2b_spelling(remote.key)},
+      {"E2B_VALIDATE_API_KEY", "false"},
   };
   std::string lines;
   for (const auto& [name, value] : variables)

@@ -24,6 +24,16 @@ TEST_F(Keys, NameTheirTenantAndAreStoredOnlyAsHashes) {
   }
 }
 
+TEST_F(Keys, EachHasASpellingForE2b) {
+  Tenants& tenants = control->tenants();
+  const std::string hex = must(run(tenants.create_key(theirs))).substr(4);
+  EXPECT_EQ(e2b_spelling("alk_" + hex), "e2b_" + hex);
+  EXPECT_EQ(must(run(tenants.authenticate("e2b_" + hex))), theirs);
+  for (const std::string& wrong : {hex, "e2b_alk_" + hex, "E2B_" + hex, "e2b_" + std::string(64, '0')}) {
+    EXPECT_THAT(run(tenants.authenticate(wrong)), FailsWith(Code::kUnauthenticated, "not valid"));
+  }
+}
+
 TEST_F(Keys, ANewBootstrapKeyRetiresTheOldOneAndNoOther) {
   Tenants& tenants = control->tenants();
   const std::string issued = must(run(tenants.create_key(ours)));

@@ -12,8 +12,14 @@ using store::Database;
 using store::Survives;
 
 constexpr std::string_view kKeyPrefix = "alk_";
+constexpr std::string_view kE2bKeyPrefix = "e2b_";
 
 }  // namespace
+
+std::string e2b_spelling(std::string key) {
+  if (key.starts_with(kKeyPrefix)) key.replace(0, kKeyPrefix.size(), kE2bKeyPrefix);
+  return key;
+}
 
 Task<Result<>> Tenants::set_bootstrap_key(std::string key) {
   if (!is_secret(key, kKeyPrefix)) {
@@ -36,6 +42,7 @@ Task<Result<std::string>> Tenants::create_key(TenantId tenant) {
 
 // The look-up's timing can tell only of a hash, which gives nothing of a key away.
 Task<Result<TenantId>> Tenants::authenticate(std::string key) {
+  if (key.starts_with(kE2bKeyPrefix)) key.replace(0, kE2bKeyPrefix.size(), kKeyPrefix);
   if (is_secret(key, kKeyPrefix)) {
     CO_TRY(const auto owner,
            co_await store_.read([&](Database& db) { return store::find_key_owner(db, sha256(key)); }));

@@ -12,6 +12,9 @@ class Store;
 
 namespace airlock::control {
 
+// The same key with "e2b_" for its "alk_": some of E2B's SDKs send no other kind.
+std::string e2b_spelling(std::string key);
+
 class Tenants {
  public:
   Tenants(store::Store& store, Clock& clock) : store_{store}, clock_{clock} {}
@@ -23,7 +26,7 @@ class Tenants {
   // A new key, which cannot be shown again. The tenant is made if need be.
   Task<Result<std::string>> create_key(TenantId tenant);
 
-  // Whose key this is, or kUnauthenticated.
+  // Whose key this is, in either spelling, or kUnauthenticated.
   Task<Result<TenantId>> authenticate(std::string key);
 
  private:

@@ -140,8 +140,15 @@ def test_env_points_every_client_at_the_server(server):
     variables = dict(line.split("=", 1) for line in output(shell).splitlines())
     for name in ("AIRLOCK_URL", "SPACE_API_URL", "SPACE_DATA_PLANE_URL", "E2B_API_URL", "E2B_SANDBOX_URL"):
         assert variables[name] == server.url
-    for name in ("AIRLOCK_API_KEY", "SPACE_API_TOKEN", "E2B_API_KEY"):
+    for name in ("AIRLOCK_API_KEY", "SPACE_API_TOKEN"):
         assert variables[name] == server.key
+    assert variables["E2B_API_KEY"] == "e2b_" + server.key.removeprefix("alk_")
+    assert (
+        server.cli(
+            "ls", env={"AIRLOCK_URL": server.url, "AIRLOCK_API_KEY": variables["E2B_API_KEY"]}
+        ).returncode
+        == 0
+    )
     assert variables["E2B_DOMAIN"].startswith("localhost:")
 
 
