@@ -27,19 +27,33 @@ as_root() {
   sudo ${names:+"--preserve-env=$names"} -- "$@"
 }
 
-# Makes $VENV, which holds the pinned Python tools, unless the cache has it.
-use_python_tools() {
-  local requirements=$ROOT/scripts/requirements.txt
-  VENV=$CACHE/venv-$({ /usr/bin/python3 -V && cat "$requirements"; } | sha256sum | cut -c1-16)
+# Runs `INSTALLER DIRECTORY ARGUMENT...`, unless that has succeeded before.
+install_once() {
+  local directory=$2
   mkdir -p "$CACHE"
   (
     flock 9
-    [[ ! -e $VENV/complete ]] || exit 0
-    step "Installing the Python tools"
-    /usr/bin/python3 -m venv --clear "$VENV"
-    "$VENV/bin/pip" install --quiet --disable-pip-version-check --no-deps --requirement "$requirements"
-    touch "$VENV/complete"
-  ) 9>"$CACHE/venv.lock"
+    [[ ! -e $directory/complete ]] || exit 0
+    rm -rf "$directory"
+    "$@" >&2
+    touch "$directory/complete"
+  ) 9>"$CACHE/install.lock"
+}
+
+digest() { sha256sum | cut -c1-16; }
+
+install_venv() {
+  step "Installing the Python packages of ${2#"$ROOT"/}"
+  /usr/bin/python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check --no-deps --requirement "$2"
+}
+
+venv_for() { echo "$CACHE/venv-$({ /usr/bin/python3 -V && cat "$1"; } | digest)"; }
+
+# Makes $VENV, which holds the pinned Python tools, unless the cache has it.
+use_python_tools() {
+  VENV=$(venv_for "$ROOT/scripts/requirements.txt")
+  install_once install_venv "$VENV" "$ROOT/scripts/requirements.txt"
 }
 
 # Configures a CMake preset with its tests, and builds the given targets, or all of them.

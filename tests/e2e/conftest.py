@@ -163,6 +163,16 @@ def sandbox(server):
         yield made
 
 
+@pytest.fixture(scope="module")
+def e2b(server):
+    """Points E2B's SDK at the shared server, as `eval "$(airlock env)"` does, for the rest of the file."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in server.e2b_environment.items():
+            if name.startswith("E2B_"):
+                patch.setenv(name, value)
+        yield
+
+
 @pytest.fixture
 def new_server(level):
     """Gives Servers.make: a server of the test's own, on a fresh data directory.

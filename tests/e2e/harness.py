@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -215,6 +216,19 @@ class Server:
         """For a CLI that finds this server through its data directory."""
         inherited = {k: v for k, v in os.environ.items() if k not in ("AIRLOCK_URL", "AIRLOCK_API_KEY")}
         return {**inherited, "AIRLOCK_DATA_DIR": str(self.data_dir)}
+
+    @property
+    def e2b_environment(self):
+        """The variables that `eval "$(airlock env)"` sets."""
+        printed = self.cli("env", check=True).stdout
+        return dict(word.split("=", 1) for word in shlex.split(printed) if word != "export")
+
+    @property
+    def e2b_options(self):
+        """Keyword arguments that point a call of E2B's Python SDK at this server."""
+        variables = self.e2b_environment
+        names = ("api_key", "api_url", "sandbox_url", "domain")
+        return {name: variables[f"E2B_{name.upper()}"] for name in names}
 
     def cli(self, *arguments, **options):
         """Runs `airlock ARGUMENTS` against this server. The options are subprocess.run's."""
