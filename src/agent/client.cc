@@ -105,6 +105,12 @@ Task<Result<>> Client::sync() {
   return call(connection_.get(), std::move(request), read_done, kLongStepLimit);
 }
 
+Task<Result<Usage>> Client::usage() {
+  Request request;
+  request.mutable_usage();
+  return call(connection_.get(), std::move(request), read_usage);
+}
+
 Task<Result<ProcessStream>> Client::start(ProcessSpec spec, uint64_t position, Attempt attempt) {
   Request request;
   *request.mutable_start()->mutable_command() = to_message(spec);

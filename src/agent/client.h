@@ -31,6 +31,17 @@ struct Hello {
   std::string kernel_release;
 };
 
+// The guest's own account. Each number is below 2^52, and no part is larger than its whole.
+struct Usage {
+  uint64_t busy_ticks = 0;  // Of all CPUs, since the boot.
+  uint64_t idle_ticks = 0;
+  uint64_t memory_total = 0;  // In bytes, as are the rest.
+  uint64_t memory_used = 0;
+  uint64_t memory_cached = 0;
+  uint64_t disk_total = 0;
+  uint64_t disk_used = 0;
+};
+
 // What signs the certificates that a sandbox's gateway shows.
 struct EgressRoot {
   std::string key_id;  // The same for any two certificates that can stand for each other.
@@ -61,6 +72,9 @@ class Client {
   // Sets the guest's clock to this client's.
   Task<Result<>> set_clock();
   Task<Result<>> sync();
+
+  // kUnsupported before version 3.
+  Task<Result<Usage>> usage();
 
   // Starts the process and attaches before its first byte. If the guest knows the id already, this only
   // attaches, at `position`; and a retry of an id that it may have forgotten is kNotFound. So a retry never

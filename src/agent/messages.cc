@@ -204,6 +204,19 @@ void add_pairs(const std::map<std::string, std::string>& pairs, Pairs& to) {
 
 Result<> read_done(const wire::Reply& reply) { return reply.has_done() ? Result<>{} : out_of_turn(); }
 
+Result<Usage> read_usage(const wire::Reply& reply) {
+  if (!reply.has_usage()) return out_of_turn();
+  const wire::Usage& usage = reply.usage();
+  if (std::max({usage.busy_ticks(), usage.idle_ticks(), usage.memory_total(), usage.disk_total()}) >=
+          kPositionLimit ||
+      std::max(usage.memory_used(), usage.memory_cached()) > usage.memory_total() ||
+      usage.disk_used() > usage.disk_total()) {
+    return nonsense("a usage that cannot be");
+  }
+  return Usage{usage.busy_ticks(),    usage.idle_ticks(), usage.memory_total(), usage.memory_used(),
+               usage.memory_cached(), usage.disk_total(), usage.disk_used()};
+}
+
 Result<Hello> read_hello(const wire::Reply& reply) {
   if (reply.hello().version() == 0) return out_of_turn();
   TRY(std::string release, read_text(reply.hello().kernel_release(), wire::kMaxNameSize, "kernel release"));

@@ -27,6 +27,7 @@ struct Reading {
 };
 
 Result<> read_done(const wire::Reply& reply);
+Result<Usage> read_usage(const wire::Reply& reply);
 Result<Hello> read_hello(const wire::Reply& reply);
 Result<ProcessInfo> read_process(const wire::Reply& reply);
 Result<Attached> read_attached(const wire::Reply& reply);

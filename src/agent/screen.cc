@@ -59,6 +59,8 @@ bool can_answer(uint32_t kind, Request::CallCase call) {
       return true;
     case Reply::kHello:
       return call == Request::kHello;
+    case Reply::kUsage:
+      return call == Request::kUsage;
     case Reply::kProcess:
       return call == Request::kGetProcess || call == Request::kListProcesses;
     case Reply::kAttached:

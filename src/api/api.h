@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "api/options.h"
 #include "base/clock.h"
 #include "base/loop.h"
 #include "http/exchange.h"
@@ -11,14 +12,11 @@
 
 namespace airlock::api {
 
-namespace native {
-class Dispatcher;
-}
-
-// The two halves of an http::Service. It has no background work: stopping the HTTP server stops it.
+// The two halves of an http::Service.
 class Api {
  public:
-  Api(control::Control& control, session::Sessions& sessions, Clock& clock, Workers& workers);
+  Api(const Executor& executor, control::Control& control, session::Sessions& sessions, Clock& clock,
+      Workers& workers, Options options = {});
   ~Api();
 
   Task<Result<>> handle(http::Exchange& exchange);
@@ -27,8 +25,12 @@ class Api {
   // Makes every stream, from now on, tell its client that the server is stopping, and end.
   void end_streams();
 
+  // Ends background work. Call it once no request is under way, and before Sessions::shut_down.
+  Task<> shut_down();
+
  private:
-  std::unique_ptr<native::Dispatcher> native_;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace airlock::api

@@ -25,11 +25,12 @@ class ApiTest : public testing::Test {
         {.database = folder / "db", .admission = {.wait = 0s}, .master_key = std::string(32, 'k')})));
     key = key_for("default");
     sessions.emplace(web.loop.executor(), *control, web.clock);
-    api.emplace(*control, *sessions, web.clock, workers);
+    api.emplace(web.loop.executor(), *control, *sessions, web.clock, workers);
   }
 
   void TearDown() override {
     web.loop.run(web.server->stop());
+    web.loop.run(api->shut_down());
     web.loop.run(sessions->shut_down());
     if (agent) web.loop.run(agent->hang_up());
     EXPECT_TRUE(web.run(control->shut_down()));

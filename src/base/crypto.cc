@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/rand.h>
 
 #include <algorithm>
@@ -61,6 +62,14 @@ Result<std::string> sha256_of_file(const Path& path) {
     if (count == 0) return hash.finish();
     hash.add({buffer.data(), count});
   }
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+  std::string digest(32, '\0');
+  const auto size = static_cast<int>(key.size());
+  require(HMAC(EVP_sha256(), raw(key), size, raw(bytes), bytes.size(), raw(digest), nullptr) != nullptr ? 1
+                                                                                                        : 0);
+  return to_hex(digest);
 }
 
 bool equal_in_constant_time(std::string_view a, std::string_view b) {

@@ -14,6 +14,7 @@ std::string random_bytes(size_t count);
 // Digests are 64 lower-case hex digits.
 std::string sha256(std::string_view bytes);
 Result<std::string> sha256_of_file(const Path& path);
+std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
 bool equal_in_constant_time(std::string_view a, std::string_view b);
 

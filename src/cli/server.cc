@@ -61,6 +61,7 @@ class Server {
     announcement.reset();  // Before the port is free, or a client could send its key to whoever takes it.
     if (api_) api_->end_streams();
     co_await http.stop(/*grace=*/2s);
+    if (api_) co_await api_->shut_down();
     if (sessions_) co_await sessions_->shut_down();
     const auto settled = control_ ? co_await control_->shut_down() : Result<>{};
     if (node_) co_await node_->close();
@@ -95,7 +96,7 @@ class Server {
     CO_TRY(control_, co_await control::Control::start(*node_, clock_, settings));
     CO_TRY(co_await control_->tenants().set_bootstrap_key(host_.api_key()));
     sessions_.emplace(executor_, *control_, clock_);
-    api_.emplace(*control_, *sessions_, clock_, workers_);
+    api_.emplace(executor_, *control_, *sessions_, clock_, workers_);
     started_.notify_all();
     co_return Result<>{};
   }

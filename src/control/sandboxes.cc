@@ -41,6 +41,9 @@ Result<Snapshot> as_origin(Result<Snapshot> snapshot) {
 Result<Sandbox> record_change(Database& db, Sandbox sandbox, const SandboxChange& change, Time now) {
   if (change.metadata) sandbox.metadata = *change.metadata;
   sandbox.lifecycle = sandbox.lifecycle.with(change.lifecycle);
+  if (change.port) {
+    TRY(sandbox.ingress, sandbox.ingress.with(*change.port, now));
+  }
   sandbox.updated_at = now;
   if (change.lifecycle.idle) sandbox.activity.accessed_at = sandbox.activity.commanded_at = now;
   TRY(store::update_sandbox_settings(db, sandbox));
@@ -99,7 +102,8 @@ Task<Result<Sandbox>> Sandboxes::describe(TenantId tenant, const SandboxSpec& sp
                   .metadata = spec.metadata,
                   .isolation = node.isolation,
                   .snapshot = spec.snapshot,
-                  .lifecycle = Lifecycle::standard().with(spec.lifecycle)};
+                  .lifecycle = Lifecycle::standard().with(spec.lifecycle),
+                  .ingress = spec.ingress};
   if (!spec.snapshot) {
     CO_TRY(const Template chosen, resolve_template(spec.template_ref, node.templates));
     sandbox.template_digest = chosen.digest;
@@ -173,7 +177,8 @@ Task<Result<Operation>> Sandboxes::fork(TenantId tenant, SandboxId id, ForkSpec 
                   .resources = parent.resources,
                   .metadata = spec.metadata,
                   .isolation = parent.isolation,
-                  .lifecycle = parent.lifecycle.with(spec.lifecycle)};
+                  .lifecycle = parent.lifecycle.with(spec.lifecycle),
+                  .ingress = parent.ingress.inherited()};
     children.push_back(conceive(std::move(child), spec.env, policy, std::move(shares), fleet_.clock.now()));
   }
   co_return co_await fleet_.submit(tenant, id, {.kind = OperationKind::kFork}, idempotency,
@@ -266,6 +271,25 @@ Task<Result<Time>> Sandboxes::set_timeout(TenantId tenant, SandboxId id, Duratio
   co_return store::Value{deadline}.time();
 }
 
+Task<Result<>> Sandboxes::move_end(TenantId tenant, SandboxId id, Duration time, Move move) {
+  CO_TRY(validate_time_to_live(time));
+  CO_TRY(const auto supervisor, find(tenant, id));
+  const Supervisor::Hold deferred = supervisor->defer_timers();
+  const store::Request request{.tenant = tenant, .target = id, .now = fleet_.clock.now()};
+  std::optional<Sandbox> changed;
+  CO_TRY(co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<> {
+    TRY(Sandbox sandbox, get_lasting_sandbox(db, request));
+    if (move == Move::kOnlyLater && sandbox.end().value_or(Time::max()) >= request.now + time) return {};
+    Expiry expiry = sandbox.lifecycle.expiry.value_or(Expiry{.after_wake = time});
+    expiry.after = time;
+    expiry.since = request.now;
+    TRY(changed, record_change(db, std::move(sandbox), {.lifecycle = {.expiry = expiry}}, request.now));
+    return {};
+  }));
+  if (changed) supervisor->notice_settings(*changed, false);
+  co_return Result<>{};
+}
+
 Task<Result<Sandbox>> Sandboxes::get(TenantId tenant, SandboxId id) {
   CO_TRY(const auto supervisor, find(tenant, id));
   co_return supervisor->view();
@@ -289,6 +313,11 @@ Task<Result<Operation>> Sandboxes::get_operation(TenantId tenant, OperationId id
   const auto supervisor = find(tenant, stored.sandbox);
   const Operation* const queued = supervisor ? (*supervisor)->find_operation(id) : nullptr;
   co_return queued != nullptr ? *queued : stored;
+}
+
+Task<Result<std::vector<Operation>>> Sandboxes::get_history(TenantId tenant, SandboxId id, size_t count) {
+  co_return co_await fleet_.store.read(
+      [&](Database& db) { return store::get_history(db, tenant, id, count); });
 }
 
 Task<Result<Operation>> Sandboxes::wait_for_operation(TenantId tenant, OperationId id, Duration limit) {

@@ -53,13 +53,21 @@ class Sandboxes {
   Task<Result<Time>> set_timeout(TenantId tenant, SandboxId id, Duration timeout,
                                  std::optional<Idempotency> idempotency);
 
+  // Makes its Expiry end `time` from now. One that has none gets one that deletes it; but with kOnlyLater it
+  // stays without, as does an end that is later already.
+  enum class Move { kEitherWay, kOnlyLater };
+  Task<Result<>> move_end(TenantId tenant, SandboxId id, Duration time, Move move);
+
   Task<Result<Sandbox>> get(TenantId tenant, SandboxId id);
 
-  // Newest first. A page stops early rather than pass 8 MiB of JSON.
+  // A page stops early rather than pass 8 MiB of JSON.
   Task<Result<Page<Sandbox>>> list(TenantId tenant, SandboxFilter filter, PageRequest page);
 
   // Operations are kept for 24 hours after they end.
   Task<Result<Operation>> get_operation(TenantId tenant, OperationId id);
+
+  // The last `count` of a sandbox's that have ended, the latest first.
+  Task<Result<std::vector<Operation>>> get_history(TenantId tenant, SandboxId id, size_t count);
 
   // The operation once it has finished or, with no error, as it stands after `limit`.
   Task<Result<Operation>> wait_for_operation(TenantId tenant, OperationId id, Duration limit);

@@ -54,13 +54,20 @@ Failure in_use(const SecretRecord& secret, std::string_view user) {
 
 }  // namespace
 
-Task<Result<SecretRecord>> Secrets::put(TenantId tenant, std::string name, std::string value) {
+Task<Result<SecretRecord>> Secrets::put(TenantId tenant, std::string name, std::string value,
+                                        PutOptions options) {
   CO_TRY(egress::check_secret_name(name));
   CO_TRY(egress::check_secret_value(value));
+  if (const auto& metadata = options.metadata) CO_TRY(validate(Metadata{metadata->begin(), metadata->end()}));
   Mutex::Lock turn = co_await writers_.lock(tenant.name);
   Grants::Tenancy& tenancy = fleet_.grants.of(tenant);
+  if (options.exists == true) CO_TRY(find_record(tenancy, name));
+  if (options.exists == false && tenancy.secrets.contains(name)) {
+    co_return fail(Code::kAlreadyExists, "there is a secret {} already", name);
+  }
   store::SealedSecret secret;
   CO_TRY(secret.record, next_record(tenancy, name, fleet_.clock.now()));
+  if (options.metadata) secret.record.metadata = *std::move(options.metadata);
   CO_TRY(secret.sealed, seal(fleet_.grants.master_key(), tenant, secret.record, value));
   CO_TRY(co_await fleet_.store.write(Survives::kPowerCut,
                                      [&](Database& db) { return store::put_secret(db, tenant, secret); }));
@@ -75,6 +82,13 @@ Task<Result<SecretRecord>> Secrets::put(TenantId tenant, std::string name, std::
 
 Task<Result<SecretRecord>> Secrets::get(TenantId tenant, std::string name) {
   co_return find_record(fleet_.grants.of(tenant), name);
+}
+
+Task<Result<SecretRecord>> Secrets::get(TenantId tenant, Uuid id) {
+  for (const auto& [name, secret] : fleet_.grants.of(tenant).secrets) {
+    if (secret.record.id == id) co_return secret.record;
+  }
+  co_return fail(Code::kNotFound, "there is no secret with that id");
 }
 
 Task<Result<Page<SecretRecord>>> Secrets::list(TenantId tenant, PageRequest page) {

@@ -2,6 +2,8 @@
 // tenant's secret as a missing one. No error shows any of a value.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 
 #include "control/keyed_mutex.h"
@@ -15,15 +17,22 @@ struct Fleet;
 
 class Secrets {
  public:
+  struct PutOptions {
+    std::optional<bool> exists;                                  // Or else kAlreadyExists, or kNotFound.
+    std::optional<std::map<std::string, std::string>> metadata;  // Replaces all of it.
+  };
+
   explicit Secrets(Fleet& fleet) : fleet_{fleet} {}
 
   // Makes the secret, as version 1, or gives it a new value. That is durable and in force on return; see
   // Networks for a sandbox that would not take it. One more than kMostSecrets is kConflict.
   //
   // It takes no idempotency key: it is safe to repeat, and a key's record would hold a digest of the value.
-  Task<Result<SecretRecord>> put(TenantId tenant, std::string name, std::string value);
+  Task<Result<SecretRecord>> put(TenantId tenant, std::string name, std::string value,
+                                 PutOptions options = {});
 
   Task<Result<SecretRecord>> get(TenantId tenant, std::string name);
+  Task<Result<SecretRecord>> get(TenantId tenant, Uuid id);
 
   // In the order of their names.
   Task<Result<Page<SecretRecord>>> list(TenantId tenant, PageRequest page);

@@ -22,10 +22,9 @@ Task<Result<Snapshot>> Snapshots::get(TenantId tenant, SnapshotId id) {
   co_return co_await store_.read([&](Database& db) { return store::get_snapshot(db, tenant, id); });
 }
 
-Task<Result<Page<Snapshot>>> Snapshots::list(TenantId tenant, std::optional<SandboxId> sandbox,
-                                             PageRequest page) {
+Task<Result<Page<Snapshot>>> Snapshots::list(TenantId tenant, SnapshotFilter filter, PageRequest page) {
   co_return co_await store_.read(
-      [&](Database& db) { return store::list_snapshots(db, tenant, sandbox, page); });
+      [&](Database& db) { return store::list_snapshots(db, tenant, filter, page); });
 }
 
 Task<Result<>> Snapshots::remove(TenantId tenant, SnapshotId id) {

@@ -22,8 +22,8 @@ class Snapshots {
 
   Task<Result<Snapshot>> get(TenantId tenant, SnapshotId id);
 
-  // Newest first. The sandbox need not exist any more.
-  Task<Result<Page<Snapshot>>> list(TenantId tenant, std::optional<SandboxId> sandbox, PageRequest page);
+  // Newest first.
+  Task<Result<Page<Snapshot>>> list(TenantId tenant, SnapshotFilter filter, PageRequest page);
 
   // It is gone at once, and its content soon after the last operation that needs it. kConflict for the one
   // that a sandbox is suspended in.

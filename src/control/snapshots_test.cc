@@ -164,8 +164,9 @@ TEST_F(Checkpoints, AnotherTenantFindsNone) {
 TEST_F(Checkpoints, TheyComeInPagesNewestFirstAndBySandbox) {
   const SandboxId id = create().sandbox;
   const std::array made{checkpoint(id), checkpoint(create().sandbox), checkpoint(id)};
-  const auto first = must(run(control->snapshots().list(ours, id, {.limit = 1})));
-  const auto last = must(run(control->snapshots().list(ours, id, {.cursor = first.next_cursor})));
+  const auto first = must(run(control->snapshots().list(ours, {.sandbox = id}, {.limit = 1})));
+  const auto last =
+      must(run(control->snapshots().list(ours, {.sandbox = id}, {.cursor = first.next_cursor})));
   EXPECT_EQ(first.items.at(0).id, made[2]);
   EXPECT_EQ(last.items.at(0).id, made[0]);
   EXPECT_FALSE(last.next_cursor);

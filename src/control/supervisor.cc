@@ -46,6 +46,7 @@ void Supervisor::notice(const Operation& operation, std::vector<Newborn> childre
 void Supervisor::notice_settings(const Sandbox& changed, bool restart_idle_clocks) {
   sandbox_.metadata = changed.metadata;
   sandbox_.lifecycle = changed.lifecycle;
+  sandbox_.ingress = changed.ingress;
   sandbox_.updated_at = changed.updated_at;
   if (restart_idle_clocks) {
     timers_.restart_idle_clocks(changed.updated_at);
@@ -165,7 +166,8 @@ void Supervisor::Change::apply_to(Sandbox& sandbox, Time now) const {
   if (isolation) sandbox.isolation = *isolation;
   if (!state) return;
   if (failure || *state != sandbox.state) sandbox.failure = failure;
-  if (generation || *state != sandbox.state) sandbox.updated_at = now;
+  if (generation || *state != sandbox.state || sandbox.wakes_on_any_use) sandbox.updated_at = now;
+  if (*state == kRunning && sandbox.state != kCreating && !sandbox.is_meant_to_run()) sandbox.woken_at = now;
   sandbox.state = *state;
   sandbox.in_snapshot = *state == kSuspended || (sandbox.in_snapshot && !generation);
   sandbox.wakes_on_any_use = wakes_on_any_use;

@@ -42,6 +42,12 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   bool gone() const { return gone_; }
   bool is_idle() const { return queue_.empty() && (gone_ || sandbox_.state != SandboxState::kRunning); }
 
+  // As it was last recorded: its state is one at rest.
+  const Sandbox& record() const { return sandbox_; }
+
+  // Where its queue leads, if all goes well: a state at rest, or kDeleting.
+  SandboxState destination() const;
+
   // With the operation under way taken into account.
   SandboxState state() const;
   Sandbox view() const;
@@ -116,7 +122,6 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   };
 
   bool is_deleting() const;
-  SandboxState destination() const;
   Failure refusal() const;
   Task<Result<std::optional<OperationId>>> summon(Use use);
   void announce();

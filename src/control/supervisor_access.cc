@@ -33,7 +33,7 @@ Sandbox Supervisor::view() const {
   Sandbox sandbox = sandbox_;
   sandbox.state = state();
   if (sandbox.state != kFailed) sandbox.failure.reset();
-  if (!is_deleting()) sandbox.expires_at = timers_.idle_deadline();
+  if (!is_deleting()) sandbox.expires_at = timers_.next_end();
   return sandbox;
 }
 
@@ -66,7 +66,6 @@ bool Supervisor::is_usable() const {
          !(decided_ && ends_or_freezes_the_vm(*decided_));
 }
 
-// Where the queue leads, if all goes well.
 SandboxState Supervisor::destination() const {
   if (is_deleting()) return kDeleting;
   SandboxState state = sandbox_.state;

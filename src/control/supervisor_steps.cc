@@ -70,8 +70,10 @@ Task<Result<Supervisor::Change>> Supervisor::create(const Operation& operation) 
 Task<Result<Supervisor::Change>> Supervisor::suspend(const Job& job) {
   CO_TRY(Snapshot snapshot, co_await capture(job));
   if (!snapshot.has_memory) co_return fail(Code::kConflict, "the VM ended before it could be saved");
+  // One that its owner had paused must not begin to expire.
+  const bool stays_asleep = sandbox_.lifecycle.expiry && !sandbox_.is_meant_to_run();
   co_return Change{.state = kSuspended,
-                   .wakes_on_any_use = job.operation.cause == Cause::kShutdown,
+                   .wakes_on_any_use = job.operation.cause == Cause::kShutdown && !stays_asleep,
                    .snapshot = std::move(snapshot)};
 }
 
@@ -177,6 +179,7 @@ Task<Result<Snapshot>> Supervisor::capture(const Job& job) {
     snapshot.logical_bytes = size.logical_bytes;
     snapshot.stored_bytes = size.stored_bytes;
   }
+  if (job.operation.disk_only) snapshot.has_memory = false;
   snapshot.created_at = fleet_.clock.now();
   co_return snapshot;
 }

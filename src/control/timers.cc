@@ -12,6 +12,8 @@ using enum OperationKind;
 constexpr std::array kIdleOperations{kPause, kSuspend, kStop, kDelete};
 constexpr std::array kByWeight{kDelete, kStop, kSuspend, kPause, kCheckpoint};
 
+OperationKind operation_for(IdleAction action) { return kIdleOperations.at(static_cast<size_t>(action)); }
+
 Time idle_since(const Activity& activity, IdleSource source, const IdlePolicy& policy) {
   if (source == IdleSource::kCommand) return activity.commanded_at;
   if (source == IdleSource::kAccess) return activity.accessed_at;
@@ -94,8 +96,9 @@ Activity Timers::save() {
 
 bool Timers::wants_saving() const { return next_save().value_or(Time::max()) <= clock_.now(); }
 
-std::optional<Time> Timers::idle_deadline() const {
+std::optional<Time> Timers::next_end() const {
   std::optional<Time> earliest;
+  if (const auto end = expiry()) earliest = end->at;
   for (const Deadline& deadline : idle_deadlines()) keep_earliest(earliest, deadline.at);
   return earliest;
 }
@@ -137,17 +140,28 @@ std::vector<Timers::Deadline> Timers::idle_deadlines() const {
   const SandboxState state = *state_after(kCreate, sandbox_.state);
   std::vector<Deadline> found;
   for (const IdleStage& stage : policy.stages) {
-    const OperationKind kind = kIdleOperations.at(static_cast<size_t>(stage.action));
+    const OperationKind kind = operation_for(stage.action);
     if (state_after(kind, state).value_or(state) == state) continue;
     found.push_back({kind, idle_since(activity, stage.source, policy) + stage.after});
   }
   return found;
 }
 
+// A failed sandbox has nothing left to save, but is still cleared away.
+std::optional<Timers::Deadline> Timers::expiry() const {
+  const auto end = sandbox_.end();
+  if (!end) return std::nullopt;
+  const OperationKind kind = operation_for(sandbox_.lifecycle.expiry->action);
+  const bool applies = sandbox_.state == SandboxState::kFailed ? kind == kDelete : sandbox_.is_meant_to_run();
+  return applies ? std::optional{Deadline{kind, *end}} : std::nullopt;
+}
+
 std::vector<Timers::Deadline> Timers::deadlines() const {
   const Lifecycle& lifecycle = sandbox_.lifecycle;
   std::vector<Deadline> found;
   if (!is_running() || !in_use()) found = idle_deadlines();
+  if (const auto end = expiry()) found.push_back(*end);
+  if (const auto end = sandbox_.kept_until()) found.push_back({kDelete, *end});
   if (lifecycle.max_lifetime > 0s) found.push_back({kDelete, sandbox_.created_at + lifecycle.max_lifetime});
   if (lifecycle.checkpoints.every > 0s && is_running()) {
     found.push_back({kCheckpoint, activity_.checkpointed_at + lifecycle.checkpoints.every});

@@ -46,7 +46,8 @@ class Timers {
   bool is_marked() const { return activity_.in_use; }
   bool wants_saving() const;
 
-  std::optional<Time> idle_deadline() const;
+  // The first of its idle deadlines, and the end of its Expiry.
+  std::optional<Time> next_end() const;
   bool has_outlived() const;
 
   // The weightiest operation whose time has come.
@@ -68,6 +69,7 @@ class Timers {
   bool is_running() const { return sandbox_.state == SandboxState::kRunning; }
   Activity current() const;
   std::vector<Deadline> idle_deadlines() const;
+  std::optional<Deadline> expiry() const;
   std::vector<Deadline> deadlines() const;
   std::optional<Time> next_sample() const;
   std::optional<Time> next_save() const;

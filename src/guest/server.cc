@@ -8,6 +8,7 @@
 #include "guest/file_calls.h"
 #include "guest/machine.h"
 #include "guest/process_calls.h"
+#include "guest/usage.h"
 
 namespace airlock::guest {
 namespace {
@@ -96,6 +97,8 @@ Answer Server::answer(Peer& peer, const Request& request) {
     case Request::kSync:
       ::sync();
       return done();
+    case Request::kUsage:
+      return report_usage();
     case Request::kStart:
       return start_process(supervisor_, peer, request.start());
     case Request::kAttach:

@@ -46,7 +46,13 @@ Result<> validate_idle_timeout(std::string_view field, Duration timeout) {
   return check_period(field, timeout);
 }
 
+Result<> validate_time_to_live(Duration time) {
+  if (time >= 0s && time <= kLongestDuration) return {};
+  return invalid_field("timeout", fmt::format("must be from 0 to {} seconds", kLongestDuration / 1s));
+}
+
 Result<> validate(const LifecycleChange& change) {
+  if (change.expiry) TRY(validate_time_to_live(change.expiry->after));
   if (change.idle) TRY(validate(*change.idle));
   if (change.max_lifetime.value_or(0s) != 0s) TRY(check_period("max_lifetime", *change.max_lifetime));
   if (!change.checkpoints) return {};
@@ -57,7 +63,9 @@ Result<> validate(const LifecycleChange& change) {
 Lifecycle Lifecycle::with(const LifecycleChange& change) const {
   return {.idle = change.idle.value_or(idle),
           .max_lifetime = change.max_lifetime.value_or(max_lifetime),
-          .checkpoints = change.checkpoints.value_or(checkpoints)};
+          .checkpoints = change.checkpoints.value_or(checkpoints),
+          .expiry = change.expiry ? change.expiry : expiry,
+          .retention = change.retention.value_or(retention)};
 }
 
 }  // namespace airlock

@@ -60,11 +60,27 @@ struct CheckpointPolicy {
   bool operator==(const CheckpointPolicy&) const = default;
 };
 
+// An end that use does not move. A sandbox that has been put to sleep, or stopped, does not reach it, and has
+// a new one when it runs again.
+struct Expiry {
+  IdleAction action = IdleAction::kDelete;
+  Duration after{};
+  Time since;  // Or from the sandbox's creation, if that is later.
+  Duration after_wake{};
+
+  bool operator==(const Expiry&) const = default;
+};
+
+// From 0 to kLongestDuration. The field is `timeout`.
+Result<> validate_time_to_live(Duration time);
+
 // Each part that is present replaces that part of a Lifecycle.
 struct LifecycleChange {
   std::optional<IdlePolicy> idle;
   std::optional<Duration> max_lifetime;
   std::optional<CheckpointPolicy> checkpoints;
+  std::optional<Expiry> expiry;
+  std::optional<Duration> retention;
 };
 
 // An error names `auto_lifecycle.stages`, `max_lifetime`, `checkpoints.every` or `checkpoints.keep`.
@@ -80,6 +96,8 @@ struct Lifecycle {
   IdlePolicy idle;
   Duration max_lifetime{};  // From its creation to its deletion, in use or not. Zero for no limit.
   CheckpointPolicy checkpoints;
+  std::optional<Expiry> expiry;
+  Duration retention{};  // Deletes it once it has rested, unchanged, for this long. Zero for never.
 };
 
 // The moments that a Lifecycle's timers count from.

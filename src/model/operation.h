@@ -61,7 +61,7 @@ struct Order {
   Cause cause = Cause::kRequest;
   std::optional<std::string> label;  // Of a checkpoint.
   std::string snapshot_name;         // Of a rollback: the id or the label of one of the sandbox's snapshots.
-  bool disk_only = false;            // Of a rollback.
+  bool disk_only = false;            // Of a rollback; or of a checkpoint, which then restores no memory.
 };
 
 // An error names `label` or `snapshot_name`.

@@ -77,6 +77,18 @@ Result<> validate(const SandboxFilter& filter) {
   return validate(Metadata{filter.metadata.begin(), filter.metadata.end()});
 }
 
+std::optional<Time> Sandbox::end() const {
+  const auto& expiry = lifecycle.expiry;
+  if (!expiry) return std::nullopt;
+  if (woken_at > expiry->since) return woken_at + expiry->after_wake;
+  return std::max(expiry->since, created_at) + expiry->after;
+}
+
+std::optional<Time> Sandbox::kept_until() const {
+  if (lifecycle.retention == 0s || is_meant_to_run() || state == SandboxState::kCreating) return std::nullopt;
+  return updated_at + lifecycle.retention;
+}
+
 std::string_view name_of(SandboxState state) { return kStateNames.at(static_cast<size_t>(state)); }
 
 std::optional<SandboxState> parse_sandbox_state(std::string_view name) {

@@ -11,6 +11,7 @@
 #include "model/egress/document.h"
 #include "model/environment.h"
 #include "model/ids.h"
+#include "model/ingress.h"
 #include "model/isolation.h"
 #include "model/lifecycle.h"
 #include "model/metadata.h"
@@ -40,6 +41,7 @@ struct SandboxSpec {
   RequestedResources resources;
   LifecycleChange lifecycle;                       // To Lifecycle::standard.
   std::optional<egress::Document> network_policy;  // Without one it has no network, whatever its origin.
+  Ingress ingress;
 };
 
 inline constexpr int64_t kMostForks = 100;
@@ -62,6 +64,7 @@ struct SandboxChange {
   std::optional<Metadata> metadata;  // Replaces all of it.
   LifecycleChange lifecycle;
   std::optional<NetworkPolicyChange> network_policy;
+  std::optional<PortChange> port;
 };
 
 // An error names its field as the API does: `template`, `name`, `env`, `metadata`, `resources.vcpu`...
@@ -127,12 +130,24 @@ struct Sandbox {
   bool in_snapshot = false;            // That snapshot is all there is of it: it has no life on a node.
   bool wakes_on_any_use = false;       // The server put it to sleep, for reasons of its own.
   Lifecycle lifecycle;
+  Ingress ingress;
   Activity activity;
-  std::optional<Time> expires_at;  // Its next idle deadline. Never stored.
+  std::optional<Time> expires_at;  // Its next idle deadline, or the end of its Expiry. Never stored.
   Time created_at;
   Time updated_at;
+  Time woken_at;  // When it last came to run after its owner, or a policy, had let it rest.
 
   SandboxRef ref() const { return {id, generation}; }
+
+  // It runs, or would if the server had not put it to sleep.
+  bool is_meant_to_run() const { return state == SandboxState::kRunning || wakes_on_any_use; }
+
+  // Of its Expiry, whatever its state.
+  std::optional<Time> end() const;
+
+  // Of its retention, while that applies.
+  std::optional<Time> kept_until() const;
+
   bool operator==(const Sandbox&) const = default;
 };
 
@@ -140,6 +155,12 @@ struct Sandbox {
 struct SandboxFilter {
   std::optional<std::string> name;
   std::map<std::string, std::string> metadata;  // Compared with text_of(value).
+  std::optional<std::string> template_ref;
+  std::optional<Time> created_after;
+  bool running = true;  // Which to keep: those that are meant to run, or are being created...
+  bool resting = true;  // ...those that sleep or are stopped...
+  bool failed = true;   // ...and the rest.
+  bool oldest_first = false;
 };
 
 Result<> validate(const SandboxFilter& filter);

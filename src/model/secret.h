@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "base/id.h"
@@ -19,6 +20,7 @@ struct SecretRecord {
   uint64_t version = 1;  // Rises with each new value.
   Time created_at;
   Time updated_at;
+  std::map<std::string, std::string> metadata;  // Not secret.
 
   bool operator==(const SecretRecord&) const = default;
 };

@@ -49,6 +49,14 @@ struct Snapshot {
   bool operator==(const Snapshot&) const = default;
 };
 
+// Keeps the snapshots that match all of it.
+struct SnapshotFilter {
+  std::optional<SandboxId> sandbox;  // It need not exist any more.
+  std::optional<SnapshotKind> kind;
+  std::optional<std::string> label;
+  std::optional<std::string> label_prefix;
+};
+
 // 1 to 256 bytes without NUL, and not to be mistaken for an id. The field is `label`.
 Result<> validate_label(std::string_view label);
 

@@ -55,9 +55,16 @@ Sessions::Sessions(const Executor& executor, control::Control& control, Clock& c
     : sandboxes_{control.sandboxes()},
       records_{control.session_records()},
       clock_{clock},
+      access_{sandboxes_},
+      meter_{executor, sandboxes_, clock},
       agents_{sandboxes_, clock, limits},
       background_{executor},
       replays_{background_, clock} {}
+
+Task<> Sessions::shut_down() {
+  co_await meter_.shut_down();
+  co_await background_.cancel_and_join();
+}
 
 Task<Result<SessionGrant>> Sessions::create(TenantId tenant, SandboxId sandbox, SessionKind kind,
                                             SessionSpec spec, std::optional<Idempotency> idempotency) {

@@ -8,8 +8,10 @@
 
 #include "control/control.h"
 #include "model/session.h"
+#include "session/access.h"
 #include "session/agents.h"
 #include "session/attachment.h"
+#include "session/meter.h"
 #include "session/replays.h"
 
 namespace airlock::session {
@@ -33,8 +35,10 @@ class Sessions {
   Sessions(const Executor& executor, control::Control& control, Clock& clock, ConnectionLimits limits = {});
 
   // Ends background work. Call it once no request is under way, and before Control::shut_down.
-  Task<> shut_down() { return background_.cancel_and_join(); }
+  Task<> shut_down();
 
+  Access& access() { return access_; }
+  Meter& meter() { return meter_; }
   Agents& agents() { return agents_; }
   Replays& replays() { return replays_; }
 
@@ -81,6 +85,8 @@ class Sessions {
   control::Sandboxes& sandboxes_;
   control::SessionRecords& records_;
   Clock& clock_;
+  Access access_;
+  Meter meter_;
   Agents agents_;
   std::map<SessionId, std::weak_ptr<Tether>> tethers_;
   TaskGroup background_;

@@ -14,6 +14,13 @@ void append(Blob& blob, std::string_view text) {
   blob.bytes.push_back('\0');
 }
 
+std::string text_of(Time time) { return std::to_string(Value{time}.integer()); }
+
+Result<Time> parse_stored_time(const std::string& word) {
+  TRY(const int64_t number, decode(word, parse_number<int64_t>));
+  return Value{number}.time();
+}
+
 }  // namespace
 
 Blob pack(const std::vector<std::string>& strings) {
@@ -84,6 +91,59 @@ Result<Lifecycle> unpack_lifecycle(const Value& column) {
     lifecycle.idle.stages.push_back({source, Duration{after}, action});
   }
   return lifecycle;
+}
+
+Value pack(const std::optional<Expiry>& expiry) {
+  if (!expiry) return {};
+  return pack(std::vector{std::string{name_of(expiry->action)}, std::to_string(expiry->after.count()),
+                          text_of(expiry->since), std::to_string(expiry->after_wake.count())});
+}
+
+Result<std::optional<Expiry>> unpack_expiry(const Value& column) {
+  if (column.is_null()) return std::nullopt;
+  const auto words = unpack(column);
+  if (words.size() != 4) return fail(Code::kInternal, "database: cannot make sense of an expiry");
+  TRY(const IdleAction action, decode(words[0], parse_idle_action));
+  TRY(const int64_t after, decode(words[1], parse_number<int64_t>));
+  TRY(const Time since, parse_stored_time(words[2]));
+  TRY(const int64_t after_wake, decode(words[3], parse_number<int64_t>));
+  return Expiry{action, Duration{after}, since, Duration{after_wake}};
+}
+
+// The visibility of other ports, the masked host, and the TLS ports with a space before each; and then five
+// words for each port that is listed.
+Blob pack(const Ingress& ingress) {
+  std::string tls_ports;
+  for (const uint16_t port : ingress.tls_ports) tls_ports += fmt::format(" {}", port);
+  std::vector words{std::string{name_of(ingress.otherwise)}, ingress.masked_host, tls_ports};
+  for (const auto& [port, exposure] : ingress.ports) {
+    words.insert(words.end(),
+                 {std::to_string(port), std::string{name_of(exposure.visibility)}, exposure.protocol,
+                  text_of(exposure.created_at), text_of(exposure.updated_at)});
+  }
+  return pack(words);
+}
+
+Result<Ingress> unpack_ingress(const Value& column) {
+  if (column.is_null()) return Ingress{};
+  const auto words = unpack(column);
+  if (words.size() % 5 != 3) return fail(Code::kInternal, "database: cannot make sense of a sandbox's ports");
+  Ingress ingress{.masked_host = words[1]};
+  TRY(ingress.otherwise, decode(words[0], parse_visibility));
+  for (const std::string_view word : split(words[2], ' ')) {
+    if (word.empty()) continue;
+    TRY(const uint16_t port, decode(word, parse_number<uint16_t>));
+    ingress.tls_ports.insert(port);
+  }
+  for (size_t i = 3; i < words.size(); i += 5) {
+    TRY(const uint16_t port, decode(words[i], parse_number<uint16_t>));
+    Exposure& exposure = ingress.ports[port];
+    TRY(exposure.visibility, decode(words[i + 1], parse_visibility));
+    exposure.protocol = words[i + 2];
+    TRY(exposure.created_at, parse_stored_time(words[i + 3]));
+    TRY(exposure.updated_at, parse_stored_time(words[i + 4]));
+  }
+  return ingress;
 }
 
 std::string marks(size_t count) {

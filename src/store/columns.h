@@ -7,6 +7,7 @@
 #include "base/id.h"
 #include "model/environment.h"
 #include "model/ids.h"
+#include "model/ingress.h"
 #include "model/lifecycle.h"
 #include "model/page.h"
 #include "store/database.h"
@@ -19,9 +20,15 @@ Blob pack(const Environment& env);
 std::vector<std::string> unpack(const Value& column);
 Environment unpack_environment(const Value& column);
 
-// NULL is a Lifecycle that does nothing.
+// NULL is a Lifecycle that does nothing. Its Expiry and its retention have columns of their own.
 Blob pack(const Lifecycle& lifecycle);
 Result<Lifecycle> unpack_lifecycle(const Value& column);
+Value pack(const std::optional<Expiry>& expiry);
+Result<std::optional<Expiry>> unpack_expiry(const Value& column);
+
+// NULL closes every port.
+Blob pack(const Ingress& ingress);
+Result<Ingress> unpack_ingress(const Value& column);
 
 // As many question marks, with commas between.
 std::string marks(size_t count);

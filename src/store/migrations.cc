@@ -223,7 +223,18 @@ CREATE TABLE egress_log (
 CREATE INDEX egress_log_by_sort ON egress_log (tenant, sandbox_id, is_refusal, seq);
 )";
 
-constexpr std::array kMigrations{kFirstSchema, kSnapshotsAndQueues, kEgress};
+// A sandbox from before this step has no expiry, and its ports are closed.
+constexpr const char* kExpiryAndIngress = R"(
+ALTER TABLE sandboxes ADD COLUMN expiry    BLOB;
+ALTER TABLE sandboxes ADD COLUMN retention BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE sandboxes ADD COLUMN ingress   BLOB;
+ALTER TABLE sandboxes ADD COLUMN woken_at  BIGINT;
+ALTER TABLE secrets   ADD COLUMN metadata  BLOB;
+CREATE INDEX operations_by_sandbox ON operations (tenant, sandbox_id, completed_at);
+CREATE INDEX snapshots_by_label ON snapshots (tenant, label) WHERE label IS NOT NULL;
+)";
+
+constexpr std::array kMigrations{kFirstSchema, kSnapshotsAndQueues, kEgress, kExpiryAndIngress};
 
 Result<> apply_missing(Database& database, std::span<const char* const> steps) {
   TRY(database.run_script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)"));

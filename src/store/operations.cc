@@ -83,6 +83,13 @@ Result<std::vector<Operation>> get_queue(Database& db, const TenantId& tenant, S
                 {tenant.name, sandbox.text()});
 }
 
+Result<std::vector<Operation>> get_history(Database& db, const TenantId& tenant, SandboxId sandbox,
+                                           size_t count) {
+  return select(
+      db, "tenant = ? AND sandbox_id = ? AND completed_at IS NOT NULL ORDER BY completed_at DESC LIMIT ?",
+      {tenant.name, sandbox.text(), count});
+}
+
 Result<> finish_operation(Database& db, const Operation& operation) {
   TRY(
       db.execute("UPDATE operations SET state = ?, error = ?, lacked_room = ?, outcome = ?, snapshot_id = ?, "

@@ -15,6 +15,10 @@ Result<Operation> get_operation(Database& db, const TenantId& tenant, const std:
 // In the order of arrival.
 Result<std::vector<Operation>> get_queue(Database& db, const TenantId& tenant, SandboxId sandbox);
 
+// The last `count` of the sandbox's that have ended, the latest first.
+Result<std::vector<Operation>> get_history(Database& db, const TenantId& tenant, SandboxId sandbox,
+                                           size_t count);
+
 // Writes how it ended.
 Result<> finish_operation(Database& db, const Operation& operation);
 

@@ -17,7 +17,7 @@ constexpr std::string_view kColumns =
     "tenant, id, generation, name, template_ref, template_digest, asked_vcpu, asked_memory_mib, "
     "asked_disk_mib, vcpu, memory_mib, disk_mib, isolation, state, failure_reason, failure_console, "
     "created_at, updated_at, snapshot_id, in_snapshot, wakes_on_any_use, lifecycle, accessed_at, "
-    "commanded_at, busy_at, checkpointed_at, in_use";
+    "commanded_at, busy_at, checkpointed_at, in_use, expiry, ingress, woken_at, retention";
 
 // In the order of MetadataValue's alternatives.
 constexpr std::array<std::string_view, 3> kMetadataTypes{"string", "integer", "boolean"};
@@ -62,7 +62,8 @@ Row write_sandbox(const Sandbox& sandbox) {
           text_or_null(sandbox.snapshot), sandbox.in_snapshot, sandbox.wakes_on_any_use,
           pack(sandbox.lifecycle),
           activity.accessed_at, activity.commanded_at, activity.busy_at, activity.checkpointed_at,
-          activity.in_use};
+          activity.in_use, pack(sandbox.lifecycle.expiry), pack(sandbox.ingress), sandbox.woken_at,
+          sandbox.lifecycle.retention.count()};
   // clang-format on
 }
 
@@ -80,7 +81,8 @@ Result<Sandbox> read_sandbox(Database& db, const Row& row) {
       .wakes_on_any_use = row[20].integer() != 0,
       .activity = {row[22].time(), row[23].time(), row[24].time(), row[25].time(), row[26].integer() != 0},
       .created_at = row[16].time(),
-      .updated_at = row[17].time()};
+      .updated_at = row[17].time(),
+      .woken_at = row[29].time()};
   TRY(sandbox.id, decode(row[1], SandboxId::parse));
   TRY(sandbox.isolation, decode(row[12], parse_isolation));
   TRY(sandbox.state, decode(row[13], parse_sandbox_state));
@@ -89,6 +91,9 @@ Result<Sandbox> read_sandbox(Database& db, const Row& row) {
     TRY(sandbox.snapshot, decode(row[18], SnapshotId::parse));
   }
   TRY(sandbox.lifecycle, unpack_lifecycle(row[21]));
+  TRY(sandbox.lifecycle.expiry, unpack_expiry(row[27]));
+  sandbox.lifecycle.retention = Duration{row[30].integer()};
+  TRY(sandbox.ingress, unpack_ingress(row[28]));
   TRY(sandbox.metadata, get_metadata(db, sandbox.tenant, sandbox.id));
   return sandbox;
 }
@@ -103,9 +108,21 @@ size_t text_bytes(const Sandbox& sandbox) {
 
 Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const SandboxFilter& filter,
                                      const Position& after, size_t count) {
-  std::string sql =
-      fmt::format("SELECT {} FROM sandboxes s WHERE tenant = ? AND (created_at, id) < (?, ?)", kColumns);
-  Parameters parameters{tenant.name, after.created_at, after.id};
+  std::string sql = fmt::format(
+      "SELECT {} FROM sandboxes s WHERE tenant = ? AND (created_at, id) {} (?, ?) AND CASE WHEN state = "
+      "'failed' "
+      "THEN ? WHEN state IN ('creating', 'running') OR wakes_on_any_use = 1 THEN ? ELSE ? END = 1",
+      kColumns, filter.oldest_first ? '>' : '<');
+  Parameters parameters{tenant.name,   after.created_at, after.id,
+                        filter.failed, filter.running,   filter.resting};
+  if (filter.template_ref) {
+    sql += " AND template_ref = ?";
+    parameters.emplace_back(*filter.template_ref);
+  }
+  if (filter.created_after) {
+    sql += " AND created_at >= ?";
+    parameters.emplace_back(*filter.created_after);
+  }
   if (filter.name) {
     sql += " AND name = ?";
     parameters.emplace_back(*filter.name);
@@ -117,7 +134,8 @@ Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const
     parameters.insert(parameters.end(), {key, value});
   }
   parameters.emplace_back(count);
-  return db.query(sql + " ORDER BY created_at DESC, id DESC LIMIT ?", parameters);
+  sql += fmt::format(" ORDER BY created_at {0}, id {0} LIMIT ?", filter.oldest_first ? "ASC" : "DESC");
+  return db.query(sql, parameters);
 }
 
 }  // namespace
@@ -154,7 +172,8 @@ Result<SandboxState> get_sandbox_state(Database& db, const TenantId& tenant, San
 Result<Page<Sandbox>> list_sandboxes(Database& db, const TenantId& tenant, const SandboxFilter& filter,
                                      const PageRequest& page) {
   TRY(const size_t size, page_size(page));
-  TRY(const auto after, Position::from(kList, page));
+  TRY(auto after, Position::from(kList, page));
+  if (filter.oldest_first && !page.cursor) after.created_at = {};
   TRY(const auto rows, select_page(db, tenant, filter, after, size + 1));
   Page<Sandbox> found;
   size_t bytes = 0;
@@ -175,17 +194,22 @@ Result<> update_sandbox_state(Database& db, const Sandbox& sandbox) {
   TRY(db.execute(
       "UPDATE sandboxes SET generation = ?, isolation = ?, state = ?, failure_reason = ?, failure_console = "
       "?, "
-      "snapshot_id = ?, in_snapshot = ?, wakes_on_any_use = ?, updated_at = ? WHERE tenant = ? AND id = ?",
+      "snapshot_id = ?, in_snapshot = ?, wakes_on_any_use = ?, woken_at = ?, updated_at = ? "
+      "WHERE tenant = ? AND id = ?",
       {sandbox.generation, name_of(sandbox.isolation), name_of(sandbox.state),
        failure ? failure->reason : Value{}, failure ? failure->console : Value{},
-       text_or_null(sandbox.snapshot), sandbox.in_snapshot, sandbox.wakes_on_any_use, sandbox.updated_at,
-       sandbox.tenant.name, sandbox.id.text()}));
+       text_or_null(sandbox.snapshot), sandbox.in_snapshot, sandbox.wakes_on_any_use, sandbox.woken_at,
+       sandbox.updated_at, sandbox.tenant.name, sandbox.id.text()}));
   return {};
 }
 
 Result<> update_sandbox_settings(Database& db, const Sandbox& sandbox) {
-  TRY(db.execute("UPDATE sandboxes SET lifecycle = ?, updated_at = ? WHERE tenant = ? AND id = ?",
-                 {pack(sandbox.lifecycle), sandbox.updated_at, sandbox.tenant.name, sandbox.id.text()}));
+  TRY(db.execute(
+      "UPDATE sandboxes SET lifecycle = ?, expiry = ?, retention = ?, ingress = ?, updated_at = ? WHERE "
+      "tenant = "
+      "? AND id = ?",
+      {pack(sandbox.lifecycle), pack(sandbox.lifecycle.expiry), sandbox.lifecycle.retention.count(),
+       pack(sandbox.ingress), sandbox.updated_at, sandbox.tenant.name, sandbox.id.text()}));
   TRY(db.execute("DELETE FROM sandbox_metadata WHERE tenant = ? AND sandbox_id = ?",
                  {sandbox.tenant.name, sandbox.id.text()}));
   return insert_metadata(db, sandbox);

@@ -12,13 +12,14 @@ Result<Sandbox> get_sandbox(Database& db, const TenantId& tenant, SandboxId id);
 Result<Environment> get_sandbox_env(Database& db, const TenantId& tenant, SandboxId id);
 Result<SandboxState> get_sandbox_state(Database& db, const TenantId& tenant, SandboxId id);
 
-// Newest first. A page ends once it holds 1 MiB of text, which JSON can make at most six times as long.
+// A page ends once it holds 1 MiB of text, which JSON can make at most six times as long.
 Result<Page<Sandbox>> list_sandboxes(Database& db, const TenantId& tenant, const SandboxFilter& filter,
                                      const PageRequest& page);
 
 // Each writes one part of the row. The first is all that its operations change.
 Result<> update_sandbox_state(Database& db, const Sandbox& sandbox);
-Result<> update_sandbox_settings(Database& db, const Sandbox& sandbox);  // Its metadata and lifecycle.
+Result<> update_sandbox_settings(Database& db,
+                                 const Sandbox& sandbox);  // Its metadata, lifecycle and ingress.
 Result<> update_sandbox_activity(Database& db, const TenantId& tenant, SandboxId id,
                                  const Activity& activity);
 

@@ -8,17 +8,18 @@ Result<> put_secret(Database& db, const TenantId& tenant, const SealedSecret& se
   const SecretRecord& record = secret.record;
   TRY(erase_secret(db, tenant, record.name));
   TRY(
-      db.execute("INSERT INTO secrets (tenant, name, id, version, sealed, created_at, updated_at) "
-                 "VALUES (?, ?, ?, ?, ?, ?, ?)",
+      db.execute("INSERT INTO secrets (tenant, name, id, version, sealed, created_at, updated_at, metadata) "
+                 "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                  {tenant.name, record.name, record.id.text(), record.version, Blob{secret.sealed},
-                  record.created_at, record.updated_at}));
+                  record.created_at, record.updated_at, pack(record.metadata)}));
   return {};
 }
 
 Result<std::vector<SealedSecret>> get_secrets(Database& db, const TenantId& tenant) {
   TRY(const auto rows,
-      db.query("SELECT name, id, version, sealed, created_at, updated_at FROM secrets WHERE tenant = ?",
-               {tenant.name}));
+      db.query(
+          "SELECT name, id, version, sealed, created_at, updated_at, metadata FROM secrets WHERE tenant = ?",
+          {tenant.name}));
   std::vector<SealedSecret> secrets;
   for (const Row& row : rows) {
     TRY(const Uuid id, decode(row[1], Uuid::parse));
@@ -26,7 +27,8 @@ Result<std::vector<SealedSecret>> get_secrets(Database& db, const TenantId& tena
                                   .name = row[0].text(),
                                   .version = static_cast<uint64_t>(row[2].integer()),
                                   .created_at = row[4].time(),
-                                  .updated_at = row[5].time()},
+                                  .updated_at = row[5].time(),
+                                  .metadata = unpack_environment(row[6])},
                        .sealed = row[3].text()});
   }
   return secrets;

@@ -91,17 +91,23 @@ Result<Snapshot> find_snapshot(Database& db, const TenantId& tenant, SandboxId s
                     {tenant.name, sandbox.text(), name, name});
 }
 
-Result<Page<Snapshot>> list_snapshots(Database& db, const TenantId& tenant, std::optional<SandboxId> sandbox,
+Result<Page<Snapshot>> list_snapshots(Database& db, const TenantId& tenant, const SnapshotFilter& filter,
                                       const PageRequest& page) {
   TRY(const size_t size, page_size(page));
   TRY(const auto after, Position::from(kList, page));
   Parameters parameters{tenant.name, after.created_at, after.id};
-  if (sandbox) parameters.emplace_back(sandbox->text());
+  std::string condition = "state = 'ready' AND (created_at, id) < (?, ?)";
+  const auto require = [&](std::string_view clause, const Parameters& values) {
+    condition += fmt::format(" AND {}", clause);
+    parameters.insert(parameters.end(), values.begin(), values.end());
+  };
+  if (filter.sandbox) require("sandbox_id = ?", {filter.sandbox->text()});
+  if (filter.kind) require("kind = ?", {name_of(*filter.kind)});
+  if (filter.label) require("label = ?", {*filter.label});
+  if (const auto& prefix = filter.label_prefix)
+    require("substr(label, 1, length(?)) = ?", {*prefix, *prefix});
   parameters.emplace_back(size + 1);
-  const std::string condition =
-      fmt::format("state = 'ready' AND (created_at, id) < (?, ?){} ORDER BY created_at DESC, id DESC LIMIT ?",
-                  sandbox ? " AND sandbox_id = ?" : "");
-  TRY(const auto rows, select(db, condition, parameters));
+  TRY(const auto rows, select(db, condition + " ORDER BY created_at DESC, id DESC LIMIT ?", parameters));
   Page<Snapshot> found;
   for (const Row& row : rows) {
     if (found.items.size() == size) {

@@ -28,7 +28,7 @@ Result<Snapshot> find_snapshot(Database& db, const TenantId& tenant, SandboxId s
                                const std::string& name);
 
 // Newest first.
-Result<Page<Snapshot>> list_snapshots(Database& db, const TenantId& tenant, std::optional<SandboxId> sandbox,
+Result<Page<Snapshot>> list_snapshots(Database& db, const TenantId& tenant, const SnapshotFilter& filter,
                                       const PageRequest& page);
 
 // With those that are still being created.

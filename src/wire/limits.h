@@ -9,7 +9,7 @@
 namespace airlock::wire {
 
 // Rises when a call or a field is added.
-inline constexpr uint32_t kProtocolVersion = 2;
+inline constexpr uint32_t kProtocolVersion = 3;
 
 inline constexpr size_t kMaxFrameSize = kMiB;
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/id.h"
-#include "base/log.h"
 
 namespace airlock::api::native {
 namespace {
@@ -77,39 +76,16 @@ Json data_plane_envelope(const Error& error) {
 
 }  // namespace
 
-Failure with_detail(Failure failure, std::string_view key, std::string_view value) {
-  failure.error().details.push_back({.key = std::string{key}, .value = std::string{value}});
-  return failure;
-}
-
-std::string_view detail_of(const Error& error, std::string_view key) {
-  const auto found = std::ranges::find(error.details, key, &Error::Detail::key);
-  return found == error.details.end() ? std::string_view{} : found->value;
-}
-
 // Not a 500: the work may have been committed before the fault.
 bool is_retryable(const Error& error) {
   const int status = spell(error).status;
   return (status == 429 || status == 503) && detail_of(error, kMayHaveWritten).empty();
 }
 
-std::string public_message(const Error& error) {
-  if (error.code != Code::kInternal) return error.message;
-  const std::string reference = Uuid::random().hex().substr(0, 12);
-  log::error("internal error {}: {}", reference, error.message);
-  return fmt::format("internal error {}; the server's log says more", reference);
-}
-
 Json details_json(const Error& error) {
   return Json::array_of(error.details, [](const Error::Detail& detail) {
     return Json::object({{"key", detail.key}, {"value", detail.value}});
   });
-}
-
-http::Response json_response(int status, Json body) {
-  return {.status = status,
-          .headers = {{"Content-Type", "application/json"}, {"Cache-Control", "no-store"}},
-          .body = std::move(body).text()};
 }
 
 http::Response error_response(Plane plane, const Error& error, std::string_view request_id) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/json.h"
+#include "api/replies.h"
 #include "http/message.h"
 
 namespace airlock::api::native {
@@ -18,16 +19,9 @@ inline constexpr std::string_view kWrongShape = "wrong_shape";           // 422
 // The key of a detail that makes any error not worth retrying: a retry could append the same bytes again.
 inline constexpr std::string_view kMayHaveWritten = "may_have_written";
 
-Failure with_detail(Failure failure, std::string_view key, std::string_view value);
-std::string_view detail_of(const Error& error, std::string_view key);  // Empty if it has none.
-
 bool is_retryable(const Error& error);
-
-// What a client may be told. An internal error may name the host's paths, so it goes to the log instead.
-std::string public_message(const Error& error);
 Json details_json(const Error& error);
 
-http::Response json_response(int status, Json body);
 http::Response error_response(Plane plane, const Error& error, std::string_view request_id);
 
 // For a request that the HTTP server refused before any route saw it.

@@ -16,7 +16,7 @@ Result<SnapshotId> snapshot_id(const Call& call) {
 }
 
 Task<Result<>> send_page(Call& call, std::optional<SandboxId> sandbox) {
-  CO_TRY(const auto page, co_await snapshots(call).list(call.tenant, sandbox, call.page()));
+  CO_TRY(const auto page, co_await snapshots(call).list(call.tenant, {.sandbox = sandbox}, call.page()));
   Json json = co_await call.services.compute(page.items.size() * kTypicalSnapshotJsonBytes,
                                              [&] { return page_json(page, snapshot_json); });
   co_return co_await call.reply(std::move(json));

@@ -1,0 +1,28 @@
+// What E2B serves on a sandbox's port 49983: commands, terminals, files and watches. Here the host serves it,
+// as calls to the guest's agent.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "api/e2b/journal.h"
+#include "base/loop.h"
+#include "http/exchange.h"
+#include "session/sessions.h"
+
+namespace airlock::api::e2b {
+
+class Envd {
+ public:
+  Envd(const Executor& executor, session::Sessions& sessions, Journal& journal, Clock& clock,
+       Workers& workers);
+
+  // `sandbox` is as the client spelled it. A signed URL may name none.
+  Task<Result<>> handle(http::Exchange& exchange, std::optional<std::string_view> sandbox);
+
+  // As in Api.
+  void end_streams();
+  Task<> shut_down();
+};
+
+}  // namespace airlock::api::e2b

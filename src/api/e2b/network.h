@@ -1,0 +1,27 @@
+// E2B's egress options, as the one policy and back.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/json.h"
+#include "model/egress/document.h"
+
+namespace airlock::api::e2b {
+
+struct Egress {
+  egress::Document policy;
+  std::vector<std::string> warnings;  // Of options that do not do what they seem to.
+};
+
+// `network` is null, a create's member of that name, or the body of an update. Its ingress options are
+// ignored.
+Result<Egress> read_egress(JsonView network, JsonView allow_internet_access);
+
+// Adds the options that would give `policy` to the object `network`.
+void describe_egress(const egress::Document& policy, Json& network);
+
+std::optional<bool> allows_internet(const egress::Document& policy);
+
+}  // namespace airlock::api::e2b

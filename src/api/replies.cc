@@ -1,0 +1,33 @@
+#include "api/replies.h"
+
+#include <algorithm>
+
+#include "base/id.h"
+#include "base/log.h"
+
+namespace airlock::api {
+
+Failure with_detail(Failure failure, std::string_view key, std::string_view value) {
+  failure.error().details.push_back({.key = std::string{key}, .value = std::string{value}});
+  return failure;
+}
+
+std::string_view detail_of(const Error& error, std::string_view key) {
+  const auto found = std::ranges::find(error.details, key, &Error::Detail::key);
+  return found == error.details.end() ? std::string_view{} : found->value;
+}
+
+std::string public_message(const Error& error) {
+  if (error.code != Code::kInternal) return error.message;
+  const std::string reference = Uuid::random().hex().substr(0, 12);
+  log::error("internal error {}: {}", reference, error.message);
+  return fmt::format("internal error {}; the server's log says more", reference);
+}
+
+http::Response json_response(int status, Json body) {
+  return {.status = status,
+          .headers = {{"Content-Type", "application/json"}, {"Cache-Control", "no-store"}},
+          .body = std::move(body).text()};
+}
+
+}  // namespace airlock::api
