@@ -1,5 +1,6 @@
 #include "api/api.h"
 
+#include "api/e2b/control_plane.h"
 #include "api/e2b/envd/envd.h"
 #include "api/e2b/wire.h"
 #include "api/native/dispatcher.h"
@@ -13,11 +14,13 @@ struct Api::Parts {
       : options{std::move(given)},
         journal{sessions.access(), clock},
         native{control, sessions, clock, workers},
+        control_plane{{control, sessions, journal, clock, options}},
         envd{executor, sessions, journal, clock, workers} {}
 
   Options options;
   e2b::Journal journal;
   native::Dispatcher native;
+  e2b::ControlPlane control_plane;
   e2b::Envd envd;
 };
 
@@ -33,6 +36,7 @@ Task<Result<>> Api::handle(http::Exchange& exchange) {
     return parts_->envd.handle(exchange, request.headers.get("E2b-Sandbox-Id"));
   }
   if (request.path == "/files" && request.parameter("signature")) return parts_->envd.handle(exchange, {});
+  if (e2b::ControlPlane::serves(request)) return parts_->control_plane.handle(exchange);
   return parts_->native.handle(exchange);
 }
 

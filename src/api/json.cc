@@ -71,6 +71,12 @@ Json Json::base64(std::string_view bytes) {
   return encoded;
 }
 
+Json Json::decimal(double finite) {
+  Json number;
+  number.text_ = fmt::format("{:.2f}", finite);
+  return number;
+}
+
 Json& Json::add(std::string_view key, const Json& value) {
   append(quoted(key) + ':', value);
   return *this;

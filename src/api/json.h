@@ -39,6 +39,7 @@ class Json {
   static Json object(std::initializer_list<Member> members = {});
   static Json array(std::initializer_list<Json> items = {});
   static Json base64(std::string_view bytes);
+  static Json decimal(double finite);  // To two places.
 
   template <typename Range, typename Render = std::identity>
   static Json array_of(const Range& items, Render render = {}) {

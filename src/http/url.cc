@@ -12,14 +12,6 @@ namespace airlock::http {
 namespace urls = boost::urls;
 namespace {
 
-Result<std::string> unescape(std::string_view text) {
-  const auto escaped = urls::make_pct_string_view(text);
-  if (!escaped) return fail(Code::kInvalid, "the request's URL has a % without two hex digits after it");
-  std::string bytes = escaped->decode();
-  if (bytes.contains('\0')) return fail(Code::kInvalid, "the request's URL holds a NUL");
-  return bytes;
-}
-
 Result<std::vector<Field>> parse_query(std::string text) {
   if (std::cmp_greater_equal(std::ranges::count(text, '&'), kMostQueryPairs)) {
     return fail(Code::kTooLarge, "the query has more than {} parameters", kMostQueryPairs);
@@ -55,6 +47,14 @@ Result<Url> parse_url(std::string_view text) {
 }
 
 std::string escape(std::string_view bytes) { return urls::encode(bytes, urls::unreserved_chars); }
+
+Result<std::string> unescape(std::string_view text) {
+  const auto escaped = urls::make_pct_string_view(text);
+  if (!escaped) return fail(Code::kInvalid, "the request's URL has a % without two hex digits after it");
+  std::string bytes = escaped->decode();
+  if (bytes.contains('\0')) return fail(Code::kInvalid, "the request's URL holds a NUL");
+  return bytes;
+}
 
 std::string format_query(const std::vector<Field>& parameters) {
   std::string text;

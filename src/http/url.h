@@ -16,6 +16,7 @@ Result<Url> parse_url(std::string_view text);
 
 // Makes any bytes safe as one path segment, or as a name or a value in a query.
 std::string escape(std::string_view bytes);
+Result<std::string> unescape(std::string_view text);  // Refuses a NUL.
 
 // "?a=b&c=d", or empty for no parameters.
 std::string format_query(const std::vector<Field>& parameters);

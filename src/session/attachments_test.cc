@@ -12,7 +12,7 @@ using ::testing::Pair;
 using ::testing::SizeIs;
 using enum SessionKind;
 
-TEST_F(Access, TheFirstAttachStartsTheProcessAndItsExitEndsTheStream) {
+TEST_F(OneSandbox, TheFirstAttachStartsTheProcessAndItsExitEndsTheStream) {
   const Session session = command();
   EXPECT_EQ(state_of(session), SessionState::kPending);
   EXPECT_THAT(guest.processes, IsEmpty());
@@ -27,7 +27,7 @@ TEST_F(Access, TheFirstAttachStartsTheProcessAndItsExitEndsTheStream) {
   EXPECT_EQ(state_of(session), SessionState::kClosed);
 }
 
-TEST_F(Access, ReadersThatArriveTogetherShareOneStart) {
+TEST_F(OneSandbox, ReadersThatArriveTogetherShareOneStart) {
   const Session session = command();
   guest.start_gate.shut();
   const auto first = begin(sessions->attach(session, {}));
@@ -43,7 +43,7 @@ TEST_F(Access, ReadersThatArriveTogetherShareOneStart) {
   }
 }
 
-TEST_F(Access, AProcessThatTheGuestForgotIsNotStartedAgain) {
+TEST_F(OneSandbox, AProcessThatTheGuestForgotIsNotStartedAgain) {
   const Session session = command();
   follow(session);
   loop.run(guest.hang_up());
@@ -52,7 +52,7 @@ TEST_F(Access, AProcessThatTheGuestForgotIsNotStartedAgain) {
   EXPECT_THAT(guest.received(Call::kStart), SizeIs(1));
 }
 
-TEST_F(Access, AReaderComesBackJustAfterItsPosition) {
+TEST_F(OneSandbox, AReaderComesBackJustAfterItsPosition) {
   const Session session = command();
   Attachment& reader = follow(session);
   guest.print(session.id.text(), "one");
@@ -61,7 +61,7 @@ TEST_F(Access, AReaderComesBackJustAfterItsPosition) {
   EXPECT_EQ(next<agent::Output>(follow(session, {.resume_from = position})).data, "two");
 }
 
-TEST_F(Access, AReadThatIsCancelledAtAnyMomentLosesNothing) {
+TEST_F(OneSandbox, AReadThatIsCancelledAtAnyMomentLosesNothing) {
   const Session session = command();
   Attachment& reader = follow(session);
   for (int steps = 0; steps < 16; ++steps) {
@@ -73,7 +73,7 @@ TEST_F(Access, AReadThatIsCancelledAtAnyMomentLosesNothing) {
   }
 }
 
-TEST_F(Access, AStartGoesOnWhenItsCallerLeaves) {
+TEST_F(OneSandbox, AStartGoesOnWhenItsCallerLeaves) {
   const Session session = command();
   guest.start_gate.shut();
   begin(sessions->attach(session, {}));
@@ -84,7 +84,7 @@ TEST_F(Access, AStartGoesOnWhenItsCallerLeaves) {
   EXPECT_TRUE(second->value());
 }
 
-TEST_F(Access, AnAgentThatCannotBeReachedLeavesTheCommandPending) {
+TEST_F(OneSandbox, AnAgentThatCannotBeReachedLeavesTheCommandPending) {
   const Session session = command();
   const auto dial = std::exchange(node.on_dial, nullptr);
   EXPECT_THAT(run(sessions->attach(session, {})), FailsWith(Code::kUnavailable, "no agent"));
@@ -92,7 +92,7 @@ TEST_F(Access, AnAgentThatCannotBeReachedLeavesTheCommandPending) {
   follow(session);
 }
 
-TEST_F(Access, AnAttachThatTheGuestKeepsWaitingHoldsUpNoOther) {
+TEST_F(OneSandbox, AnAttachThatTheGuestKeepsWaitingHoldsUpNoOther) {
   const Session session = command();
   follow(session);
   guest.attach_gate.shut();
@@ -101,7 +101,7 @@ TEST_F(Access, AnAttachThatTheGuestKeepsWaitingHoldsUpNoOther) {
   EXPECT_EQ(guest.attach_gate.waiting(), 2U);
 }
 
-TEST_F(Access, AStartThatGotNoAnswerIsSentAgainAsARetry) {
+TEST_F(OneSandbox, AStartThatGotNoAnswerIsSentAgainAsARetry) {
   const Session session = command();
   guest.start_gate.shut();
   const auto first = begin(sessions->attach(session, {}));
@@ -118,7 +118,7 @@ TEST_F(Access, AStartThatGotNoAnswerIsSentAgainAsARetry) {
   EXPECT_THAT(starts[1].start().command().argv(), ElementsAre("true"));
 }
 
-TEST_F(Access, AStartThatFindsNoRoomStaysPendingUntilTheGuestSettlesIt) {
+TEST_F(OneSandbox, AStartThatFindsNoRoomStaysPendingUntilTheGuestSettlesIt) {
   const Session patient = command();
   const Session forgotten = command();
   guest.start_refusal.emplace().set_reason(wire::Refusal::EXHAUSTED);
@@ -133,7 +133,7 @@ TEST_F(Access, AStartThatFindsNoRoomStaysPendingUntilTheGuestSettlesIt) {
   follow(patient);
 }
 
-TEST_F(Access, AFailedStartIsToldToEveryReaderAndNotTriedAgain) {
+TEST_F(OneSandbox, AFailedStartIsToldToEveryReaderAndNotTriedAgain) {
   guest.start_refusal.emplace();
   guest.start_refusal->set_reason(wire::Refusal::INVALID);
   guest.start_refusal->set_cause(wire::Refusal::PROGRAM_NOT_FOUND);
@@ -148,7 +148,7 @@ TEST_F(Access, AFailedStartIsToldToEveryReaderAndNotTriedAgain) {
   EXPECT_THAT(guest.received(Call::kStart), SizeIs(1));
 }
 
-TEST_F(Access, ACommandsEnvironmentLiesOverTheSandboxsAndIsNeverReturned) {
+TEST_F(OneSandbox, ACommandsEnvironmentLiesOverTheSandboxsAndIsNeverReturned) {
   const Session session = command({.env = {{"B", "command"}}});
   follow(session);
   Environment sent;
@@ -161,7 +161,7 @@ TEST_F(Access, ACommandsEnvironmentLiesOverTheSandboxsAndIsNeverReturned) {
               IsEmpty());
 }
 
-TEST_F(Access, AReaderWithoutInputStartsNoTerminalAndLeavesNoInputOpen) {
+TEST_F(OneSandbox, AReaderWithoutInputStartsNoTerminalAndLeavesNoInputOpen) {
   const Session with_pty = command({.pty = PtySize{}});
   EXPECT_THAT(run(sessions->attach(with_pty, {})), FailsWith(Code::kInvalid, "WebSocket"));
   EXPECT_EQ(state_of(with_pty), SessionState::kPending);
@@ -173,7 +173,7 @@ TEST_F(Access, AReaderWithoutInputStartsNoTerminalAndLeavesNoInputOpen) {
   EXPECT_FALSE(guest.processes.at(with_input.id.text()).info.command().open_input());
 }
 
-TEST_F(Access, ATerminalHasDefaults) {
+TEST_F(OneSandbox, ATerminalHasDefaults) {
   const Session session = must(run(sessions->create(ours, sandbox, kTerminal, CommandSpec{}, {}))).session;
   EXPECT_THAT(run(sessions->attach(session, {})), FailsWith(Code::kInvalid, "WebSocket"));
   follow(session);
@@ -182,7 +182,7 @@ TEST_F(Access, ATerminalHasDefaults) {
   EXPECT_EQ(sent.terminal().columns(), 80U);
 }
 
-TEST_F(Access, InputThatWaitsHoldsUpOnlyItsOwnEnd) {
+TEST_F(OneSandbox, InputThatWaitsHoldsUpOnlyItsOwnEnd) {
   Attachment& reader = follow(command({.open_stdin = true}));
   guest.input_gate.shut();
   const auto written = begin(reader.write_input("data"));
@@ -196,7 +196,7 @@ TEST_F(Access, InputThatWaitsHoldsUpOnlyItsOwnEnd) {
   EXPECT_TRUE(written->value() && closed->value());
 }
 
-TEST_F(Access, OnlyAKillTakesTheDescendants) {
+TEST_F(OneSandbox, OnlyAKillTakesTheDescendants) {
   must(run(sessions->agents().signal(ours, sandbox, "p", SIGTERM)));
   must(run(sessions->agents().kill(ours, sandbox, "p")));
   EXPECT_THAT(run(sessions->agents().signal(ours, sandbox, "p", 65)), FailsWith(Code::kInvalid, "signal"));
@@ -205,7 +205,7 @@ TEST_F(Access, OnlyAKillTakesTheDescendants) {
   EXPECT_TRUE(sent.at(1).signal().tree());
 }
 
-TEST_F(Access, ProcessesAndSessionsComeInPages) {
+TEST_F(OneSandbox, ProcessesAndSessionsComeInPages) {
   std::vector<Session> made;
   for (int i = 0; i < 3; ++i) {
     advance(1s);
@@ -226,7 +226,7 @@ TEST_F(Access, ProcessesAndSessionsComeInPages) {
   EXPECT_FALSE(last.next_cursor);
 }
 
-TEST_F(Access, AWatchGivesWholePathsAndAdmitsWhatItMissed) {
+TEST_F(OneSandbox, AWatchGivesWholePathsAndAdmitsWhatItMissed) {
   const Session session =
       must(run(sessions->create(ours, sandbox, kFileWatch, WatchSpec{.path = "/src"}, {}))).session;
   Attachment& reader = attach(session);

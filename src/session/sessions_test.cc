@@ -9,7 +9,7 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using enum SessionKind;
 
-TEST_F(Access, ATokenIsForOneSessionAndFiveMinutesAndIsStoredOnlyAsAHash) {
+TEST_F(OneSandbox, ATokenIsForOneSessionAndFiveMinutesAndIsStoredOnlyAsAHash) {
   const SessionGrant grant = must(try_command());
   const SessionId id = grant.session.id;
   EXPECT_THAT(stored_bytes(), Not(HasSubstr(grant.token.substr(4))));
@@ -23,7 +23,7 @@ TEST_F(Access, ATokenIsForOneSessionAndFiveMinutesAndIsStoredOnlyAsAHash) {
   EXPECT_THAT(run(sessions->authenticate(id, grant.token)), FailsWith(Code::kUnauthenticated, "expired"));
 }
 
-TEST_F(Access, AReplayGivesTheSameSessionAndOneMoreOfABoundedNumberOfTokens) {
+TEST_F(OneSandbox, AReplayGivesTheSameSessionAndOneMoreOfABoundedNumberOfTokens) {
   const SessionGrant first = must(try_command({}, key("k")));
   EXPECT_THAT(try_command({}, key("k", "other")), FailsWith(Code::kKeyReused, "different"));
   node.end_vm(sandbox, {});
@@ -36,7 +36,7 @@ TEST_F(Access, AReplayGivesTheSameSessionAndOneMoreOfABoundedNumberOfTokens) {
   EXPECT_FALSE(run(sessions->authenticate(first.session.id, first.token)));
 }
 
-TEST_F(Access, ABackgroundCommandCanBeReattachedDaysLaterWhileOthersAreSwept) {
+TEST_F(OneSandbox, ABackgroundCommandCanBeReattachedDaysLaterWhileOthersAreSwept) {
   const Session background = command();
   follow(background);
   command();
@@ -47,7 +47,7 @@ TEST_F(Access, ABackgroundCommandCanBeReattachedDaysLaterWhileOthersAreSwept) {
   follow(must(run(sessions->authenticate(background.id, grant.token))));
 }
 
-TEST_F(Access, RevokingEndsStreamsAndVoidsTokensForGood) {
+TEST_F(OneSandbox, RevokingEndsStreamsAndVoidsTokensForGood) {
   const SessionGrant grant = must(try_command({}, key("k")));
   const SessionId id = grant.session.id;
   Attachment& reader = follow(grant.session);
@@ -69,14 +69,14 @@ TEST_F(Access, RevokingEndsStreamsAndVoidsTokensForGood) {
   EXPECT_THAT(run(sessions->authenticate(id, grant.token)), FailsWith(Code::kUnauthenticated, ""));
 }
 
-TEST_F(Access, DeletingASandboxEndsItsStreamsAndItsSessions) {
+TEST_F(OneSandbox, DeletingASandboxEndsItsStreamsAndItsSessions) {
   const auto read = begin(follow(command()).next());
   remove(sandbox);
   EXPECT_THAT(read->value(), FailsWith(Code::kConflict, "its state is deleting"));
   EXPECT_EQ(rows_in("sessions") + rows_in("attach_tokens"), 0);
 }
 
-TEST_F(Access, AVmsDeathIsGivenAsTheReasonThatItsStreamsEnd) {
+TEST_F(OneSandbox, AVmsDeathIsGivenAsTheReasonThatItsStreamsEnd) {
   const Session waiting = command();
   const auto read = begin(follow(command()).next());
   node.end_vm(sandbox, {});
@@ -87,7 +87,7 @@ TEST_F(Access, AVmsDeathIsGivenAsTheReasonThatItsStreamsEnd) {
   EXPECT_THAT(run(sessions->attach(waiting, {})), failed);
 }
 
-TEST_F(Access, CallsOnASandboxThatIsCreatingWaitButNotForEver) {
+TEST_F(OneSandbox, CallsOnASandboxThatIsCreatingWaitButNotForEver) {
   node.create_gate.shut();
   sandbox = create().sandbox;
   const auto early = begin(sessions->agents().list_processes(ours, sandbox, {}));
@@ -101,7 +101,7 @@ TEST_F(Access, CallsOnASandboxThatIsCreatingWaitButNotForEver) {
   EXPECT_TRUE(late->value());
 }
 
-TEST_F(Access, AnotherTenantOrSandboxFindsNothing) {
+TEST_F(OneSandbox, AnotherTenantOrSandboxFindsNothing) {
   const SessionId id = command().id;
   const auto missing = FailsWith(Code::kNotFound, "there is no");
   EXPECT_THAT(run(sessions->create(theirs, sandbox, kTerminal, CommandSpec{}, {})), missing);
@@ -114,7 +114,7 @@ TEST_F(Access, AnotherTenantOrSandboxFindsNothing) {
   }
 }
 
-TEST_F(Access, OpenStreamsAreBoundedForEachSandboxAndInAll) {
+TEST_F(OneSandbox, OpenStreamsAreBoundedForEachSandboxAndInAll) {
   for (int i = 0; i < 4; ++i) follow(command());
   EXPECT_THAT(run(sessions->attach(command(), {})), FailsWith(Code::kExhausted, "has 4 streams"));
   sandbox = create().sandbox;
@@ -125,7 +125,7 @@ TEST_F(Access, OpenStreamsAreBoundedForEachSandboxAndInAll) {
   follow(refused);
 }
 
-TEST_F(Access, PendingSessionsAreBoundedAndAbandonedOnesGiveWay) {
+TEST_F(OneSandbox, PendingSessionsAreBoundedAndAbandonedOnesGiveWay) {
   const Session oldest = command();
   advance(1s);
   const Session second = command();
@@ -142,7 +142,7 @@ TEST_F(Access, PendingSessionsAreBoundedAndAbandonedOnesGiveWay) {
   EXPECT_THAT(try_command(), refused);
 }
 
-TEST_F(Access, CommandsThatFinishedUnwatchedGiveWayButNotThoseThatRunOrHaveAReader) {
+TEST_F(OneSandbox, CommandsThatFinishedUnwatchedGiveWayButNotThoseThatRunOrHaveAReader) {
   const Session running = command();
   const Session finished = command();
   const Session watched = command();

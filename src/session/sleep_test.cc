@@ -11,7 +11,7 @@ using enum SessionKind;
 using enum OperationKind;
 using enum SandboxState;
 
-struct Sleep : Access {
+struct Sleep : OneSandbox {
   void use_policy(IdlePolicy policy) {
     must(run(sandboxes().update(ours, sandbox, {.lifecycle = {.idle = policy}}, {})));
   }

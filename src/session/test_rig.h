@@ -13,7 +13,7 @@ namespace airlock::session {
 
 using Call = wire::Request;
 
-struct Access : control::Rig {
+struct OneSandbox : control::Rig {
   void SetUp() override {
     std::signal(SIGPIPE, SIG_IGN);
     Rig::SetUp();

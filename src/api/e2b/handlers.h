@@ -1,0 +1,48 @@
+// What the routes do. By the time that one is called, the key and the shape of the body have been checked.
+#pragma once
+
+#include "api/e2b/call.h"
+
+namespace airlock::api::e2b {
+
+// sandbox_handlers.cc
+Task<Result<>> create_sandbox(Call& call);
+Task<Result<>> create_short_lived_sandbox(Call& call);
+Task<Result<>> fork_sandbox(Call& call);
+Task<Result<>> get_sandbox(Call& call);
+Task<Result<>> list_sandboxes(Call& call);
+Task<Result<>> list_running_sandboxes(Call& call);
+Task<Result<>> set_network(Call& call);
+
+// lifecycle_handlers.cc
+Task<Result<>> connect_to_sandbox(Call& call);
+Task<Result<>> resume_sandbox(Call& call);
+Task<Result<>> pause_sandbox(Call& call);
+Task<Result<>> kill_sandbox(Call& call);
+Task<Result<>> set_timeout(Call& call);
+Task<Result<>> refresh_sandbox(Call& call);
+Task<Result<>> set_retention(Call& call);
+
+// snapshot_handlers.cc
+Task<Result<>> create_snapshot(Call& call);
+Task<Result<>> list_snapshots(Call& call);
+Task<Result<>> delete_snapshot(Call& call);
+Task<Result<>> refuse_tags(Call& call);
+
+// Fills in the template or the snapshot that `reference` means; kNotFound if there is neither.
+Task<Result<>> choose_origin(Call& call, std::string_view reference, SandboxSpec& spec);
+
+// report_handlers.cc
+Task<Result<>> get_metrics(Call& call);
+Task<Result<>> get_latest_metrics(Call& call);
+Task<Result<>> get_logs(Call& call);
+Task<Result<>> search_logs(Call& call);
+
+// secret_handlers.cc
+Task<Result<>> create_secret(Call& call);
+Task<Result<>> list_secrets(Call& call);
+Task<Result<>> get_secret(Call& call);
+Task<Result<>> update_secret(Call& call);
+Task<Result<>> delete_secret(Call& call);
+
+}  // namespace airlock::api::e2b

@@ -1,0 +1,57 @@
+// From E2B's requests to the core's values. A body has been checked against its route's shape.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/json.h"
+#include "http/message.h"
+#include "model/page.h"
+#include "model/sandbox.h"
+
+namespace airlock::api::e2b {
+
+// The lives that a request gets if it asks for none. The shorter is that of a fork, and of the routes before
+// /v2.
+inline constexpr Duration kUsualTimeout = 300s;
+inline constexpr Duration kShortTimeout = 15s;
+
+// "[namespace/]name[:tag]". A tenant has one namespace, whatever it is called.
+struct TemplateName {
+  static constexpr std::string_view kDefaultTag = "default";
+
+  static Result<TemplateName> parse(std::string_view field, std::string_view text);
+
+  // "name:tag", which is also the label of a snapshot that has this name.
+  std::string text() const { return fmt::format("{}:{}", name, tag.value_or(std::string{kDefaultTag})); }
+
+  // The snapshot whose id is spelled as this name.
+  std::optional<SnapshotId> snapshot() const;
+
+  // The same as /v1 spells it.
+  std::string template_ref() const;
+
+  std::string name;  // In lower case.
+  std::optional<std::string> tag;
+};
+
+struct NewSandbox {
+  SandboxSpec spec;  // But for its template or snapshot.
+  std::vector<std::string> warnings;
+};
+
+Result<NewSandbox> read_new_sandbox(JsonView body, Duration usual_timeout);
+
+Expiry expiry_after(Duration timeout, IdleAction action);
+Duration read_seconds(JsonView number, Duration otherwise);
+std::map<std::string, std::string> read_strings(JsonView object);
+
+// From the query.
+Result<SandboxFilter> read_filter(const http::Request& request);
+Result<PageRequest> read_page(const http::Request& request);
+Result<std::optional<int64_t>> read_integer(const http::Request& request, std::string_view name,
+                                            int64_t least, int64_t most);
+
+}  // namespace airlock::api::e2b

@@ -1,0 +1,84 @@
+#include "api/e2b/routes.h"
+
+#include "api/e2b/handlers.h"
+#include "model/time_text.h"
+
+namespace airlock::api::e2b {
+namespace {
+
+using namespace native::shape;
+
+Schema seconds() { return integer(0, kLongestDuration / 1s); }
+Schema retention() { return integer(1h / 1s, std::chrono::years{100} / 1s); }
+
+// The egress options are left to their reader.
+Schema new_sandbox() {
+  const Schema network =
+      object({maybe("allowPublicTraffic", boolean()), maybe("exposeLocalhostPorts", boolean()),
+              maybe("maskRequestHost", string(0, 255)),
+              maybe("httpsPorts", array(integer(1, 65535), 0, kMostPorts))});
+  return object({{"templateID", string()},
+                 maybe("timeout", seconds()),
+                 maybe("cpuCount", integer(kLeastResources.vcpu, kMostResources.vcpu)),
+                 maybe("memoryMB", integer(kLeastResources.memory_mib, kMostResources.memory_mib)),
+                 maybe("metadata", map(string())),
+                 maybe("envVars", map(string())),
+                 maybe("allow_internet_access", boolean()),
+                 maybe("network", network),
+                 maybe("autoPause", boolean()),
+                 maybe("autoPauseMemory", boolean()),
+                 maybe("autoResume", object({maybe("enabled", boolean())})),
+                 maybe("pausedRetentionSeconds", retention()),
+                 maybe("volumeMounts", array(any())),
+                 maybe("iam", object({maybe("tokens", map(any()))}))});
+}
+
+}  // namespace
+
+std::vector<Route> make_routes() {
+  const native::Property timeout = maybe("timeout", seconds());
+  const native::Property memory = maybe("memory", boolean());
+  const Schema connect =
+      object({timeout, memory, maybe("cpuCount", integer()), maybe("memoryMB", integer())});
+  const native::Property value{"value", string()};
+  const native::Property metadata = maybe("metadata", map(string()));
+  return {
+      {"POST", "/sandboxes", create_short_lived_sandbox, new_sandbox()},
+      {"POST", "/v2/sandboxes", create_sandbox, new_sandbox()},
+      {"GET", "/sandboxes", list_running_sandboxes},
+      {"GET", "/v2/sandboxes", list_sandboxes},
+      {"GET", "/sandboxes/{sandbox}", get_sandbox},
+      {"DELETE", "/sandboxes/{sandbox}", kill_sandbox},
+      {"POST", "/sandboxes/{sandbox}/connect", connect_to_sandbox, connect},
+      {"POST", "/v2/sandboxes/{sandbox}/connect", connect_to_sandbox, connect},
+      {"POST", "/sandboxes/{sandbox}/resume", resume_sandbox, connect},
+      {"POST", "/sandboxes/{sandbox}/pause", pause_sandbox, object({memory})},
+      {"POST", "/sandboxes/{sandbox}/timeout", set_timeout, object({{"timeout", seconds()}})},
+      {"POST", "/sandboxes/{sandbox}/refreshes", refresh_sandbox, object({maybe("duration", seconds())})},
+      {"PUT", "/sandboxes/{sandbox}/paused-retention", set_retention,
+       object({{"pausedRetentionSeconds", retention().or_null()}})},
+      {"PUT", "/sandboxes/{sandbox}/network", set_network,
+       object({maybe("allow_internet_access", boolean())})},
+      {"POST", "/sandboxes/{sandbox}/fork", fork_sandbox, object({timeout, maybe("count", integer())})},
+
+      {"POST", "/sandboxes/{sandbox}/snapshots", create_snapshot, object({maybe("name", string()), memory})},
+      {"GET", "/snapshots", list_snapshots},
+      {"DELETE", "/templates/tags", refuse_tags},
+      {"DELETE", "/templates/{name}", delete_snapshot},
+      {"DELETE", "/templates/{namespace}/{name}", delete_snapshot},
+
+      {"GET", "/sandboxes/{sandbox}/metrics", get_metrics},
+      {"GET", "/sandboxes/metrics", get_latest_metrics},
+      {"GET", "/sandboxes/{sandbox}/logs", get_logs},
+      {"GET", "/v2/sandboxes/{sandbox}/logs", search_logs},
+
+      {"POST", "/secrets", create_secret,
+       object({{"name", string()}, value, metadata, maybe("randomizedPlaceholder", boolean())})},
+      {"GET", "/secrets", list_secrets},
+      {"GET", "/secrets/{secret}", get_secret},
+      {"POST", "/secrets/{secret}", update_secret, object({value, metadata})},
+      {"DELETE", "/secrets/{secret}", delete_secret},
+  };
+}
+
+}  // namespace airlock::api::e2b

@@ -1,0 +1,26 @@
+// The one table of the routes of E2B's control plane. Each takes an API key.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "api/native/schema.h"
+#include "base/task.h"
+
+namespace airlock::api::e2b {
+
+using native::Schema;
+
+struct Call;
+
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  Task<Result<>> (*handler)(Call&) = nullptr;
+  std::optional<Schema> body = {};  // No body at all reads as one without members.
+};
+
+std::vector<Route> make_routes();
+
+}  // namespace airlock::api::e2b
