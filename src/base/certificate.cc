@@ -5,12 +5,16 @@
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
+#include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <climits>
 #include <stdexcept>
 #include <tuple>
+#include <utility>
 
 #include "base/crypto.h"
 
@@ -29,6 +33,8 @@ struct FreeWith {
 template <typename T, auto kFree>
 using Owned = std::unique_ptr<T, FreeWith<kFree>>;
 using Number = Owned<BIGNUM, BN_clear_free>;
+using Name = Owned<GENERAL_NAME, GENERAL_NAME_free>;
+using Octets = Owned<ASN1_STRING, ASN1_STRING_free>;
 
 const unsigned char* raw(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(std::to_address(bytes.begin()));
@@ -108,19 +114,67 @@ bool set_subject(X509* made, std::string_view name) {
          (name.size() > kLongestCommonName || add(NID_commonName, name));
 }
 
-// Not by way of OpenSSL's text form, in which a comma would begin another name.
-bool add_host_name(X509* made, std::string_view name) {
-  Owned<ASN1_IA5STRING, ASN1_IA5STRING_free> text{ASN1_IA5STRING_new()};
-  Owned<GENERAL_NAME, GENERAL_NAME_free> entry{GENERAL_NAME_new()};
-  const Owned<GENERAL_NAMES, GENERAL_NAMES_free> names{GENERAL_NAMES_new()};
-  if (!text || !entry || !names ||
-      ASN1_STRING_set(text.get(), raw(name), static_cast<int>(name.size())) != 1) {
-    return false;
+// Not by way of OpenSSL's text form, in which a comma would begin another name. Null on failure.
+Name dns_name(std::string_view name) {
+  Octets text{ASN1_IA5STRING_new()};
+  Name entry{GENERAL_NAME_new()};
+  if (!text || !entry || ASN1_STRING_set(text.get(), raw(name), static_cast<int>(name.size())) != 1) {
+    return nullptr;
   }
   GENERAL_NAME_set0_value(entry.get(), GEN_DNS, text.release());
-  if (sk_GENERAL_NAME_push(names.get(), entry.get()) <= 0) return false;
-  std::ignore = entry.release();
-  return X509_add1_ext_i2d(made, NID_subject_alt_name, names.get(), 0, X509V3_ADD_DEFAULT) == 1;
+  return entry;
+}
+
+// In a constraint, an address has a mask.
+Name name_or_address(const std::string& host, bool is_constraint) {
+  Octets address{a2i_IPADDRESS(host.c_str())};
+  if (!address) return dns_name(host);
+  if (is_constraint) {
+    const char* const mask =
+        host.contains(':') ? "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff" : "255.255.255.255";
+    address.reset(a2i_IPADDRESS_NC(fmt::format("{}/{}", host, mask).c_str()));
+  }
+  Name entry{GENERAL_NAME_new()};
+  if (!address || !entry) return nullptr;
+  GENERAL_NAME_set0_value(entry.get(), GEN_IPADD, address.release());
+  return entry;
+}
+
+bool add_host_names(X509* made, const Certificate::Subject& subject) {
+  const Owned<GENERAL_NAMES, GENERAL_NAMES_free> names{GENERAL_NAMES_new()};
+  const auto add = [&](Name entry) {
+    if (!names || !entry || sk_GENERAL_NAME_push(names.get(), entry.get()) <= 0) return false;
+    std::ignore = entry.release();
+    return true;
+  };
+  return add(dns_name(subject.name)) &&
+         std::ranges::all_of(subject.hosts,
+                             [&](const auto& host) { return add(name_or_address(host, false)); }) &&
+         X509_add1_ext_i2d(made, NID_subject_alt_name, names.get(), 0, X509V3_ADD_DEFAULT) == 1;
+}
+
+bool add_constraints(X509* made, const std::vector<std::string>& hosts) {
+  if (hosts.empty()) return true;
+  const Owned<NAME_CONSTRAINTS, NAME_CONSTRAINTS_free> constraints{NAME_CONSTRAINTS_new()};
+  if (!constraints) return false;
+  constraints->permittedSubtrees = sk_GENERAL_SUBTREE_new_null();
+  for (const std::string& host : hosts) {
+    Owned<GENERAL_SUBTREE, GENERAL_SUBTREE_free> subtree{GENERAL_SUBTREE_new()};
+    Name base = name_or_address(host, true);
+    if (!subtree || !base) return false;
+    GENERAL_NAME_free(std::exchange(subtree->base, base.release()));
+    if (sk_GENERAL_SUBTREE_push(constraints->permittedSubtrees, subtree.get()) <= 0) return false;
+    std::ignore = subtree.release();
+  }
+  return X509_add1_ext_i2d(made, NID_name_constraints, constraints.get(), 1, X509V3_ADD_DEFAULT) == 1;
+}
+
+// A certificate may last until the year 9999, which a Time cannot hold.
+Time time_of(const ASN1_TIME* field) {
+  constexpr auto kLatest = std::chrono::floor<std::chrono::seconds>(Time::max().time_since_epoch()).count();
+  tm parts{};
+  if (ASN1_TIME_to_tm(field, &parts) != 1) return {};
+  return Time{std::chrono::seconds{std::clamp<int64_t>(::timegm(&parts), 0, kLatest)}};
 }
 
 bool add_extensions(X509* made, X509* issuer, const Certificate::Subject& subject) {
@@ -137,14 +191,15 @@ bool add_extensions(X509* made, X509* issuer, const Certificate::Subject& subjec
   switch (subject.role) {
     case Certificate::Role::kRoot:
       return add(NID_basic_constraints, "critical,CA:TRUE,pathlen:1") &&
-             add(NID_key_usage, "critical,keyCertSign,cRLSign");
+             add(NID_key_usage, "critical,keyCertSign,cRLSign") && add_constraints(made, subject.hosts);
     case Certificate::Role::kIntermediate:
       return add(NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
-             add(NID_key_usage, "critical,keyCertSign,cRLSign") && add(NID_ext_key_usage, "serverAuth");
+             add(NID_key_usage, "critical,keyCertSign,cRLSign") && add(NID_ext_key_usage, "serverAuth") &&
+             add_constraints(made, subject.hosts);
     case Certificate::Role::kServer:
       return add(NID_basic_constraints, "critical,CA:FALSE") &&
              add(NID_key_usage, "critical,digitalSignature") && add(NID_ext_key_usage, "serverAuth") &&
-             add_host_name(made, subject.name);
+             add_host_names(made, subject);
   }
   return false;
 }
@@ -184,6 +239,30 @@ Result<PrivateKey> PrivateKey::from_bytes(std::string_view bytes) {
   return key;
 }
 
+Result<PrivateKey> PrivateKey::read(std::string_view content) {
+  bool encrypted = false;
+  const auto give_no_password = [](char*, int, int, void* asked) {
+    *static_cast<bool*>(asked) = true;
+    return -1;
+  };
+  const int size = static_cast<int>(std::min<size_t>(content.size(), INT_MAX));
+  const Owned<BIO, BIO_free> source{BIO_new_mem_buf(raw(content), size)};
+  EVP_PKEY* found =
+      source ? PEM_read_bio_PrivateKey(source.get(), nullptr, give_no_password, &encrypted) : nullptr;
+  if (const unsigned char* next = raw(content); found == nullptr)
+    found = d2i_AutoPrivateKey(nullptr, &next, size);
+  ERR_clear_error();
+  if (found == nullptr && encrypted) {
+    return fail(Code::kInvalid,
+                "the key is encrypted; make a plain copy with: openssl pkey -in KEY -out COPY");
+  }
+  if (found == nullptr)
+    return fail(Code::kInvalid, "it has no private key that can be read; give PEM or DER");
+  PrivateKey key;
+  key.key_.reset(found, EVP_PKEY_free);
+  return key;
+}
+
 Result<Certificate> Certificate::self_sign(const Subject& subject, const PrivateKey& key) {
   Certificate made;
   TRY(made.certificate_, sign(subject, key, nullptr, key));
@@ -205,6 +284,40 @@ Result<Certificate> Certificate::from_der(std::string_view der) {
   if (next != raw(der) + der.size()) return fail(Code::kInvalid, "read a certificate: other bytes follow it");
   return read;
 }
+
+Result<std::vector<Certificate>> Certificate::read_all(std::string_view content) {
+  constexpr std::string_view kBegin = "-----BEGIN CERTIFICATE-----";
+  constexpr std::string_view kEnd = "-----END CERTIFICATE-----";
+  if (const auto only = from_der(content)) return std::vector{*only};
+  std::vector<Certificate> all;
+  while (content.contains(kBegin)) {
+    content.remove_prefix(content.find(kBegin) + kBegin.size());
+    std::string digits{content.substr(0, content.find(kEnd))};
+    std::erase_if(digits, [](unsigned char c) { return std::isspace(c) != 0; });
+    auto next = from_der(from_base64(digits).value_or(""));
+    if (!next) return fail(Code::kInvalid, "its certificate number {} is damaged", all.size() + 1);
+    all.push_back(*std::move(next));
+  }
+  if (all.empty())
+    return fail(Code::kInvalid, "it has no certificate; give PEM, with a line {}, or DER", kBegin);
+  return all;
+}
+
+bool Certificate::belongs_to(const PrivateKey& key) const {
+  const bool does = X509_check_private_key(get(), key.get()) == 1;
+  ERR_clear_error();
+  return does;
+}
+
+bool Certificate::covers(std::string_view host) const {
+  constexpr unsigned kStrictly = X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT;
+  const std::string text{host};
+  return X509_check_ip_asc(get(), text.c_str(), 0) == 1 ||
+         X509_check_host(get(), text.c_str(), text.size(), kStrictly, nullptr) == 1;
+}
+
+Time Certificate::not_before() const { return time_of(X509_get0_notBefore(get())); }
+Time Certificate::not_after() const { return time_of(X509_get0_notAfter(get())); }
 
 std::string Certificate::der() const {
   std::string bytes(std::max(i2d_X509(get(), nullptr), 0), '\0');

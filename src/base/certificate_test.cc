@@ -73,6 +73,25 @@ TEST_F(Chain, HoldsUnderAnyRootWithTheSameKeyAndNoOther) {
   EXPECT_NE(verdict(a_root(), {middle}, server, "example.com"), X509_V_OK);
 }
 
+TEST(ConstrainedRoot, VouchesOnlyForItsHostsAndTheNamesBelowThem) {
+  const PrivateKey key = PrivateKey::random();
+  Certificate::Subject limited = subject(Role::kRoot, "A root");
+  limited.hosts = {"ours.test", "127.0.0.1", "::1"};
+  const Holder root{key, must(Certificate::self_sign(limited, key))};
+  const auto verdict_with = [&](const std::string& host) {
+    Certificate::Subject server = subject(Role::kServer, "ours.test");
+    server.hosts = {host};
+    return verdict(root, {}, {key, must(Certificate::issue(server, key, root.certificate, key))},
+                   "ours.test");
+  };
+  for (const char* host : {"a.ours.test", "*.ours.test", "127.0.0.1", "::1"}) {
+    EXPECT_EQ(verdict_with(host), X509_V_OK) << host;
+  }
+  for (const char* host : {"theirs.test", "yours.test", "127.0.0.2", "::2"}) {
+    EXPECT_EQ(verdict_with(host), X509_V_ERR_PERMITTED_VIOLATION) << host;
+  }
+}
+
 TEST_F(Chain, CannotBeMadeLonger) {
   const Holder below = must(issued_by(middle, Role::kIntermediate, "Another"));
   EXPECT_EQ(verdict(root, {middle, below}, must(issued_by(below, Role::kServer, "a.test")), "a.test"),

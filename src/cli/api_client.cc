@@ -7,6 +7,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "cli/data_dir.h"
+#include "cli/tls_files.h"
 
 namespace airlock::cli {
 namespace {
@@ -16,20 +17,44 @@ constexpr Duration kSpareLife = 10s;  // Too short for a server to have closed i
 constexpr size_t kReplyLimit = 64 * kMiB;
 constexpr size_t kFrameLimit = 4 * kMiB;
 
+Result<Remote> make_remote(std::string_view source, const std::string& url_text, std::string key) {
+  auto url = http::parse_url(url_text);
+  if (!url) return while_doing(source, std::move(url).error());
+  return Remote{.url = *url, .key = std::move(key), .public_url = *url};
+}
+
+Result<Remote> named_remote(const std::string& url, std::string key) {
+  TRY(Remote remote, make_remote("AIRLOCK_URL", url, std::move(key)));
+  if (!remote.url.secure) return remote;
+  remote.ca_file = variable(kCaFileVariable);
+  const auto roots = remote.ca_file ? read_certificates(*remote.ca_file) : std::vector<Certificate>{};
+  if (!roots) return while_doing(kCaFileVariable, roots.error());
+  TRY(remote.tls, http::TlsClient::trusting(*roots));
+  return remote;
+}
+
+// It is dialled where it listens, which needs no DNS, and may be no name that its certificate has.
+Result<Remote> local_remote(const Path& data_dir, const ServerAddress& server, std::string key) {
+  TRY(Remote remote, make_remote(data_dir.native(), server.url, std::move(key)));
+  remote.public_url = http::parse_url(server.public_url.value_or("")).value_or(remote.url);
+  if (!remote.url.secure) return remote;
+  if (!file_exists(data_dir / kCertificateFile)) remote.ca_file = data_dir / kLocalCaFile;
+  TRY(const auto pinned, read_certificates(remote.ca_file.value_or(data_dir / kCertificateFile)));
+  TRY(remote.tls, http::TlsClient::pinned_to(pinned.front()));
+  return remote;
+}
+
+}  // namespace
+
 std::optional<std::string> variable(const char* name) {
   const char* const value = std::getenv(name);
   if (value == nullptr || trim(value).empty()) return std::nullopt;
   return std::string{trim(value)};
 }
 
-Result<Remote> make_remote(std::string_view source, const std::string& url_text, std::string key) {
-  auto url = http::parse_url(url_text);
-  if (!url) return while_doing(source, std::move(url).error());
-  return Remote{
-      .url_text = "http://" + url->endpoint.text() + url->prefix, .url = *url, .key = std::move(key)};
+Task<Result<http::Client>> Remote::connect(Clock& clock, Duration patience) const {
+  return http::Client::connect(clock, url.endpoint, patience, tls ? &*tls : nullptr);
 }
-
-}  // namespace
 
 std::optional<Path> chosen_data_dir(const DataDirFlag& flag) {
   if (!flag && variable("AIRLOCK_URL")) return std::nullopt;
@@ -42,7 +67,7 @@ Result<Remote> find_remote(const DataDirFlag& flag) {
   if (!data_dir) {
     // A data directory's key is never sent to a server that the directory did not name.
     if (!key) return fail(Code::kUnauthenticated, "AIRLOCK_URL is set, but AIRLOCK_API_KEY is not");
-    return make_remote("AIRLOCK_URL", *variable("AIRLOCK_URL"), *std::move(key));
+    return named_remote(*variable("AIRLOCK_URL"), *std::move(key));
   }
   const ServerAddress server = find_server(*data_dir);
   if (!server.running) {
@@ -51,7 +76,7 @@ Result<Remote> find_remote(const DataDirFlag& flag) {
   if (!key) {
     TRY(key, read_api_key(*data_dir));
   }
-  return make_remote(data_dir->native(), server.url, *std::move(key));
+  return local_remote(*data_dir, server, *std::move(key));
 }
 
 const json::value& field(const json::value& object, std::string_view key) {
@@ -97,8 +122,12 @@ http::ClientRequest ApiClient::request(std::string method, std::string_view targ
 Task<Result<http::Client>> ApiClient::connect() {
   auto spare = std::exchange(spare_, std::nullopt);
   if (spare && clock_.now() - spare_since_ < kSpareLife) co_return *std::move(spare);
-  auto client = co_await http::Client::connect(clock_, remote_.url.endpoint, kPatience);
+  auto client = co_await remote_.connect(clock_, kPatience);
   if (client) co_return client;
+  if (client.error().code == Code::kUnauthenticated) {
+    co_return fail(Code::kUnauthenticated, "{}; for a local CA, set {} to a copy of the server's {}",
+                   client.error().message, kCaFileVariable, kLocalCaFile);
+  }
   co_return fail(Code::kUnavailable, "{}; check AIRLOCK_URL, or start a server with: {}",
                  client.error().message, serve_command(default_data_dir()));
 }
@@ -110,11 +139,12 @@ void ApiClient::keep(http::Client client) {
 }
 
 Error ApiClient::refusal(int status, std::string_view body) const {
-  if (status == 401) return fail(Code::kUnauthenticated, "{} refused the API key", remote_.url_text).error();
+  if (status == 401)
+    return fail(Code::kUnauthenticated, "{} refused the API key", remote_.url.text()).error();
   const json::value reply = parse_json(body).value_or(nullptr);
   const json::value& nested = field(reply, "error");
   const std::string message = text_of(field(nested.is_object() ? nested : reply, "message"));
-  if (message.empty()) return fail(Code::kUnavailable, "{} answered {}", remote_.url_text, status).error();
+  if (message.empty()) return fail(Code::kUnavailable, "{} answered {}", remote_.url.text(), status).error();
   return {.code = status == 404 ? Code::kNotFound : Code::kInternal, .message = message};
 }
 

@@ -5,17 +5,28 @@
 
 #include "cli/commands.h"
 #include "http/client.h"
+#include "http/tls.h"
 #include "http/url.h"
 
 namespace airlock::cli {
 
 namespace json = boost::json;
 
+// More roots for the server that AIRLOCK_URL names.
+inline constexpr const char* kCaFileVariable = "AIRLOCK_CA_FILE";
+
 struct Remote {
-  std::string url_text;
+  Task<Result<http::Client>> connect(Clock& clock, Duration patience) const;
+
   http::Url url;
   std::string key;
+  std::optional<http::TlsClient> tls{};
+  http::Url public_url{};         // For other clients,
+  std::optional<Path> ca_file{};  // and what they must be made to trust.
 };
+
+// Trimmed. One that is blank counts as unset.
+std::optional<std::string> variable(const char* name);
 
 // The data directory whose server the commands use, or nothing if AIRLOCK_URL names the server.
 std::optional<Path> chosen_data_dir(const DataDirFlag& flag);

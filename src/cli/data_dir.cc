@@ -15,6 +15,7 @@ namespace {
 constexpr const char* kSystemDataDir = "/var/lib/airlock";
 constexpr const char* kKeyFile = "api-key";
 constexpr const char* kUrlFile = "url";
+constexpr const char* kPublicUrlFile = "public-url";
 
 // The number in a variable that sudo sets, or root's.
 uid_t sudo_id(const char* variable) {
@@ -94,10 +95,12 @@ ServerAddress find_server(const Path& data_dir) {
   // Only a writer can hold this lock, so only root can pass for a server.
   struct flock lock{.l_type = F_RDLCK};
   address.running = ::fcntl(file->get(), F_OFD_GETLK, &lock) == 0 && lock.l_type == F_WRLCK;
+  if (const auto text = read_file(data_dir / kPublicUrlFile, kKiB)) address.public_url = trim(*text);
   return address;
 }
 
-Result<Fd> announce_server(const Path& data_dir, std::string_view url) {
+Result<Fd> announce_server(const Path& data_dir, std::string_view url, std::string_view public_url) {
+  TRY(replace_file(data_dir / kPublicUrlFile, fmt::format("{}\n", public_url), 0644));
   // Locked before anybody else can open it, or a reader's lock could keep the server from starting.
   const Path path = data_dir / kUrlFile;
   TRY(replace_file(path, fmt::format("{}\n", url), 0600));

@@ -9,6 +9,10 @@ namespace airlock::cli {
 
 inline constexpr std::string_view kDefaultUrl = "http://127.0.0.1:8080";
 
+// If the server's URL is https, the first of these that exists is what its clients here can trust.
+inline constexpr const char* kCertificateFile = "certificate.pem";  // The operator's, without its chain.
+inline constexpr const char* kLocalCaFile = "ca.pem";
+
 // $AIRLOCK_DATA_DIR, or else /var/lib/airlock.
 Path default_data_dir();
 
@@ -28,10 +32,11 @@ Result<std::string> ensure_api_key(const Path& data_dir);
 struct ServerAddress {
   std::string url;       // Where a server last listened, or else kDefaultUrl.
   bool running = false;  // If not, anybody may own that port now: do not send it the key.
+  std::optional<std::string> public_url{};
 };
 ServerAddress find_server(const Path& data_dir);
 
-// As root: records the URL. The server counts as running while the descriptor is open.
-Result<Fd> announce_server(const Path& data_dir, std::string_view url);
+// As root: records the URLs. The server counts as running while the descriptor is open.
+Result<Fd> announce_server(const Path& data_dir, std::string_view url, std::string_view public_url);
 
 }  // namespace airlock::cli

@@ -5,10 +5,14 @@
 #include <boost/json/serialize.hpp>
 
 #include "base/text.h"
+#include "cli/api_client.h"
 #include "cli/data_dir.h"
 #include "cli/doctor_checks.h"
+#include "cli/front.h"
 #include "cli/host.h"
 #include "cli/host_commands.h"
+#include "cli/server_egress.h"
+#include "cli/tls_files.h"
 #include "cli/vmm_choice.h"
 #include "http/client.h"
 #include "http/url.h"
@@ -57,11 +61,10 @@ Finding check_tproxy() {
                               : Failure{network.error()});
 }
 
-Task<Result<Isolation>> ask_server(std::string url, std::string key) {
+Task<Result<Isolation>> ask_server(Remote remote) {
   SystemClock clock;
-  CO_TRY(const http::Url origin, http::parse_url(url));
-  CO_TRY(http::Client client, co_await http::Client::connect(clock, origin.endpoint, 60s));
-  http::ClientRequest request{.target = "/v1/info", .headers = {{"Authorization", "Bearer " + key}}};
+  CO_TRY(http::Client client, co_await remote.connect(clock, 60s));
+  http::ClientRequest request{.target = "/v1/info", .headers = {{"Authorization", "Bearer " + remote.key}}};
   CO_TRY(const http::Response reply, co_await client.fetch(std::move(request), 64 * kKiB));
   std::error_code error;
   const auto info = boost::json::parse(reply.body, error);
@@ -69,16 +72,17 @@ Task<Result<Isolation>> ask_server(std::string url, std::string key) {
   const auto level =
       name != nullptr && name->is_string() ? parse_isolation(name->get_string()) : std::nullopt;
   if (!level)
-    co_return fail(Code::kUnavailable, "the server at {} answered with status {}", url, reply.status);
+    co_return fail(Code::kUnavailable, "the server at {} answered with status {}", remote.url.text(),
+                   reply.status);
   co_return *level;
 }
 
 // From the server if there is one, and otherwise by running a guest.
 Finding check_isolation(const HostOptions& options) {
-  if (const ServerAddress server = find_server(options.data_dir); server.running) {
-    const auto key = read_api_key(options.data_dir);
-    if (!key) return {"isolation", kWarning, key.error().message, "sudo airlock doctor"};
-    const auto level = Loop{}.run(ask_server(server.url, *key));
+  if (find_server(options.data_dir).running) {
+    const auto remote = find_remote(options.data_dir);
+    if (!remote) return {"isolation", kWarning, remote.error().message, "sudo airlock doctor"};
+    const auto level = Loop{}.run(ask_server(*remote));
     if (level) return judge(*level, {});
     return {"isolation", kError, level.error().message, "read the server's log, and start it again"};
   }
@@ -91,6 +95,21 @@ Finding check_isolation(const HostOptions& options) {
   const auto info = host ? (*host)->probe() : Failure{host.error()};
   if (info) return judge(info->isolation, (*host)->passed_over());
   return {"isolation", kError, info.error().message, "mend the above, then: sudo airlock setup"};
+}
+
+// What the options leave unsaid is as the last server had it.
+std::vector<Finding> check_front(const Path& data_dir, const PublicOptions& options) {
+  const Time now = SystemClock{}.now();
+  const auto plan = FrontPlan::make(options, now);
+  if (!plan) return {{"listener", kError, plan.error().message, "mend that, or the server will not start"}};
+  const auto url =
+      plan->public_url ? *plan->public_url : http::parse_url(find_server(data_dir).public_url.value_or(""));
+  if (!url) return {};
+  std::vector<Finding> findings{check_wildcard_dns(*url, look_up)};
+  const auto chain = plan->identity ? plan->identity->chain : read_certificates(data_dir / kCertificateFile);
+  if (chain && (plan->identity || !plan->secure))
+    findings.push_back(check_certificate(chain->front(), *url, now));
+  return findings;
 }
 
 void print_json(const std::vector<Finding>& findings) {
@@ -113,11 +132,12 @@ void print_table(const std::vector<Finding>& findings) {
 
 }  // namespace
 
-Result<> doctor(const HostOptions& options, bool as_json) {
+Result<> doctor(const HostOptions& options, const PublicOptions& front, bool as_json) {
   std::vector<Finding> findings = check_requirements("/", options.data_dir);
   findings.push_back(check_tproxy());
   findings.push_back(check_firecracker(options));
   std::ranges::move(check_guidance("/"), std::back_inserter(findings));
+  std::ranges::move(check_front(options.data_dir, front), std::back_inserter(findings));
   findings.push_back(check_isolation(options));
   as_json ? print_json(findings) : print_table(findings);
   const auto errors = std::ranges::count(findings, kError, &Finding::verdict);

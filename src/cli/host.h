@@ -1,7 +1,9 @@
 // This machine, made ready to run sandboxes: the steps that `setup`, `serve` and `doctor` share.
 //
 // The data directory holds
-//   api-key, url   see data_dir.h
+//   api-key, url, public-url, ca.pem, certificate.pem
+//                  see data_dir.h
+//   trust/         the bundles of roots that `airlock env` made for root
 //   master-key     see master_key.h
 //   lock           held by the one Airlock that is using the directory, and by its launcher
 //   images/        see image/images.h; root's

@@ -37,8 +37,17 @@ struct HostOptions {
   EgressOptions egress;  // Only `serve` has them.
 };
 
+// What `serve` and `doctor` share. See front.h.
+struct PublicOptions {
+  std::optional<std::string> url;
+  bool tls = false;
+  std::optional<Path> certificate;
+  std::optional<Path> key;
+};
+
 struct ServeOptions {
   HostOptions host;
+  PublicOptions front;
   std::string listen = "127.0.0.1:8080";
   bool allow_emulation = false;
   double memory_overcommit = 2;
@@ -55,6 +64,6 @@ Result<> setup(const HostOptions& options);
 Result<> serve(const ServeOptions& options);
 
 // Prints its findings, and fails if one of them would keep a sandbox from running.
-Result<> doctor(const HostOptions& options, bool as_json);
+Result<> doctor(const HostOptions& options, const PublicOptions& front, bool as_json);
 
 }  // namespace airlock::cli

@@ -89,9 +89,17 @@ void add_gateways(CLI::App& app, EgressOptions& egress) {
   add_list("--block", egress.blocked, "CIDR", "Addresses that no policy can allow");
 }
 
+void add_front(CLI::App& app, PublicOptions& front) {
+  add_value(app, "--public-url", front.url, "URL", "The origin that clients use [the listener's]");
+  app.add_flag("--tls", front.tls, "Serve HTTPS, with a certificate from a local CA");
+  add_value(app, "--tls-cert", front.certificate, "FILE", "Serve HTTPS, with this certificate and its chain");
+  add_value(app, "--tls-key", front.key, "FILE", "Its key, unless that is in the same file");
+}
+
 void add_serve(CLI::App& app, Options& options) {
   ServeOptions& serve = options.serve;
   add_value(app, "--listen", serve.listen, "HOST:PORT", "Where to serve [127.0.0.1:8080]");
+  add_front(app, serve.front);
   app.add_flag("--allow-emulation", serve.allow_emulation, "Serve beyond loopback even without KVM");
   add_number(app, "--memory-overcommit", serve.memory_overcommit, "RATIO",
              "Memory to promise, over what there is");
@@ -139,9 +147,10 @@ std::vector<Subcommand> host_subcommands() {
        .prepare = with_options<Options>(
            [](CLI::App& app, Options& o) {
              add_host(app, o);
+             add_front(app, o.serve.front);
              app.add_flag("--json", o.as_json, "Print JSON, for scripts");
            },
-           [](Options& o) { return as_status(doctor(with_data_dir(o).host, o.as_json)); })},
+           [](Options& o) { return as_status(doctor(with_data_dir(o).host, o.serve.front, o.as_json)); })},
       {.name = "selftest",
        .summary = "Check, from inside real guests, that they are contained",
        .prepare = with_options<Options>(

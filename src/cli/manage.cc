@@ -1,4 +1,4 @@
-// create, ls, inspect and env; and rm, pause and the others that act on each of several sandboxes.
+// create, ls and inspect; and rm, pause and the others that act on each of several sandboxes.
 #include <algorithm>
 
 #include "base/text.h"
@@ -6,7 +6,6 @@
 #include "cli/policy_flags.h"
 #include "cli/sandboxes.h"
 #include "cli/text_formats.h"
-#include "control/tenants.h"
 
 namespace airlock::cli {
 namespace {
@@ -154,29 +153,6 @@ Result<int> act(const DataDirFlag& data_dir, const std::string& verb, const ActO
   return with_api(data_dir, [&](ApiClient& api) {
     return act_on_all(api, verb == "rm" ? "delete" : verb, filters, options);
   });
-}
-
-Result<int> print_env(const DataDirFlag& data_dir) {
-  TRY(const Remote remote, find_remote(data_dir));
-  http::Endpoint domain = remote.url.endpoint;
-  if (domain.host == "127.0.0.1" || domain.host == "::1") domain.host = "localhost";
-  const std::vector<http::Field> variables{
-      {"AIRLOCK_URL", remote.url_text},
-      {"AIRLOCK_API_KEY", remote.key},
-      {"SPACE_API_URL", remote.url_text},
-      {"SPACE_DATA_PLANE_URL", remote.url_text},
-      {"SPACE_API_TOKEN", remote.key},
-      {"E2B_API_URL", remote.url_text},
-      {"E2B_SANDBOX_URL", remote.url_text},
-      {"E2B_VOLUME_API_URL", remote.url_text},
-      {"E2B_DOMAIN", domain.text()},  // So that no fallback leads to e2b.app.
-      {"E2B_API_KEY", control::e2b_spelling(remote.key)},
-      {"E2B_VALIDATE_API_KEY", "false"},
-  };
-  std::string lines;
-  for (const auto& [name, value] : variables)
-    lines += fmt::format("export {}={}\n", name, shell_quote(value));
-  return Loop{}.run(print(std::move(lines)));
 }
 
 }  // namespace airlock::cli

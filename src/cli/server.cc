@@ -8,6 +8,8 @@
 #include "api/api.h"
 #include "base/log.h"
 #include "cli/data_dir.h"
+#include "cli/front.h"
+#include "cli/public_url.h"
 #include "control/control.h"
 #include "http/server.h"
 #include "http/socket.h"
@@ -42,23 +44,26 @@ class Server {
         host_{host},
         signals_{executor, {SIGINT, SIGTERM, under_nohup() ? SIGTERM : SIGHUP}} {}
 
-  Task<Result<>> run(http::Listener listener, Fd announcement, std::function<void()> on_ready) {
+  Task<Result<>> run(Front front, std::function<void()> on_ready) {
     http::Server http{executor_,
                       clock_,
-                      std::move(listener.socket),
-                      {.handle = std::bind_front(&Server::handle, this), .refuse = &api::Api::refuse}};
+                      std::move(front.listener.socket),
+                      {.handle = std::bind_front(&Server::handle, this), .refuse = &api::Api::refuse},
+                      {},
+                      front.tls};
     TaskGroup watch{executor_};
     watch.spawn(exit_with_the_launcher());
     // With sandboxes to take over, a signal waits for the start: only then can they be suspended.
     const bool takes_over = node::LocalNode::has_lives(host_.state_directory());
-    auto outcome = co_await (takes_over ? start(listener) : first_of(start(listener), until_signalled()));
+    auto outcome = co_await (takes_over ? start(front) : first_of(start(front), until_signalled()));
     if (api_) {
       on_ready();
       outcome =
           co_await (options_.transient ? first_of(until_unwanted(), until_signalled()) : until_signalled());
     }
 
-    announcement.reset();  // Before the port is free, or a client could send its key to whoever takes it.
+    front.announcement
+        .reset();  // Before the port is free, or a client could send its key to whoever takes it.
     if (api_) api_->end_streams();
     co_await http.stop(/*grace=*/2s);
     if (api_) co_await api_->shut_down();
@@ -70,19 +75,20 @@ class Server {
   }
 
  private:
-  Task<Result<>> start(const http::Listener& listener) {
+  Task<Result<>> start(const Front& front) {
     CO_TRY(node_, co_await host_.open_node(clock_, workers_));
     CO_TRY(const NodeInfo info, co_await node_->info());
-    if (info.isolation == Isolation::kQemuEmulated && !listener.loopback && !options_.allow_emulation) {
+    if (info.isolation == Isolation::kQemuEmulated && !front.listener.loopback && !options_.allow_emulation) {
       co_return fail(
           Code::kForbidden,
           "guests can only be emulated here, which is for development; listen on loopback, or pass "
           "--allow-emulation to serve on {} anyway",
-          listener.address.text());
+          front.listener.address.text());
     }
-    log::info("serving on {} with isolation {}: {}, {}", listener.url(), name_of(info.isolation),
+    log::info("serving on {} with isolation {}: {}, {}", front.url.text(), name_of(info.isolation),
               describe(info.isolation), info.vmm_version);
     for (const std::string& reason : host_.passed_over()) log::warning("{}", reason);
+    for (const std::string& warning : front.warnings) log::warning("{}", warning);
 
     CO_TRY(const auto pool, pool_sizes(options_));
     CO_TRY(co_await node_->take_charge(pool));
@@ -96,7 +102,8 @@ class Server {
     CO_TRY(control_, co_await control::Control::start(*node_, clock_, settings));
     CO_TRY(co_await control_->tenants().set_bootstrap_key(host_.api_key()));
     sessions_.emplace(executor_, *control_, clock_);
-    api_.emplace(executor_, *control_, *sessions_, clock_, workers_);
+    api_.emplace(executor_, *control_, *sessions_, clock_, workers_,
+                 api::Options{.public_url = front.public_url.text(), .domain = domain_of(front.public_url)});
     started_.notify_all();
     co_return Result<>{};
   }
@@ -152,16 +159,17 @@ Result<> run_server(const ServeOptions& options, const Host::Progress& progress,
   // Left to adapt, the allocator would keep the memory of the largest burst of requests for good.
   ::mallopt(M_MMAP_THRESHOLD, kMiB);
   ::mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
-  // A bad address should not have to wait for a set-up that takes minutes.
+  // A bad address or certificate should not have to wait for a set-up that takes minutes.
+  const SystemClock clock;
+  TRY(const FrontPlan plan, FrontPlan::make(options.front, clock.now()));
   if (!find_server(options.host.data_dir).running) TRY(http::listen(options.listen));
   TRY(const auto host, Host::prepare(options.host, Host::Purpose::kServe, progress));
-  TRY(http::Listener listener, http::listen(options.listen));
-  TRY(Fd announcement, announce_server(options.host.data_dir, listener.url()));
+  TRY(Front front, Front::open(options, plan, host->master_key(), clock));
   TRY(host->drop_privileges());
 
   Loop loop;
   Server server{loop.executor(), options, *host};
-  return loop.run(server.run(std::move(listener), std::move(announcement), std::move(on_ready)));
+  return loop.run(server.run(std::move(front), std::move(on_ready)));
 }
 
 }  // namespace airlock::cli

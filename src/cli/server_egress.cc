@@ -64,32 +64,40 @@ Result<egress::Endpoint> parse_resolver(std::string_view text) {
   return *endpoint;
 }
 
-Result<std::vector<egress::Endpoint>> look_up(const ProxyUrl& url) {
-  if (const auto address = egress::Address::parse(url.host))
-    return std::vector<egress::Endpoint>{{*address, url.port}};
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  if (const int error = ::getaddrinfo(url.host.c_str(), nullptr, &hints, &first); error != 0) {
-    return fail(Code::kUnavailable, "look up its host: {}", ::gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner{first, &::freeaddrinfo};
-  std::vector<egress::Endpoint> endpoints;
-  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
-    std::array<char, NI_MAXHOST> text{};
-    ::getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
-    if (const auto address = egress::Address::parse(text.data())) endpoints.push_back({*address, url.port});
-  }
-  if (endpoints.empty()) return fail(Code::kUnavailable, "its host has no address that can be used");
-  return endpoints;
-}
-
 Result<egress::Proxy> make_proxy(std::string_view text) {
   TRY(const ProxyUrl url, parse_proxy_url(text));
-  TRY(auto endpoints, look_up(url));
+  TRY(const auto addresses, look_up(url.host));
+  std::vector<egress::Endpoint> endpoints;
+  for (const egress::Address& address : addresses) endpoints.push_back({address, url.port});
   return egress::Proxy{.endpoints = std::move(endpoints), .authorization = url.authorization};
 }
 
 }  // namespace
+
+Result<std::vector<egress::Address>> look_up(const std::string& host) {
+  if (const auto address = egress::Address::parse(host)) return std::vector{*address};
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (const int error = ::getaddrinfo(host.c_str(), nullptr, &hints, &first); error != 0) {
+    return fail(Code::kUnavailable, "look up its host: {}", ::gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner{first, &::freeaddrinfo};
+  std::vector<egress::Address> addresses;
+  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
+    std::array<char, NI_MAXHOST> text{};
+    ::getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+    if (const auto address = egress::Address::parse(text.data())) addresses.push_back(*address);
+  }
+  if (addresses.empty()) return fail(Code::kUnavailable, "its host has no address that can be used");
+  return addresses;
+}
+
+std::optional<Path> host_bundle(const Path& root) {
+  for (const char* const bundle : kHostBundles) {
+    if (file_exists(root / bundle)) return root / bundle;
+  }
+  return std::nullopt;
+}
 
 std::vector<egress::Endpoint> parse_resolvers(std::string_view text) {
   constexpr std::string_view kKeyword = "nameserver";
@@ -131,20 +139,9 @@ Result<ProxyUrl> parse_proxy_url(std::string_view text) {
 }
 
 Result<std::string> parse_certificates(std::string_view content) {
-  constexpr std::string_view kBegin = "-----BEGIN CERTIFICATE-----";
-  constexpr std::string_view kEnd = "-----END CERTIFICATE-----";
-  if (const auto only = Certificate::from_der(content)) return only->pem();
+  TRY(const auto certificates, Certificate::read_all(content));
   std::string pem;
-  for (size_t number = 1; content.contains(kBegin); ++number) {
-    content.remove_prefix(content.find(kBegin) + kBegin.size());
-    std::string digits{content.substr(0, content.find(kEnd))};
-    std::erase_if(digits, [](unsigned char c) { return std::isspace(c) != 0; });
-    const auto certificate = Certificate::from_der(from_base64(digits).value_or(""));
-    if (!certificate) return fail(Code::kInvalid, "its certificate number {} is damaged", number);
-    pem += certificate->pem();
-  }
-  if (pem.empty())
-    return fail(Code::kInvalid, "it has no certificate; give PEM, with a line {}, or DER", kBegin);
+  for (const Certificate& certificate : certificates) pem += certificate.pem();
   return pem;
 }
 
@@ -178,9 +175,7 @@ Result<std::string> trusted_roots(const EgressOptions& options, const Path& root
     if (!pem) return while_doing(fmt::format("--upstream-ca {}", file), pem.error());
     roots += *pem;
   }
-  for (const char* const bundle : kHostBundles) {
-    if (const auto pem = read_file(root / bundle)) return roots + *pem;
-  }
+  if (const auto bundle = host_bundle(root)) roots += read_file(*bundle).value_or("");
   if (roots.empty())
     log::warning("no origin's certificate can be verified; install ca-certificates, or pass --upstream-ca");
   return roots;

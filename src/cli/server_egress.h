@@ -16,6 +16,12 @@ inline constexpr const char* kUpstreamProxyVariable = "AIRLOCK_UPSTREAM_PROXY";
 Result<egress::Platform> make_platform(const EgressOptions& options, const Path& root = "/");
 Result<std::string> trusted_roots(const EgressOptions& options, const Path& root = "/");  // As PEM.
 
+// The file of roots that this machine trusts.
+std::optional<Path> host_bundle(const Path& root = "/");
+
+// At least one address, as the C library finds them. Blocks. No error repeats the host.
+Result<std::vector<egress::Address>> look_up(const std::string& host);
+
 // The servers that /etc/resolv.conf names.
 std::vector<egress::Endpoint> parse_resolvers(std::string_view text);
 

@@ -1,1 +1,1 @@
-airlock_component(http LINKS Boost::url)
+airlock_component(http LINKS Boost::url OpenSSL::SSL)

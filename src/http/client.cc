@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "http/handshake.h"
+#include "http/tls.h"
 
 namespace airlock::http {
 namespace {
@@ -19,6 +20,15 @@ Result<> check_request(const ClientRequest& request) {
   return check_headers(request.headers);
 }
 
+Task<Result<std::unique_ptr<Stream>>> open_stream(Endpoint endpoint, const TlsClient* tls) {
+  CO_TRY(Fd socket, co_await dial(endpoint));
+  auto stream = make_stream(co_await boost::asio::this_coro::executor, std::move(socket));
+  if (tls == nullptr) co_return stream;
+  auto secured = co_await tls->connect(std::move(stream), endpoint.host);
+  if (!secured) co_return while_doing("connect to " + endpoint.text(), std::move(secured).error());
+  co_return *std::move(secured);
+}
+
 }  // namespace
 
 Client::Client(Clock& clock, std::unique_ptr<Stream> stream, std::string host, Duration patience)
@@ -26,10 +36,11 @@ Client::Client(Clock& clock, std::unique_ptr<Stream> stream, std::string host, D
       host_{std::move(host)},
       patience_{patience} {}
 
-Task<Result<Client>> Client::connect(Clock& clock, Endpoint endpoint, Duration patience) {
+Task<Result<Client>> Client::connect(Clock& clock, Endpoint endpoint, Duration patience,
+                                     const TlsClient* tls) {
   const Duration limit = std::min<Duration>(patience, 30s);
-  CO_TRY(Fd socket, co_await with_deadline(clock, limit, "connect to " + endpoint.text(), dial(endpoint)));
-  auto stream = make_stream(co_await boost::asio::this_coro::executor, std::move(socket));
+  CO_TRY(auto stream,
+         co_await with_deadline(clock, limit, "connect to " + endpoint.text(), open_stream(endpoint, tls)));
   co_return Client{clock, std::move(stream), endpoint.text(), patience};
 }
 

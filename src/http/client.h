@@ -13,6 +13,7 @@
 namespace airlock::http {
 
 class Connection;
+class TlsClient;
 
 struct ClientRequest {
   std::string method = "GET";
@@ -34,7 +35,10 @@ class Client {
   };
 
   Client(Clock& clock, std::unique_ptr<Stream> stream, std::string host, Duration patience);
-  static Task<Result<Client>> connect(Clock& clock, Endpoint endpoint, Duration patience);
+
+  // With `tls` it speaks HTTPS, and a server that is not trusted is kUnauthenticated.
+  static Task<Result<Client>> connect(Clock& clock, Endpoint endpoint, Duration patience,
+                                      const TlsClient* tls = nullptr);
 
   // The whole reply, whatever its status. kTooLarge if its body is past `limit`.
   Task<Result<Response>> fetch(ClientRequest request, size_t limit);

@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <array>
 
+#include "http/tls.h"
+
 namespace airlock::http {
 namespace {
 
@@ -178,10 +180,22 @@ void Connection::stop_sending() {
   if (socket_ >= 0) ::shutdown(socket_, SHUT_WR);
 }
 
+Task<> Connection::finish_sending() {
+  auto* const tls = dynamic_cast<TlsStream*>(stream_.get());
+  if (tls != nullptr && !std::exchange(torn_, true)) {
+    torn_ = !co_await first_of(tls->finish(), fail_on_stall<void>("send", write_stall_time_));
+  }
+  stop_sending();
+}
+
+Task<> Connection::finish_and_discard_input() {
+  co_await finish_sending();
+  co_await discard_input();
+}
+
 Task<> Connection::linger(Duration limit) {
   if (reset_on_close_ || torn_) co_return;
-  stop_sending();
-  co_await race(discard_input(), clock_.sleep(limit));
+  co_await race(finish_and_discard_input(), clock_.sleep(limit));
 }
 
 Result<std::string> format_headers(const Headers& headers) {

@@ -42,7 +42,11 @@ class Connection {
 
   // While set, closing resets the connection: the only way to break a body that ends with it.
   void set_reset_on_close(bool reset);
+
+  // Both end this direction. Over TLS only the second tells the peer that nothing was cut off, so the first
+  // is for a protocol that has said so itself.
   void stop_sending();
+  Task<> finish_sending();
 
   // Closing with unread input resets the connection, and the peer may then lose the reply. This avoids that.
   Task<> linger(Duration limit);
@@ -52,6 +56,7 @@ class Connection {
   Task<Result<size_t>> receive(std::span<char> into);
   Task<Result<size_t>> fill();
   Task<> discard_input();
+  Task<> finish_and_discard_input();
   Task<Result<>> send(std::span<const std::string_view> parts);
   bool peer_took_more();
 

@@ -58,12 +58,15 @@ TEST(Target, CarriesAnyEscapedText) {
   }));
 }
 
-TEST(Url, IsPlainHttpWithAHost) {
+TEST(Url, IsHttpOrHttpsWithAHost) {
   EXPECT_EQ(must(parse_url("http://[::1]:8080/")).endpoint.text(), "[::1]:8080");
   EXPECT_EQ(must(parse_url("HTTP://box/api/")).endpoint.text(), "box:80");
   EXPECT_EQ(must(parse_url("http://box/api/")).prefix, "/api");
-  EXPECT_THAT(parse_url("https://box"), FailsWith(Code::kUnsupported, "https"));
-  for (const char* text : {"", "box:80", "http://", "http://box:99999", "http://u:p@box", "http://box?a"}) {
+  EXPECT_EQ(must(parse_url("https://box")).endpoint.text(), "box:443");
+  EXPECT_EQ(must(parse_url("HTTPS://[::1]:443/api/")).text(), "https://[::1]/api");
+  EXPECT_EQ(must(parse_url("https://box:80")).text(), "https://box:80");
+  for (const char* text :
+       {"", "box:80", "ftp://box", "http://", "http://box:99999", "http://u:p@box", "http://box?a"}) {
     EXPECT_THAT(parse_url(text), FailsWith(Code::kInvalid, "http://HOST:PORT")) << text;
   }
 }

@@ -16,10 +16,14 @@ constexpr size_t kMostRefusals = 64;
 constexpr Duration kRefusalTime = 1s;
 constexpr Duration kPauseAfterAcceptError = 100ms;
 
-Task<std::shared_ptr<Connection>> open_connection(Clock& clock, Fd socket, Duration stall_time) {
-  const int raw = socket.get();
-  auto stream = make_stream(co_await boost::asio::this_coro::executor, std::move(socket));
-  co_return std::make_shared<Connection>(clock, std::move(stream), stall_time, raw);
+// Leaves the first byte unread.
+Task<Result<bool>> speaks_tls(const Fd& socket) {
+  for (char first = 0;;) {
+    CO_TRY(co_await wait_readable_alone(socket));
+    const ssize_t count = ::recv(socket.get(), &first, 1, MSG_PEEK);
+    if (count > 0) co_return begins_tls(first);
+    if (count == 0 || errno != EAGAIN) co_return fail(Code::kUnavailable, "the client left without a word");
+  }
 }
 
 // Empty if the connection was lost before it could be taken.
@@ -32,10 +36,12 @@ Task<Result<Fd>> accept_one(const Fd& listener) {
 
 }  // namespace
 
-Server::Server(const Executor& executor, Clock& clock, Fd listener, Service service, Limits limits)
+Server::Server(const Executor& executor, Clock& clock, Fd listener, Service service, Limits limits,
+               std::optional<TlsServer> tls)
     : clock_{clock},
       service_{std::move(service)},
       limits_{limits},
+      tls_{std::move(tls)},
       acceptor_{executor},
       connections_{executor},
       turned_away_{executor} {
@@ -88,11 +94,33 @@ Task<> Server::serve(Fd socket) {
   Seat seat{.idle_since = clock_.now()};
   seats_.insert(&seat);
   const Defer leave{[&] { seats_.erase(&seat); }};
-  auto connection = co_await open_connection(clock_, std::move(socket), limits_.stall_time);
-  co_await race(converse(std::move(connection), seat), wait_until_evicted(seat));
+  co_await race(converse(std::move(socket), seat), wait_until_evicted(seat));
 }
 
-Task<> Server::converse(std::shared_ptr<Connection> connection, Seat& seat) {
+Task<Result<std::shared_ptr<Connection>>> Server::open(Fd socket) {
+  bool secure = false;
+  if (tls_) {
+    CO_TRY(secure, co_await speaks_tls(socket));
+  }
+  const int raw = socket.get();
+  auto stream = make_stream(co_await boost::asio::this_coro::executor, std::move(socket));
+  if (secure) {
+    CO_TRY(stream, co_await tls_->accept(std::move(stream)));
+  }
+  auto connection = std::make_shared<Connection>(clock_, std::move(stream), limits_.stall_time, raw);
+  if (secure || !tls_) co_return connection;
+
+  const Failure plain = fail(Code::kInvalid, "this port speaks only TLS; use https:// in place of http://");
+  co_await Responder{connection, service_, limits_}.refuse(400, plain.error());
+  co_await connection->linger(kRefusalTime);
+  co_return plain;
+}
+
+Task<> Server::converse(Fd socket, Seat& seat) {
+  const auto opened =
+      co_await with_deadline(clock_, limits_.header_time, "shake hands", open(std::move(socket)));
+  if (!opened) co_return log::debug("dropped a connection: {}", opened.error().message);
+  const std::shared_ptr<Connection>& connection = *opened;
   for (Duration patience = limits_.header_time;; patience = limits_.idle_time) {
     const auto begun = co_await with_deadline(clock_, patience, "wait", connection->wait_for_input());
     if (!begun.value_or(false)) co_return;
@@ -108,7 +136,9 @@ Task<> Server::converse(std::shared_ptr<Connection> connection, Seat& seat) {
 }
 
 Task<> Server::turn_away(Fd socket) {
-  const auto connection = co_await open_connection(clock_, std::move(socket), limits_.stall_time);
+  const auto opened = co_await with_deadline(clock_, kRefusalTime, "shake hands", open(std::move(socket)));
+  if (!opened) co_return;
+  const std::shared_ptr<Connection>& connection = *opened;
   Responder responder{connection, service_, limits_};
   responder.common_headers().set("Retry-After", "1");
   co_await responder.refuse(

@@ -1,4 +1,4 @@
-// An HTTP/1.1 server.
+// An HTTP/1.1 server, plain or over TLS.
 #pragma once
 
 #include <functional>
@@ -7,13 +7,14 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "http/exchange.h"
+#include "http/tls.h"
 
 namespace airlock::http {
 
 struct Limits {
   size_t header_bytes = 64 * kKiB;     // The request line and the headers; 431 past it.
   size_t connections = 2048;           // Past it the longest idle one is closed, or else 503.
-  Duration header_time = 30s;          // To send a request's head; 408 past it.
+  Duration header_time = 30s;          // To send a request's head; 408 past it. Likewise for a handshake.
   Duration idle_time = 620s;           // Between requests. Some clients reuse a connection after 300 s.
   Duration stall_time = 120s;          // For a body, either way, that does not move at all.
   Duration stream_stall_time = 24h;    // Likewise for events and WebSockets, whose reader may be a pager.
@@ -35,7 +36,8 @@ class Connection;
 class Server {
  public:
   // Accepts from now on. `listener` comes from listen() in http/socket.h.
-  Server(const Executor& executor, Clock& clock, Fd listener, Service service, Limits limits = {});
+  Server(const Executor& executor, Clock& clock, Fd listener, Service service, Limits limits = {},
+         std::optional<TlsServer> tls = {});
 
   // Stops accepting, gives handlers `grace` to end, cancels the rest and waits for them. Await it before
   // destroying the server.
@@ -43,7 +45,7 @@ class Server {
 
  private:
   // One connection's place under the limit. It is idle whenever no handler runs on it: between requests,
-  // during a head, and while input is being discarded.
+  // during a handshake or a head, and while input is being discarded.
   struct Seat {
     std::optional<Time> idle_since;
     Notifier evicted;
@@ -54,12 +56,14 @@ class Server {
   Task<> wait_until_all_idle();
   Task<> accept_from(Fd listener);
   Task<> serve(Fd socket);
-  Task<> converse(std::shared_ptr<Connection> connection, Seat& seat);
+  Task<Result<std::shared_ptr<Connection>>> open(Fd socket);
+  Task<> converse(Fd socket, Seat& seat);
   Task<> turn_away(Fd socket);
 
   Clock& clock_;
   Service service_;
   Limits limits_;
+  std::optional<TlsServer> tls_;
   std::set<Seat*> seats_;
   Notifier handler_ended_;
   TaskGroup acceptor_;

@@ -379,8 +379,8 @@ TEST(Listen, SaysWhatIsWrongWithAnAddress) {
 }
 
 TEST(Listen, GivesLocalClientsALoopbackUrlForAWildcard) {
-  EXPECT_EQ((Listener{.address = {.host = "0.0.0.0", .port = 1}}.url()), "http://127.0.0.1:1");
-  EXPECT_EQ((Listener{.address = {.host = "::", .port = 1}}.url()), "http://[::1]:1");
+  EXPECT_EQ((Listener{.address = {.host = "0.0.0.0", .port = 1}}.local_address().text()), "127.0.0.1:1");
+  EXPECT_EQ((Listener{.address = {.host = "::", .port = 1}}.local_address().text()), "[::1]:1");
 }
 
 }  // namespace

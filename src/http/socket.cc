@@ -104,11 +104,11 @@ std::string Endpoint::text() const {
   return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
 
-std::string Listener::url() const {
+Endpoint Listener::local_address() const {
   Endpoint local = address;
   if (local.host == "0.0.0.0") local.host = "127.0.0.1";
   if (local.host == "::") local.host = "::1";
-  return "http://" + local.text();
+  return local;
 }
 
 Result<Listener> listen(std::string_view host_and_port) {

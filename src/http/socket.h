@@ -21,8 +21,8 @@ struct Listener {
   Endpoint address;       // As bound: numeric, and with the real port.
   bool loopback = false;  // Only this machine can connect.
 
-  // For clients on this machine: "http://HOST:PORT", with loopback in place of a wildcard.
-  std::string url() const;
+  // For clients on this machine: with loopback in place of a wildcard.
+  Endpoint local_address() const;
 };
 
 // Takes "HOST:PORT" or "[IPV6]:PORT"; port 0 picks a free one. Blocks, and needs no event loop.

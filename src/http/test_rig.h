@@ -14,11 +14,12 @@ namespace airlock::http {
 
 class Rig {
  public:
-  explicit Rig(Service service, Limits limits = {}) {
+  explicit Rig(Service service, Limits limits = {}, std::optional<TlsServer> tls = {}) {
     std::signal(SIGPIPE, SIG_IGN);
     Listener listener = must(listen("127.0.0.1:0"));
     address = listener.address;
-    server.emplace(loop.executor(), clock, std::move(listener.socket), std::move(service), limits);
+    server.emplace(loop.executor(), clock, std::move(listener.socket), std::move(service), limits,
+                   std::move(tls));
   }
   ~Rig() { loop.run(server->stop()); }
 
@@ -58,6 +59,11 @@ class Peer {
     send(first_bytes);
   }
 
+  Result<> shake_hands(const TlsClient& tls, std::string host) {
+    TRY(stream_, rig_.run(tls.connect(std::move(stream_), std::move(host))));
+    return {};
+  }
+
   void send(std::string_view bytes) {
     must(rig_.run(stream_->write(bytes)));
     rig_.loop.settle();
@@ -89,6 +95,7 @@ class Peer {
     return ::recv(socket_, &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
   }
 
+  void send_below_tls(std::string_view bytes) const { ::send(socket_, bytes.begin(), bytes.size(), 0); }
   void stop_sending() const { ::shutdown(socket_, SHUT_WR); }
   void hang_up() { stream_.reset(); }
 

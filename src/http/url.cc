@@ -28,22 +28,33 @@ Result<std::vector<Field>> parse_query(std::string text) {
   return fields;
 }
 
+uint16_t usual_port(bool secure) { return secure ? 443 : 80; }
+
 }  // namespace
+
+std::string Url::authority() const {
+  const std::string whole = endpoint.text();
+  return endpoint.port == usual_port(secure) ? whole.substr(0, whole.rfind(':')) : whole;
+}
+
+std::string Url::text() const {
+  return fmt::format("{}://{}{}", secure ? "https" : "http", authority(), prefix);
+}
 
 Result<Url> parse_url(std::string_view text) {
   const auto url = urls::parse_uri(text);
-  if (url && url->scheme_id() == urls::scheme::https) {
-    return fail(Code::kUnsupported, "https is not supported in this version: use an http:// URL");
-  }
+  const bool secure = url && url->scheme_id() == urls::scheme::https;
   // Boost 1.81's port_number() lets a number that is too large wrap round.
-  const auto port = parse_number<uint16_t>(url && url->has_port() ? std::string_view{url->port()} : "80");
-  if (!url || url->scheme_id() != urls::scheme::http || url->encoded_host().empty() || url->has_userinfo() ||
-      url->has_query() || url->has_fragment() || !port) {
-    return fail(Code::kInvalid, "must be a URL of the form http://HOST:PORT");
+  const auto port = url && url->has_port() ? parse_number<uint16_t>(url->port()) : usual_port(secure);
+  if (!url || (!secure && url->scheme_id() != urls::scheme::http) || url->encoded_host().empty() ||
+      url->has_userinfo() || url->has_query() || url->has_fragment() || !port) {
+    return fail(Code::kInvalid, "must be a URL of the form http://HOST:PORT or https://HOST:PORT");
   }
   std::string prefix{std::string_view{url->encoded_path()}};
   while (prefix.ends_with('/')) prefix.pop_back();
-  return Url{.endpoint = {.host = url->host_address(), .port = *port}, .prefix = std::move(prefix)};
+  return Url{.endpoint = {.host = url->host_address(), .port = *port},
+             .prefix = std::move(prefix),
+             .secure = secure};
 }
 
 std::string escape(std::string_view bytes) { return urls::encode(bytes, urls::unreserved_chars); }

@@ -9,9 +9,13 @@ namespace airlock::http {
 struct Url {
   Endpoint endpoint;
   std::string prefix;  // The path, without a closing slash; usually empty.
+  bool secure = false;
+
+  std::string authority() const;  // HOST:PORT, or only HOST if the port is the scheme's usual one.
+  std::string text() const;
 };
 
-// Takes http://HOST[:PORT][/PATH].
+// Takes http[s]://HOST[:PORT][/PATH].
 Result<Url> parse_url(std::string_view text);
 
 // Makes any bytes safe as one path segment, or as a name or a value in a query.

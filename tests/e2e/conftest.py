@@ -156,6 +156,16 @@ def server(level):
         servers.close()
 
 
+@pytest.fixture(scope="session")
+def tls_server(level):
+    """Shared likewise. It speaks TLS, under its local CA."""
+    servers = Servers(level)
+    try:
+        yield servers.make("--tls", "--pool", "0")
+    finally:
+        servers.close()
+
+
 @pytest.fixture(scope="module")
 def sandbox(server):
     """Shared by the tests of a file."""

@@ -10,6 +10,7 @@ import re
 import shlex
 import shutil
 import signal
+import ssl
 import subprocess
 import time
 from pathlib import Path
@@ -47,6 +48,12 @@ def copy_prepared_data(data_dir, prepared=PREPARED, parts=("images", "vmm", "sta
             shutil.rmtree(data_dir / part, ignore_errors=True)
             subprocess.run(["cp", "-a", prepared / part, data_dir / part], check=True)
     return data_dir
+
+
+def exports(outcome):
+    """The variables that a finished `airlock env` printed."""
+    assert outcome.returncode == 0, outcome.stderr
+    return dict(word.split("=", 1) for word in shlex.split(outcome.stdout) if word != "export")
 
 
 def events(response):
@@ -173,9 +180,21 @@ class Server:
         self.url, self.isolation = wait_until(announced, "the server starts").groups()
         self.key = (self.data_dir / "api-key").read_text().strip()
         headers = {"Authorization": f"Bearer {self.key}"}
-        self.api = httpx.Client(base_url=self.url, headers=headers, timeout=DEADLINE, trust_env=False)
+        self.api = httpx.Client(
+            base_url=self.url, headers=headers, timeout=DEADLINE, trust_env=False, verify=self.trust()
+        )
         wait_until(lambda: self.api.get("/health").is_success, "the server is healthy")
         return self
+
+    def trust(self):
+        """For a TLS client that accepts this server alone, at whatever address."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        for name in ("certificate.pem", "ca.pem"):
+            if (self.data_dir / name).exists():
+                context.load_verify_locations(self.data_dir / name)
+        return context
 
     def stop(self, how=signal.SIGTERM):
         """Signals the server, and gives its exit status."""
@@ -220,8 +239,7 @@ class Server:
     @property
     def e2b_environment(self):
         """The variables that `eval "$(airlock env)"` sets."""
-        printed = self.cli("env", check=True).stdout
-        return dict(word.split("=", 1) for word in shlex.split(printed) if word != "export")
+        return exports(self.cli("env"))
 
     @property
     def e2b_options(self):

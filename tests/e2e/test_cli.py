@@ -129,7 +129,9 @@ def test_the_flag_then_the_url_then_the_directory_choose_the_server(server, refu
         airlock("ls", AIRLOCK_URL=server.url, AIRLOCK_DATA_DIR=str(server.data_dir)), 1, "AIRLOCK_API_KEY"
     )
     assert_error(
-        airlock("ls", AIRLOCK_URL=server.url.replace("http", "https"), AIRLOCK_API_KEY="k"), 1, "https"
+        airlock("ls", AIRLOCK_URL=server.url.replace("http", "https"), AIRLOCK_API_KEY="k"),
+        1,
+        "does not speak TLS",
     )
 
 

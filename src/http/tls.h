@@ -1,0 +1,59 @@
+// TLS 1.2 or later over a Stream, for HTTP/1.1 at either end. No call has a deadline of its own.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/certificate.h"
+#include "base/stream.h"
+
+namespace airlock::http {
+
+// A stream that ends without the peer's word that it has finished was cut short, and the read fails.
+class TlsStream : public Stream {
+ public:
+  // Gives the peer that word. Nothing may be written afterwards, but reads go on.
+  virtual Task<Result<>> finish() = 0;
+};
+
+struct Identity {
+  std::vector<Certificate> chain;  // The server's own comes first.
+  PrivateKey key;
+};
+
+class TlsServer {
+ public:
+  // Asked in each handshake, with the name that the client wants: any bytes, or none.
+  using Source = std::function<Result<Identity>(std::string_view server_name)>;
+
+  // Fails if what `source` gives for no name could not be used, as when its key is too weak.
+  static Result<TlsServer> make(Source source);
+
+  Task<Result<std::unique_ptr<TlsStream>>> accept(std::unique_ptr<Stream> stream) const;
+
+ private:
+  std::shared_ptr<Source> source_;
+  std::shared_ptr<SSL_CTX> settings_;
+};
+
+class TlsClient {
+ public:
+  // Accepts a server that proves its name under one of this machine's roots, or under one of `more_roots`.
+  static Result<TlsClient> trusting(const std::vector<Certificate>& more_roots);
+
+  // Accepts only a server whose certificate is `pinned` or was issued by it, whatever its name.
+  static Result<TlsClient> pinned_to(const Certificate& pinned);
+
+  // kUnauthenticated if the server is not accepted.
+  Task<Result<std::unique_ptr<TlsStream>>> connect(std::unique_ptr<Stream> stream, std::string host) const;
+
+ private:
+  std::shared_ptr<SSL_CTX> settings_;
+  bool checks_name_ = true;
+};
+
+// Whether a client that begins with this byte is speaking TLS.
+inline bool begins_tls(char byte) { return byte == '\x16'; }
+
+}  // namespace airlock::http
