@@ -80,6 +80,9 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   Task<Hold> hold(Use use);
 
   Task<Result<std::unique_ptr<Stream>>> dial() { return fleet_.node.dial(ref()); }
+  Task<Result<std::unique_ptr<Duplex>>> dial_port(uint16_t port) {
+    return fleet_.node.dial_port(ref(), port);
+  }
 
   // Its work (supervisor.cc).
 

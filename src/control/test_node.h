@@ -10,6 +10,7 @@
 #include "base/defer.h"
 #include "base/test_support.h"
 #include "model/node.h"
+#include "model/port.h"
 
 namespace airlock::control {
 
@@ -79,6 +80,12 @@ class FakeNode final : public Node {
     if (!has_vm(sandbox) || !on_dial) co_return fail(Code::kUnavailable, "no agent answers");
     if (held.lives.at(sandbox).paused) co_return fail(Code::kConflict, "the VM is paused");
     co_return on_dial(sandbox.id);
+  }
+
+  Task<Result<std::unique_ptr<Duplex>>> dial_port(SandboxRef sandbox, uint16_t port) override {
+    co_await dial_gate.pass();
+    if (!has_vm(sandbox) || !on_dial_port) co_return port_not_open(port);
+    co_return on_dial_port(port);
   }
 
   Task<Error> wait_for_exit(SandboxRef sandbox) override {
@@ -221,6 +228,7 @@ class FakeNode final : public Node {
   Duration cpu{};
   size_t room_for_restores = SIZE_MAX;
   std::function<Result<std::unique_ptr<Stream>>(SandboxId)> on_dial;
+  std::function<Result<std::unique_ptr<Duplex>>(uint16_t)> on_dial_port;
   std::function<void(SandboxId)> on_end;
 
   Gate create_gate, capture_gate, pause_gate, stop_gate, destroy_gate, dial_gate, grant_gate, take_gate;

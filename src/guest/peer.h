@@ -35,6 +35,9 @@ class Peer {
   // Returns `descriptors` once one of them has an event. Fails if the host hangs up first.
   Result<std::vector<pollfd>> wait(std::vector<pollfd> descriptors);
 
+  // For a call that leaves frames behind.
+  const Fd& socket() const { return socket_; }
+
   // Makes this and every later call fail. The one thing that another thread may do.
   void hang_up() const;
 

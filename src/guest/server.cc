@@ -5,7 +5,9 @@
 
 #include <thread>
 
+#include "base/defer.h"
 #include "guest/file_calls.h"
+#include "guest/loopback.h"
 #include "guest/machine.h"
 #include "guest/process_calls.h"
 #include "guest/usage.h"
@@ -16,6 +18,9 @@ namespace {
 using wire::Request;
 
 constexpr size_t kMaxConnections = 512;
+
+// Counted apart, so that the visitors of a public port cannot keep commands out.
+constexpr size_t kMaxRelays = 512;
 
 // Further connections are served only the calls that it takes to regain control of the guest.
 constexpr size_t kEmergencyConnections = 32;
@@ -58,7 +63,7 @@ void Server::accept_and_serve() {
     std::unique_lock lock{mutex_};
     peers_.insert(&peer);
     --idle_threads_;
-    const size_t connections = peers_.size();
+    const size_t connections = peers_.size() - relays_;
     try {
       if (idle_threads_ == 0 && connections < kMaxConnections + kEmergencyConnections) add_thread();
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the next caller waits for a thread.
@@ -81,9 +86,30 @@ void Server::serve(Peer& peer, bool crowded) {
           peer.queue_answer(fail(Code::kExhausted, "the guest has {} connections", kMaxConnections));
       break;
     }
+    if (request->has_connect_port()) {
+      const Result<> relayed = relay_port(peer, request->connect_port().port());
+      if (!relayed) std::ignore = peer.queue_answer(done(relayed));
+      break;
+    }
     if (!peer.queue_answer(answer(peer, *request))) break;
   }
   std::ignore = peer.flush();
+}
+
+Result<> Server::relay_port(Peer& peer, uint32_t port) {
+  std::unique_lock lock{mutex_};
+  if (relays_ >= kMaxRelays) return fail(Code::kExhausted, "the guest relays {} connections", kMaxRelays);
+  ++relays_;
+  lock.unlock();
+  const Defer leave{[&] {
+    lock.lock();
+    --relays_;
+  }};
+  TRY(const Fd service, dial_loopback(port));
+  TRY(peer.queue_answer(done()));
+  TRY(peer.flush());
+  relay(peer.socket(), service);
+  return {};
 }
 
 Answer Server::answer(Peer& peer, const Request& request) {

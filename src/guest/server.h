@@ -22,6 +22,7 @@ class Server {
   void add_thread();
   void accept_and_serve();
   void serve(Peer& peer, bool crowded);
+  Result<> relay_port(Peer& peer, uint32_t port);
   Answer answer(Peer& peer, const wire::Request& request);
   Answer resume(const Peer& caller, const wire::Resume& request);
 
@@ -31,6 +32,7 @@ class Server {
 
   std::mutex mutex_;
   std::set<const Peer*> peers_;
+  size_t relays_ = 0;  // Among the peers.
   size_t idle_threads_ = 0;
 };
 

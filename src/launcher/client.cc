@@ -38,7 +38,7 @@ Task<Result<std::vector<Fd>>> JailHandle::insides() {
   co_return parse_reply(std::move(packet), kInsideCount);
 }
 
-Task<Result<Fd>> JailHandle::agent_socket() {
+Task<Result<Fd>> JailHandle::tcp_socket() {
   // One socket is as good as another, so stay one ahead: the answer is then already here.
   if (!std::exchange(asked_ahead_, true)) CO_TRY(ask(JailRequest::kSocket));
   CO_TRY(ask(JailRequest::kSocket));

@@ -18,11 +18,12 @@ class JailHandle {
 
   Fd take_console() { return std::move(ends_[kConsole]); }
 
-  // Ask for these two before the first agent_socket(), and one at a time.
+  // Ask for these two before the first tcp_socket(), and one at a time.
   Task<Result<Fd>> control();
   Task<Result<std::vector<Fd>>> insides();  // In the order of Inside.
 
-  Task<Result<Fd>> agent_socket();
+  // One at a time too: the launcher drops the answers to a burst of them that it has no room for.
+  Task<Result<Fd>> tcp_socket();
 
   // From now on the jail outlives this handle, the server and the launcher.
   Result<> keep();

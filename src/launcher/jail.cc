@@ -158,7 +158,7 @@ Result<std::vector<Fd>> Jail::descriptors_for(JailRequest request) const {
   }
   if (request > JailRequest::kInsides) return fail(Code::kInvalid, "no such request");
   std::vector<Fd> one(1);
-  TRY(one.front(), request == JailRequest::kSocket ? network_.agent_socket()
+  TRY(one.front(), request == JailRequest::kSocket ? network_.tcp_socket()
                                                    : program_.connect(process_, lease_.uid, network_));
   return one;
 }

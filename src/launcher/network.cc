@@ -17,13 +17,9 @@
 namespace airlock::launcher {
 namespace {
 
-Result<Fd> make_agent_socket() {
+Result<Fd> make_tcp_socket() {
   Fd socket{::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
   if (!socket) return errno_error("make a socket");
-  if (::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, kAgentLink.tap, std::strlen(kAgentLink.tap)) <
-      0) {
-    return errno_error("bind a socket to the agent's link");
-  }
   return socket;
 }
 
@@ -99,7 +95,7 @@ Result<Network> Network::create() {
   return network;
 }
 
-Result<Fd> Network::agent_socket() const { return inside(space, make_agent_socket); }
+Result<Fd> Network::tcp_socket() const { return inside(space, make_tcp_socket); }
 
 Result<Fd> Network::listen_for_control() const {
   TRY(Fd socket, inside(space, [] { return make_control_socket(::bind); }));

@@ -9,8 +9,8 @@ namespace airlock::launcher {
 struct Network {
   static Result<Network> create();
 
-  // A non-blocking TCP socket that can use the agent's link and no other.
-  Result<Fd> agent_socket() const;
+  // Non-blocking. Whoever connects it binds it to one of the two links first.
+  Result<Fd> tcp_socket() const;
 
   // A Unix socket with a name that only this namespace knows, and a connection to it. They are made inside,
   // as even a Unix socket answers questions about the interfaces of the namespace that it was made in.

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/stream.h"
+#include "base/duplex.h"
 #include "base/units.h"
 #include "model/egress/decision.h"
 #include "model/egress/policy.h"
@@ -121,6 +121,10 @@ class Node {
   // holds the VM frozen, and is kConflict if the VM is paused. A pause leaves open connections open, and
   // silent.
   virtual Task<Result<std::unique_ptr<Stream>>> dial(SandboxRef sandbox) = 0;
+
+  // Likewise, to whatever listens on a TCP port among the guest's workloads, be it on loopback alone. It is
+  // never the agent. port_not_open if nothing listens. Dropping the stream before finish() resets it.
+  virtual Task<Result<std::unique_ptr<Duplex>>> dial_port(SandboxRef sandbox, uint16_t port) = 0;
 
   // Waits until the VM has ended, for whatever reason, and says why, with `console` as for create.
   virtual Task<Error> wait_for_exit(SandboxRef sandbox) = 0;

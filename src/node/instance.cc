@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 
+#include "agent/ports.h"
 #include "base/defer.h"
 #include "base/log.h"
+#include "model/port.h"
 #include "node/guest_setup.h"
 
 namespace airlock::node {
@@ -18,6 +20,15 @@ Result<snapshot::Source> open_disk(const Path& path) {
     return read_at(*disk, offset, buffer);
   };
   return snapshot::Source{.extents = std::move(data), .read = read};
+}
+
+// Directly if it can, since a relay spends the guest's CPU on each byte a second time.
+Task<Result<std::unique_ptr<Duplex>>> reach_port(vmm::Vm& vm, Clock& clock, uint16_t port) {
+  auto direct = co_await vm.dial_port(port);
+  if (direct || !is_port_not_open(direct.error())) co_return direct;
+  CO_TRY(auto relayed, co_await vm.dial());
+  CO_TRY(co_await agent::connect_to_loopback(*relayed, clock, port));
+  co_return relayed;
 }
 
 }  // namespace
@@ -72,13 +83,24 @@ Task<Result<>> Instance::adopt() {
   co_return Result<>{};
 }
 
-Task<Result<std::unique_ptr<Stream>>> Instance::dial() {
+Task<Result<Instance::Held>> Instance::running_guest() {
   co_await turn_.lock();
   CO_TRY(const Held held, guest());
   if (paused_) co_return fail(Code::kConflict, "{} is paused", ref_.id.text());
   if (context_.disk.low()) co_return context_.disk.too_low();
+  co_return held;
+}
+
+Task<Result<std::unique_ptr<Stream>>> Instance::dial() {
+  CO_TRY(const Held held, co_await running_guest());
   co_return co_await with_deadline(context_.clock, kDialLimit, "connect to the sandbox's agent",
                                    held->vm->dial());
+}
+
+Task<Result<std::unique_ptr<Duplex>>> Instance::dial_port(uint16_t port) {
+  CO_TRY(const Held held, co_await running_guest());
+  co_return co_await with_deadline(context_.clock, kDialLimit, fmt::format("connect to port {}", port),
+                                   reach_port(*held->vm, context_.clock, port));
 }
 
 Task<Error> Instance::wait_for_exit() {

@@ -48,6 +48,7 @@ class Instance {
   Task<Result<>> unpark(egress::Grant grant);
 
   Task<Result<std::unique_ptr<Stream>>> dial();
+  Task<Result<std::unique_ptr<Duplex>>> dial_port(uint16_t port);
   Task<Error> wait_for_exit();
   Task<Result<>> set_grant(egress::Grant grant);
   Task<std::vector<egress::Decision>> take_decisions();
@@ -68,6 +69,7 @@ class Instance {
   enum class Motion { kRunning, kFrozen, kUnknown };
 
   Result<Held> guest() const;
+  Task<Result<Held>> running_guest();
   Task<> sync(Guest& guest);
   Task<Result<>> freeze(Guest& guest);
   Task<Result<>> settle(Guest& guest);

@@ -236,6 +236,11 @@ Task<Result<std::unique_ptr<Stream>>> LocalNode::dial(SandboxRef sandbox) {
   co_return co_await instance->dial();
 }
 
+Task<Result<std::unique_ptr<Duplex>>> LocalNode::dial_port(SandboxRef sandbox, uint16_t port) {
+  CO_TRY(const auto instance, find(sandbox));
+  co_return co_await instance->dial_port(port);
+}
+
 Task<Error> LocalNode::wait_for_exit(SandboxRef sandbox) {
   const auto instance = find(sandbox);
   co_return instance ? co_await (*instance)->wait_for_exit() : instance.error();

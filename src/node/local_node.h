@@ -44,6 +44,7 @@ class LocalNode final : public Node {
   Task<SandboxId> reserve(std::string template_digest, Resources resources) override;
   Task<Result<>> create(SandboxLaunch launch) override;
   Task<Result<std::unique_ptr<Stream>>> dial(SandboxRef sandbox) override;
+  Task<Result<std::unique_ptr<Duplex>>> dial_port(SandboxRef sandbox, uint16_t port) override;
   Task<Error> wait_for_exit(SandboxRef sandbox) override;
   Task<Result<>> set_grant(SandboxRef sandbox, egress::Grant grant) override;
   Task<std::vector<egress::Decision>> take_decisions(SandboxRef sandbox) override;

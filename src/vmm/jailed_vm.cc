@@ -1,5 +1,7 @@
 #include "vmm/jailed_vm.h"
 
+#include "model/port.h"
+
 namespace airlock::vmm {
 
 JailedVm::JailedVm(const Executor& executor, const Context& context, const Dialect& dialect, Resources size,
@@ -15,7 +17,7 @@ JailedVm::JailedVm(const Executor& executor, const Context& context, const Diale
 
 JailedVm::~JailedVm() {
   if (!kept_) jail_->kill("the VM was dropped");
-  jail_->link->cut();
+  jail_->links->cut();
 }
 
 Task<Result<>> JailedVm::start(launcher::StartRequest request, Snapshot from, Task<Result<>> clearance) {
@@ -104,11 +106,23 @@ Task<> JailedVm::stop() {
   std::ignore = co_await jail_->until_ended();
 }
 
-Task<Result<std::unique_ptr<Stream>>> JailedVm::dial() {
+Task<Result<std::unique_ptr<Duplex>>> JailedVm::dial() {
+  auto stream = co_await connect(kAgentLink, kAgentPort);
+  if (stream || !is_port_not_open(stream.error())) co_return stream;
+  co_return fail(Code::kUnavailable, "the agent refused a connection");
+}
+
+Task<Result<std::unique_ptr<Duplex>>> JailedVm::dial_port(uint16_t port) {
+  return connect(kWorkloadLink, port);
+}
+
+Task<Result<std::unique_ptr<Duplex>>> JailedVm::connect(Link link, uint16_t port) {
   const auto jail = jail_;
-  auto socket = co_await jail->handle.agent_socket();
+  auto turn = co_await jail->socket_turns.lock();
+  auto socket = co_await jail->handle.tcp_socket();
+  turn.reset();
   if (!socket) co_return while_doing("reach the VM", socket.error());
-  co_return co_await jail->link->connect(*std::move(socket));
+  co_return co_await jail->links->connect(*std::move(socket), link, port);
 }
 
 Task<Error> JailedVm::wait_for_exit() {

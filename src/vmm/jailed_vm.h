@@ -27,11 +27,13 @@ class JailedVm final : public Vm {
   Task<Result<Duration>> cpu_time() override;
   void kill() override;
   Task<> stop() override;
-  Task<Result<std::unique_ptr<Stream>>> dial() override;
+  Task<Result<std::unique_ptr<Duplex>>> dial() override;
+  Task<Result<std::unique_ptr<Duplex>>> dial_port(uint16_t port) override;
   Task<Error> wait_for_exit() override;
   Error with_console(Error error) const override;
 
  private:
+  Task<Result<std::unique_ptr<Duplex>>> connect(Link link, uint16_t port);
   Task<Result<>> reach(std::string_view ready_text);
   Task<Result<>> load(launcher::StartRequest request, std::string state);
 

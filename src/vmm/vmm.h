@@ -6,9 +6,9 @@
 #include <set>
 #include <string>
 
+#include "base/duplex.h"
 #include "base/extents.h"
 #include "base/files.h"
-#include "base/stream.h"
 #include "model/ids.h"
 #include "model/resources.h"
 #include "model/vmm_identity.h"
@@ -87,7 +87,10 @@ class Vm {
   virtual Task<> stop() = 0;
 
   // Connects to the agent, with no deadline of its own. The stream fails once the VM has ended.
-  virtual Task<Result<std::unique_ptr<Stream>>> dial() = 0;
+  virtual Task<Result<std::unique_ptr<Duplex>>> dial() = 0;
+
+  // Likewise, to a port of the guest's eth0. port_not_open if it refuses.
+  virtual Task<Result<std::unique_ptr<Duplex>>> dial_port(uint16_t port) = 0;
 
   // Waits until the VM has ended, and says why. If the launcher ends first, that is never known.
   virtual Task<Error> wait_for_exit() = 0;

@@ -17,7 +17,7 @@ std::string describe(const Result<launcher::Ending>& ending) {
 void WatchedJail::kill(std::string reason) {
   if (reason_) return;
   reason_ = std::move(reason);
-  link->cut();
+  links->cut();
   handle.kill();
 }
 

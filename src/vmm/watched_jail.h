@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "launcher/client.h"
-#include "vmm/agent_link.h"
 #include "vmm/console.h"
 #include "vmm/driver.h"
+#include "vmm/guest_links.h"
 
 namespace airlock::vmm {
 
@@ -42,7 +42,8 @@ class WatchedJail {
 
   launcher::JailHandle handle;
   Console console;
-  std::shared_ptr<AgentLink> link = std::make_shared<AgentLink>();
+  Mutex socket_turns;
+  std::shared_ptr<GuestLinks> links = std::make_shared<GuestLinks>();
   std::unique_ptr<Control> control;
 
  private:
