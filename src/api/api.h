@@ -12,7 +12,7 @@
 
 namespace airlock::api {
 
-// The two halves of an http::Service.
+// The parts of an http::Service.
 class Api {
  public:
   Api(const Executor& executor, control::Control& control, session::Sessions& sessions, Clock& clock,
@@ -21,6 +21,7 @@ class Api {
 
   Task<Result<>> handle(http::Exchange& exchange);
   static http::Response refuse(int status, const Error& error);
+  static bool passes_on(const http::Headers& headers);
 
   // Makes every stream, from now on, tell its client that the server is stopping, and end.
   void end_streams();

@@ -42,7 +42,8 @@ TEST_F(ApiTest, ToAnotherTenantASandboxIsMissingOnEveryRoute) {
   make_session();
   key = key_for("other");
   const std::string body = R"({"command":["true"],"signal":9,"path":"a","old_path":"a","new_path":"b",
-                               "length":1,"data_base64":"","entries":[],"snapshot_name":"a","timeout":"1s"})";
+                               "length":1,"data_base64":"","entries":[],"snapshot_name":"a","timeout":"1s",
+                               "port":80,"protocol":"tcp"})";
   for (const native::Route& route : native::make_routes()) {
     if (!route.path.contains("{sandbox_id}")) continue;
     const std::string target = path_of(route.path) + (route.path.ends_with("/files") ? "?path=a" : "");

@@ -65,7 +65,8 @@ class ApiTest : public testing::Test {
     std::string path{pattern};
     for (size_t open = path.find('{'); open != std::string::npos; open = path.find('{')) {
       const size_t length = path.find('}') - open + 1;
-      path.replace(open, length, path.substr(open, length) == "{sandbox_id}" ? sandbox : session);
+      const std::string name = path.substr(open, length);
+      path.replace(open, length, name == "{port}" ? "80" : name == "{sandbox_id}" ? sandbox : session);
     }
     return path;
   }

@@ -15,6 +15,7 @@ struct Options : Arguments {
   VerbOptions verb;
   EgressCommand egress;
   CopyOptions copy;
+  ForwardOptions forward;
 };
 
 void add_repeated(CLI::App& app, const char* names, Words& target, const char* shape, const char* help) {
@@ -195,6 +196,20 @@ std::vector<Subcommand> client_subcommands() {
            },
            [](Options& o) {
              return copy(o.data_dir, {.from = o.operands[0], .to = o.operands[1], .user = o.copy.user});
+           })},
+      {.name = "port-forward",
+       .summary = "Carry TCP connections from local ports to a sandbox's",
+       .operands = "SANDBOX [LOCAL:]PORT...",
+       .least_operands = 2,
+       .most_operands = SIZE_MAX,
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             add_value(app, "--address", o.forward.address, "ADDRESS", "Where to listen [127.0.0.1]");
+           },
+           [](Options& o) {
+             o.forward.sandbox = o.operands[0];
+             o.forward.ports.assign(o.operands.begin() + 1, o.operands.end());
+             return forward_ports(o.data_dir, o.forward);
            })},
       {.name = "rm",
        .summary = "Delete sandboxes",

@@ -120,12 +120,19 @@ struct CopyOptions {
   std::optional<std::string> user;
 };
 
+struct ForwardOptions {
+  std::string sandbox;
+  Words ports;  // [LOCAL:]PORT
+  std::string address = "127.0.0.1";
+};
+
 Result<int> run(const DataDirFlag& data_dir, const SandboxOptions& sandbox, const ProcessOptions& process);
 Result<int> exec(const DataDirFlag& data_dir, const std::string& sandbox, const ProcessOptions& process);
 Result<int> create(const DataDirFlag& data_dir, const SandboxOptions& sandbox, bool as_json);
 Result<int> list(const DataDirFlag& data_dir, const ListOptions& options);
 Result<int> inspect(const DataDirFlag& data_dir, const std::string& sandbox, bool as_json);
 Result<int> copy(const DataDirFlag& data_dir, const CopyOptions& options);
+Result<int> forward_ports(const DataDirFlag& data_dir, const ForwardOptions& options);
 Result<int> print_env(const DataDirFlag& data_dir);
 
 // `verb` is "rm", or the name of an action in the API.

@@ -48,7 +48,9 @@ class Server {
     http::Server http{executor_,
                       clock_,
                       std::move(front.listener.socket),
-                      {.handle = std::bind_front(&Server::handle, this), .refuse = &api::Api::refuse},
+                      {.handle = std::bind_front(&Server::handle, this),
+                       .refuse = &api::Api::refuse,
+                       .passes_on = &api::Api::passes_on},
                       {},
                       front.tls};
     TaskGroup watch{executor_};

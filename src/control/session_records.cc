@@ -74,12 +74,14 @@ Result<SessionGrant> record_create(Database& db, const store::Request& request, 
   TRY(reachable);
   TRY(make_room(db, request.tenant, sandbox, request.now));
 
+  const auto* target = std::get_if<PortSpec>(&spec);
   const Session session{.id = SessionId::random(kind),
                         .tenant = request.tenant,
                         .sandbox = sandbox,
                         .created_at = request.now,
                         .updated_at = request.now,
-                        .expires_at = request.now + kSessionLifetime};
+                        .expires_at = request.now + kSessionLifetime,
+                        .target = target != nullptr ? std::optional{*target} : std::nullopt};
   TRY(store::insert_session(db, session, spec));
   TRY(store::record_replay(db, request, session.id.text()));
   return grant(db, session, request.now);

@@ -56,8 +56,8 @@ class SessionRecords {
   Task<Result<Session>> revoke(TenantId tenant, SandboxId sandbox, SessionId id);
   Task<Result<Session>> authenticate(SessionId id, std::string token);
 
-  // A watch is marked open, and its spec is handed out every time. A command stays pending, and its spec is
-  // handed out, until started() or end().
+  // A port session is marked open. So is a watch, and its spec is handed out every time. A command stays
+  // pending, and its spec is handed out, until started() or end().
   Task<Result<Opening>> open(Session session, bool interactive);
 
   // Marks a pending command open, and erases its spec.

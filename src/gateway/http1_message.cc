@@ -1,14 +1,7 @@
 #include "gateway/http1_message.h"
 
-#include <algorithm>
-#include <array>
-
 namespace airlock::gateway {
 namespace {
-
-constexpr auto kHopHeaders = std::to_array<std::string_view>(
-    {"connection", "content-length", "keep-alive", "proxy-authenticate", "proxy-authorization",
-     "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade"});
 
 void queue_piece(Channel& to, std::string_view piece, bool chunked) {
   if (piece.empty()) return;
@@ -39,15 +32,6 @@ std::string format_head(std::string_view first_line, const http::Headers& header
   for (const auto& [name, value] : headers) text.append(name).append(": ").append(value).append("\r\n");
   text.append("\r\n");
   return text;
-}
-
-void drop_hop_headers(http::Headers& headers) {
-  const auto listed = headers.list("Connection");
-  const std::vector<std::string> named{listed.begin(), listed.end()};
-  headers.remove_if([&](const http::Field& field) {
-    const auto is_it = [&](std::string_view name) { return http::is_same_variable(field.name, name); };
-    return std::ranges::any_of(kHopHeaders, is_it) || std::ranges::any_of(named, is_it);
-  });
 }
 
 Task<Result<>> copy_body(Clock& clock, Channel& from, http::Parser& parser, Channel& to, bool chunked,

@@ -15,9 +15,6 @@ Task<Result<bool>> read_head(Channel& from, http::Parser& parser);
 
 std::string format_head(std::string_view first_line, const http::Headers& headers);
 
-// Removes what concerns only the connection that they came on, and all framing.
-void drop_hop_headers(http::Headers& headers);
-
 // Passes each piece on as it comes, and flushes. Trailers are dropped. The fault of a malformed body is the
 // parser's, and `to` has then not seen it end.
 Task<Result<>> copy_body(Clock& clock, Channel& from, http::Parser& parser, Channel& to, bool chunked,

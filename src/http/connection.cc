@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <array>
 
-#include "http/tls.h"
+#include "base/duplex.h"
 
 namespace airlock::http {
 namespace {
@@ -181,9 +181,9 @@ void Connection::stop_sending() {
 }
 
 Task<> Connection::finish_sending() {
-  auto* const tls = dynamic_cast<TlsStream*>(stream_.get());
-  if (tls != nullptr && !std::exchange(torn_, true)) {
-    torn_ = !co_await first_of(tls->finish(), fail_on_stall<void>("send", write_stall_time_));
+  auto* const duplex = dynamic_cast<Duplex*>(stream_.get());
+  if (duplex != nullptr && !std::exchange(torn_, true)) {
+    torn_ = !co_await first_of(duplex->finish(), fail_on_stall<void>("send", write_stall_time_));
   }
   stop_sending();
 }

@@ -15,6 +15,7 @@ class Connection {
   Connection(Clock& clock, std::unique_ptr<Stream> stream, Duration stall_time, int socket = -1);
 
   Clock& clock() const { return clock_; }
+  int socket() const { return socket_; }
   Duration read_stall_time() const { return read_stall_time_; }
   void set_stall_times(Duration reading, Duration writing);
 

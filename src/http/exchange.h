@@ -3,15 +3,16 @@
 
 #include <cstdint>
 
-#include "base/task.h"
+#include "base/duplex.h"
 #include "http/events.h"
 #include "http/message.h"
 #include "http/websocket.h"
 
 namespace airlock::http {
 
-// A handler reads as much of the body as it wants, and then does one of reply, start_body, start_events and
-// upgrade. The body cannot be read after that. A reply to HEAD loses its body here: handlers need not care.
+// A handler reads as much of the body as it wants, and then does one of reply, start_body, start_events,
+// upgrade and tunnel. The body cannot be read after that, but see read_while_replying. A reply to HEAD loses
+// its body here: handlers need not care.
 //
 // The handler is cancelled when its client goes away, or shuts down its sending side, which looks the same:
 // at once from start_body or start_events on, and before that from Limits::hang_up_grace after the end of the
@@ -21,6 +22,9 @@ class Exchange {
   virtual ~Exchange() = default;
 
   virtual const Request& request() const = 0;
+
+  // The peer's IP address, or empty.
+  virtual std::string client_address() const = 0;
 
   // What Content-Length promised; 0 with no body, and nothing for a chunked one.
   virtual std::optional<uint64_t> body_length() const = 0;
@@ -32,6 +36,10 @@ class Exchange {
   // The next piece, of at most 256 KiB, valid until the next call on this exchange. Empty only at the true
   // end.
   virtual Task<Result<std::string_view>> read_piece() = 0;
+
+  // Lets one task go on with read_piece while another replies. It must then read to the end of the body, or
+  // until the reply is over: only from there on does the server watch for a hang-up.
+  virtual void read_while_replying() = 0;
 
   // Headers that go on the reply, whichever it turns out to be; a request id, say.
   virtual Headers& common_headers() = 0;
@@ -56,6 +64,10 @@ class Exchange {
   // sends heartbeats, cancels the handler when one fails, and closes it when the handler returns: with 1000,
   // or with 1011 for an error.
   virtual Task<Result<WebSocket*>> upgrade(std::string subprotocol, size_t message_limit) = 0;
+
+  // Answers 101 with `headers`, which name the protocol, and relays between the client and `other`. Fails
+  // with kInvalid, having sent nothing, unless the request is in HTTP/1.1 and its body has been read.
+  virtual Task<Result<>> tunnel(Headers headers, Duplex& other) = 0;
 };
 
 }  // namespace airlock::http

@@ -1,11 +1,16 @@
 #include "http/message.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 
 namespace airlock::http {
 namespace {
+
+constexpr auto kHopHeaders = std::to_array<std::string_view>(
+    {"connection", "content-length", "keep-alive", "proxy-authenticate", "proxy-authorization",
+     "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade"});
 
 char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
@@ -65,10 +70,23 @@ void Headers::set(std::string name, std::string value) {
   add(std::move(name), std::move(value));
 }
 
+void Headers::remove(std::string_view name) {
+  std::erase_if(fields_, [name](const Field& field) { return is_same_variable(field.name, name); });
+}
+
 std::optional<std::string_view> Request::parameter(std::string_view name) const {
   const auto found = std::ranges::find(query, name, &Field::name);
   if (found == query.end()) return std::nullopt;
   return found->value;
+}
+
+void drop_hop_headers(Headers& headers) {
+  const auto listed = headers.list("Connection");
+  const std::vector<std::string> named{listed.begin(), listed.end()};
+  headers.remove_if([&](const Field& field) {
+    const auto is_it = [&](std::string_view name) { return is_same_variable(field.name, name); };
+    return std::ranges::any_of(kHopHeaders, is_it) || std::ranges::any_of(named, is_it);
+  });
 }
 
 Result<> check_headers(const Headers& headers) {

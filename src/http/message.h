@@ -34,6 +34,8 @@ class Headers {
   void add(std::string name, std::string value);
   void set(std::string name, std::string value);  // Replaces all of that name.
 
+  void remove(std::string_view name);  // In any spelling that is_same_variable.
+
   template <typename Predicate>
   void remove_if(Predicate is_unwanted) {
     std::erase_if(fields_, is_unwanted);
@@ -50,6 +52,7 @@ class Headers {
 // A request as the server got it, without its body. Decoded text is any bytes but NUL: it may not be UTF-8.
 struct Request {
   std::string method;
+  std::string target;                 // The path and the query, as sent.
   std::string path;                   // As sent, without the query.
   std::vector<std::string> segments;  // Decoded: "/a/b%2Fc" is {"a", "b/c"}, and "/" is {""}.
   std::vector<Field> query;           // Decoded, with '+' as a space.
@@ -69,6 +72,9 @@ bool equal_ignoring_case(std::string_view a, std::string_view b);
 
 // Whether two headers' names give the same variable under CGI, which also takes '_' for '-'.
 bool is_same_variable(std::string_view a, std::string_view b);
+
+// Removes those that concern one connection, and those that Connection names.
+void drop_hop_headers(Headers& headers);
 
 // Fails for a name that is not a token, and for a value with CR, LF, NUL or another control character.
 // Every header is put through this before anything is written.

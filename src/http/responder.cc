@@ -1,8 +1,14 @@
 #include "http/responder.h"
 
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <array>
+
 #include "base/crypto.h"
 #include "base/log.h"
 #include "http/handshake.h"
+#include "http/raw_connection.h"
 #include "http/url.h"
 
 namespace airlock::http {
@@ -58,9 +64,29 @@ Task<bool> Responder::skip_unread_body() {
   co_return (co_await connection_->read_body(kWorthSkipping)).has_value() || connection_->body_done();
 }
 
+std::string Responder::client_address() const {
+  sockaddr_storage storage{};
+  auto* const address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  std::array<char, NI_MAXHOST> host{};
+  if (::getpeername(connection_->socket(), address, &size) < 0) return {};
+  ::getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
+}
+
+Result<Request> Responder::read_target(const Head& head) const {
+  const size_t mark = std::min(head.target.find('?'), head.target.size());
+  auto request = parse_target(head.target);
+  if (!request && head.target.starts_with('/') && service_.passes_on && service_.passes_on(head.headers)) {
+    request = Request{.path = head.target.substr(0, mark)};
+  }
+  if (request) request->target = request->path + head.target.substr(mark);
+  return request;
+}
+
 Task<Result<>> Responder::read_request() {
   CO_TRY(Head head, co_await connection_->read_head(Parser::Kind::kRequest, limits_.header_bytes));
-  CO_TRY(request_, parse_target(head.target));
+  CO_TRY(request_, read_target(head));
   request_.method = std::move(head.method);
   request_.headers = std::move(head.headers);
   body_length_ = head.length;
@@ -107,9 +133,12 @@ Task<> Responder::handle() {
 Task<> Responder::watch_client() {
   co_await race(wait_for_reply(), wait_until_abandoned());
   if (!replied()) co_return;
+  watches_input_ = false;
+  state_changed_.notify_all();
   while (state_ != State::kStreaming && state_ != State::kUpgraded) co_await state_changed_.wait();
   if (state_ == State::kUpgraded) co_return co_await keep_alive();
   if (request_.method == "HEAD") co_return enter(State::kComplete);
+  while (reads_while_replying_ && !done_reading_) co_await state_changed_.wait();
   if (sends_events_) co_return co_await race(connection_->wait_for_hang_up(), keep_alive());
   co_await connection_->wait_for_hang_up();
 }
@@ -142,6 +171,7 @@ void Responder::enter(State state) {
 }
 
 Task<Result<>> Responder::ask_for_body() {
+  if (replied() && reads_while_replying_) co_return Result<>{};
   if (replied()) co_return fail(Code::kInternal, "the body cannot be read once the reply has begun");
   if (!std::exchange(awaits_continue_, false)) co_return Result<>{};
   co_return co_await connection_->write("HTTP/1.1 100 Continue\r\n\r\n");
@@ -255,6 +285,22 @@ Task<Result<WebSocket*>> Responder::upgrade(std::string subprotocol, size_t mess
   connection_->set_stall_times(limits_.stream_stall_time, limits_.stream_stall_time);
   enter(State::kUpgraded);
   co_return socket_.get();
+}
+
+// The state stays kReplying, so the connection closes afterwards.
+Task<Result<>> Responder::tunnel(Headers headers, Duplex& other) {
+  if (replied()) co_return fail(Code::kInternal, "the request has been answered already");
+  if (!http_1_1_ || !connection_->body_done()) {
+    co_return fail(Code::kInvalid, "a request to upgrade is in HTTP/1.1, and has no body");
+  }
+  CO_TRY(const std::string lines, format_headers(headers));
+  enter(State::kReplying);
+  while (watches_input_) co_await state_changed_.wait();
+  CO_TRY(co_await connection_->write("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n", lines,
+                                     "\r\n"));
+  connection_->set_stall_times(limits_.stream_stall_time, limits_.stream_stall_time);
+  RawConnection client{*connection_};
+  co_return co_await relay(client, other);
 }
 
 }  // namespace airlock::http

@@ -19,9 +19,11 @@ class Responder final : public Exchange {
   Task<> refuse(int status, Error error);
 
   const Request& request() const override { return request_; }
+  std::string client_address() const override;
   std::optional<uint64_t> body_length() const override { return body_length_; }
   Task<Result<std::string>> read_body(size_t limit) override;
   Task<Result<std::string_view>> read_piece() override;
+  void read_while_replying() override { reads_while_replying_ = true; }
   Headers& common_headers() override { return common_headers_; }
   bool replied() const override { return state_ != State::kReading; }
   Task<Result<>> reply(Response response) override;
@@ -30,11 +32,13 @@ class Responder final : public Exchange {
   Task<Result<>> start_events(int status, Headers headers) override;
   Task<Result<>> send_event(Event event) override;
   Task<Result<WebSocket*>> upgrade(std::string subprotocol, size_t message_limit) override;
+  Task<Result<>> tunnel(Headers headers, Duplex& other) override;
 
  private:
   enum class State { kReading, kReplying, kStreaming, kUpgraded, kComplete };
 
   Task<Result<>> read_request();
+  Result<Request> read_target(const Head& head) const;
   Task<Result<>> ask_for_body();
   Result<std::string> begin_reply(int status, const Headers& headers, std::optional<uint64_t> length);
   Task<> handle();
@@ -61,6 +65,8 @@ class Responder final : public Exchange {
   bool reusable_ = false;
   bool awaits_continue_ = false;
   bool done_reading_ = false;  // The handler has no more use for the connection's input.
+  bool reads_while_replying_ = false;
+  bool watches_input_ = true;  // For a hang-up before the reply.
   bool sends_events_ = false;
 };
 

@@ -32,6 +32,10 @@ bool fit_segment(std::string_view pattern, std::string_view text, std::vector<Fi
 
 std::optional<std::vector<Field>> fit(std::span<const std::string> pattern,
                                       std::span<const std::string> path) {
+  if (pattern.back().ends_with("...}") && path.size() >= pattern.size()) {
+    pattern = pattern.first(pattern.size() - 1);
+    path = path.first(pattern.size());
+  }
   if (pattern.size() != path.size()) return std::nullopt;
   std::vector<Field> parameters;
   for (size_t i = 0; i < path.size(); ++i) {
@@ -65,7 +69,8 @@ Match Router::match(std::string_view method, std::span<const std::string> segmen
     if (!parameters || route.specificity < best) continue;
     if (route.specificity > best) match = {};
     best = route.specificity;
-    if (route.method == method || (method == "HEAD" && route.method == "GET" && !match.route)) {
+    if (route.method == method || route.method == kAnyMethod ||
+        (method == "HEAD" && route.method == "GET" && !match.route)) {
       match.route = i;
       match.parameters = *std::move(parameters);
     }

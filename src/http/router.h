@@ -7,6 +7,8 @@
 
 namespace airlock::http {
 
+inline constexpr std::string_view kAnyMethod = "*";
+
 struct Match {
   std::optional<size_t> route;  // Its place in the table.
   std::vector<Field> parameters;
@@ -16,6 +18,7 @@ struct Match {
 };
 
 // A segment of a pattern is `text`, `{name}`, `{name}:text` or `{name}:{verb}`; a parameter is never empty.
+// The last may be `{name...}`, which fits one segment or more, and gives no parameter.
 // The most specific pattern that fits the path is chosen first, whatever the order of the table, and the
 // method after that. So with `{id}` and `{id}:pause`, GET of "a:pause" is a 405. GET also serves HEAD.
 class Router {

@@ -29,6 +29,10 @@ struct Service {
 
   // Shapes the replies that the server makes by itself: 400, 408, 417, 431, 500 and 503. Plain text if unset.
   std::function<Response(int status, const Error&)> refuse;
+
+  // Whether a request is for another server, which alone judges its URL. It may then have no segments or
+  // query.
+  std::function<bool(const Headers&)> passes_on;
 };
 
 class Connection;

@@ -111,7 +111,9 @@ class OpenSslStream final : public TlsStream {
         co_return fail(Code::kUnavailable, "read TLS: the peer asks too much of the protocol");
       }
       if (total > 0 || status == SSL_ERROR_ZERO_RETURN) co_return total;
-      CO_TRY(co_await receive(buffer));
+      const Result<> received = co_await receive(buffer);
+      if (ended_ && (SSL_get_options(session_.get()) & SSL_OP_IGNORE_UNEXPECTED_EOF) != 0) co_return 0;
+      CO_TRY(received);
     }
   }
 
@@ -142,7 +144,8 @@ class OpenSslStream final : public TlsStream {
 
   Task<Result<>> receive(std::span<char> scratch) {
     CO_TRY(const size_t count, co_await below_->read_some(scratch));
-    if (count == 0) co_return fail(Code::kUnavailable, "the connection was cut short");
+    ended_ = count == 0;
+    if (ended_) co_return fail(Code::kUnavailable, "the connection was cut short");
     text_.incoming.append(scratch.data(), count);
     co_return Result<>{};
   }
@@ -160,6 +163,7 @@ class OpenSslStream final : public TlsStream {
   Ciphertext text_;
   Session session_;
   std::unique_ptr<Stream> below_;
+  bool ended_ = false;
 };
 
 Task<Result<std::unique_ptr<TlsStream>>> shake_hands(Session session, std::unique_ptr<Stream> below) {
@@ -256,6 +260,15 @@ Result<TlsClient> TlsClient::trusting(const std::vector<Certificate>& more_roots
 Result<TlsClient> TlsClient::pinned_to(const Certificate& pinned) {
   TlsClient client;
   TRY(client.settings_, make_client_settings({pinned}));
+  client.checks_name_ = false;
+  return client;
+}
+
+Result<TlsClient> TlsClient::unchecked() {
+  TlsClient client;
+  TRY(client.settings_, make_client_settings({}));
+  SSL_CTX_set_verify(client.settings_.get(), SSL_VERIFY_NONE, nullptr);
+  SSL_CTX_set_options(client.settings_.get(), SSL_OP_IGNORE_UNEXPECTED_EOF);
   client.checks_name_ = false;
   return client;
 }

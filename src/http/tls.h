@@ -6,16 +6,13 @@
 #include <vector>
 
 #include "base/certificate.h"
-#include "base/stream.h"
+#include "base/duplex.h"
 
 namespace airlock::http {
 
-// A stream that ends without the peer's word that it has finished was cut short, and the read fails.
-class TlsStream : public Stream {
- public:
-  // Gives the peer that word. Nothing may be written afterwards, but reads go on.
-  virtual Task<Result<>> finish() = 0;
-};
+// One that ends without the peer's word that it has finished was cut short, and the read fails. finish()
+// gives the peer that word.
+class TlsStream : public Duplex {};
 
 struct Identity {
   std::vector<Certificate> chain;  // The server's own comes first.
@@ -44,6 +41,9 @@ class TlsClient {
 
   // Accepts only a server whose certificate is `pinned` or was issued by it, whatever its name.
   static Result<TlsClient> pinned_to(const Certificate& pinned);
+
+  // Accepts any server, and an end without its word: for a link that nobody else can reach.
+  static Result<TlsClient> unchecked();
 
   // kUnauthenticated if the server is not accepted.
   Task<Result<std::unique_ptr<TlsStream>>> connect(std::unique_ptr<Stream> stream, std::string host) const;

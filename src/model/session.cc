@@ -7,8 +7,8 @@ namespace airlock {
 namespace {
 
 constexpr std::string_view kTokenPrefix = "dpt_";
-constexpr std::array<std::string_view, 3> kKindNames{"process", "terminal", "file_watch"};
-constexpr std::array<std::string_view, 3> kIdPrefixes{"proc_", "term_", "watch_"};
+constexpr std::array<std::string_view, 4> kKindNames{"process", "terminal", "file_watch", "port"};
+constexpr std::array<std::string_view, 4> kIdPrefixes{"proc_", "term_", "watch_", "port_"};
 constexpr std::array<std::string_view, 5> kStateNames{"pending", "open", "closed", "revoked", "failed"};
 
 }  // namespace
@@ -24,7 +24,7 @@ Result<SessionId> SessionId::parse(std::string_view text) {
   const size_t length = text.find('_') + 1;  // 0 if there is none.
   const auto kind = parse_enum<SessionKind>(kIdPrefixes, text.substr(0, length));
   const auto uuid = Uuid::parse(text.substr(length));
-  if (!kind || !uuid) return fail(Code::kInvalid, "must be proc_, term_ or watch_ followed by a UUID");
+  if (!kind || !uuid) return fail(Code::kInvalid, "must be proc_, term_, watch_ or port_ followed by a UUID");
   return SessionId{*kind, *uuid};
 }
 

@@ -1,4 +1,4 @@
-// A session is the right to one stream in a sandbox: a command, a terminal or a file watch.
+// A session is the right to one stream in a sandbox: a command, a terminal or a file watch; or to a port.
 #pragma once
 
 #include <optional>
@@ -11,25 +11,27 @@
 #include "model/command.h"
 #include "model/ids.h"
 #include "model/lifecycle.h"
+#include "model/port.h"
 #include "model/tenant.h"
 
 namespace airlock {
 
-enum class SessionKind { kProcess, kTerminal, kFileWatch };
+enum class SessionKind { kProcess, kTerminal, kFileWatch, kPort };
 
 constexpr Use use_of(SessionKind kind) {
-  return kind == SessionKind::kFileWatch ? Use::kAccess : Use::kCommand;
+  return kind == SessionKind::kProcess || kind == SessionKind::kTerminal ? Use::kCommand : Use::kAccess;
 }
 
 // Pending until the first attach. Closed once a reader has seen the exit; failed if it could not start.
 enum class SessionState { kPending, kOpen, kClosed, kRevoked, kFailed };
 
-// The spellings in the API and in stored data: "process", "terminal", "file_watch"; "pending" and so on.
+// The spellings in the API and in stored data: "process", "terminal", "file_watch", "port"; "pending" and so
+// on.
 std::string_view name_of(SessionKind kind);
 std::string_view name_of(SessionState state);
 std::optional<SessionState> parse_session_state(std::string_view name);
 
-// "proc_", "term_" or "watch_", and a UUID. The text is also the id of the session's process.
+// "proc_", "term_", "watch_" or "port_", and a UUID. The text is also the id of the session's process.
 struct SessionId {
   static SessionId random(SessionKind kind) { return {kind, Uuid::random()}; }
   static Result<SessionId> parse(std::string_view text);
@@ -41,7 +43,7 @@ struct SessionId {
   Uuid uuid;
 };
 
-using SessionSpec = std::variant<CommandSpec, WatchSpec>;
+using SessionSpec = std::variant<CommandSpec, WatchSpec, PortSpec>;
 
 struct Session {
   SessionId id;
@@ -51,6 +53,7 @@ struct Session {
   Time created_at;
   Time updated_at;
   Time expires_at;
+  std::optional<PortSpec> target;  // Of a kPort.
 
   bool operator==(const Session&) const = default;
 };

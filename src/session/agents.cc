@@ -26,36 +26,17 @@ class CountedStream final : public Stream {
   std::shared_ptr<void> hold_;
 };
 
-Failure not_ready(const control::Supervisor& sandbox) {
-  Failure failure = fail(Code::kUnavailable, "sandbox {} is not ready: its state is {}",
-                         sandbox.ref().id.text(), name_of(sandbox.state()));
-  failure.error().details = {{"reason", "sandbox_not_ready"}};
-  return failure;
-}
-
 }  // namespace
 
-// Nothing has been sent by the time that a dial is overtaken, so it is safe to make another.
 Task<Result<agent::Client>> Agents::connect(TenantId tenant, SandboxId sandbox, Use use) {
   CO_TRY(const auto supervisor, sandboxes_.find(tenant, sandbox));
-  CO_TRY(const Claim place, count_connection(sandbox));
-  const Time deadline = clock_.now() + kReadyLimit;
-  while (clock_.now() < deadline) {
-    std::optional<Result<Claim>> hold;
-    auto wanting = store_in(hold, supervisor->use(use));
-    co_await (supervisor->is_usable() ? std::move(wanting)
-                                      : race(std::move(wanting), clock_.sleep(deadline - clock_.now())));
-    if (!hold) break;
-    if (!*hold) co_return Failure{hold->error()};
-    const SandboxRef life = supervisor->ref();
-    auto client = co_await dial(*supervisor, place, **hold);
-    if (supervisor->is_usable() && supervisor->ref() == life) co_return client;
-  }
-  co_return not_ready(*supervisor);
+  CO_TRY(const Claim place, count_.add(sandbox));
+  co_return co_await dial_when_ready<agent::Client>(
+      *supervisor, clock_, use, [&](Claim hold) { return dial(*supervisor, place, std::move(hold)); });
 }
 
 Task<Result<agent::Client>> Agents::reconnect(control::Supervisor& sandbox, Use use) {
-  CO_TRY(Claim place, count_connection(sandbox.ref().id));
+  CO_TRY(Claim place, count_.add(sandbox.ref().id));
   Claim hold = co_await sandbox.hold(use);
   co_return co_await dial(sandbox, std::move(place), std::move(hold));
 }
@@ -64,22 +45,6 @@ Task<Result<agent::Client>> Agents::dial(control::Supervisor& sandbox, Claim pla
   CO_TRY(auto stream, co_await sandbox.dial());
   co_return agent::Client{
       std::make_unique<CountedStream>(std::move(stream), std::move(place), std::move(hold)), clock_};
-}
-
-Result<Agents::Claim> Agents::count_connection(SandboxId sandbox) {
-  if (open_in_all_ >= limits_.in_all) {
-    return fail(Code::kExhausted, "the server has {} streams and calls open already", limits_.in_all);
-  }
-  if (open_[sandbox] >= limits_.per_sandbox) {
-    return fail(Code::kExhausted, "sandbox {} has {} streams and calls open already", sandbox.text(),
-                limits_.per_sandbox);
-  }
-  ++open_in_all_;
-  ++open_[sandbox];
-  return Claim{nullptr, [this, sandbox](void*) {
-                 --open_in_all_;
-                 if (--open_[sandbox] == 0) open_.erase(sandbox);
-               }};
 }
 
 Task<Result<Page<agent::ProcessInfo>>> Agents::list_processes(TenantId tenant, SandboxId sandbox,

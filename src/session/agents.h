@@ -7,29 +7,23 @@
 // For as long as a connection is open, its sandbox is in use.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 
 #include "agent/client.h"
 #include "control/sandboxes.h"
+#include "session/connections.h"
 
 namespace airlock::session {
 
-inline constexpr Duration kReadyLimit = 150s;
-
-// Connections to agents that may be open at once; one more is kExhausted. A call or a stream takes one, and a
-// stream with input up to three.
-struct ConnectionLimits {
-  size_t per_sandbox = 512;
-  size_t in_all = 8192;
-};
+// A call or a stream takes one connection, and a stream with input up to three.
+inline constexpr ConnectionLimits kAgentLimits{.per_sandbox = 512, .in_all = 8192};
 
 // Must outlive the clients that it gives, and their streams.
 class Agents {
  public:
   Agents(control::Sandboxes& sandboxes, Clock& clock, ConnectionLimits limits)
-      : sandboxes_{sandboxes}, clock_{clock}, limits_{limits} {}
+      : sandboxes_{sandboxes}, clock_{clock}, count_{"streams and calls", limits} {}
 
   // A new connection, to the VM that the sandbox has when this returns.
   Task<Result<agent::Client>> connect(TenantId tenant, SandboxId sandbox, Use use = Use::kAccess);
@@ -46,16 +40,11 @@ class Agents {
   Task<Result<>> kill(TenantId tenant, SandboxId sandbox, std::string process);
 
  private:
-  using Claim = std::shared_ptr<void>;
-
-  Result<Claim> count_connection(SandboxId sandbox);
   Task<Result<agent::Client>> dial(control::Supervisor& sandbox, Claim place, Claim hold);
 
   control::Sandboxes& sandboxes_;
   Clock& clock_;
-  ConnectionLimits limits_;
-  std::map<SandboxId, size_t> open_;
-  size_t open_in_all_ = 0;
+  ConnectionCount count_;
 };
 
 }  // namespace airlock::session

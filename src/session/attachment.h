@@ -41,11 +41,17 @@ struct Rewound {
   uint64_t position = 0;
 };
 
+// A port's service will send no more, but may still read.
+struct OutputEnded {};
+
+// Both directions of a connection to a port have ended.
+struct Disconnected {};
+
 // A process gives NotStarted alone; or Started, any number of Output and Gap, and Exit. A file watch gives
 // FileChanged and Gap (whose position means nothing), without end. Either may be interrupted by the last
-// three.
+// three. A port gives any number of Output, OutputEnded and Disconnected, and outlasts no pause or suspend.
 using Event = std::variant<Started, NotStarted, agent::Output, agent::Gap, agent::Exit, FileChanged,
-                           Reconnecting, Reconnected, Rewound>;
+                           OutputEnded, Disconnected, Reconnecting, Reconnected, Rewound>;
 
 // Dropping it detaches, and the process goes on. No call may be under way then.
 //
@@ -59,8 +65,8 @@ class Attachment {
   // Of the sandbox.
   virtual uint64_t generation() const = 0;
 
-  // Waits for as long as nothing happens, and loses nothing if it is cancelled. An error, NotStarted and Exit
-  // each end the stream.
+  // Waits for as long as nothing happens, and loses nothing if it is cancelled. An error, NotStarted, Exit
+  // and Disconnected each end the stream.
   virtual Task<Result<Event>> next() = 0;
 
   // These may run beside next() and beside each other, and their errors do not end the stream. A file watch

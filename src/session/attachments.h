@@ -6,6 +6,7 @@
 
 #include "session/agents.h"
 #include "session/attachment.h"
+#include "session/ports.h"
 #include "session/tether.h"
 
 namespace airlock::session {
@@ -18,6 +19,8 @@ std::unique_ptr<Attachment> attach_to_failed_start(std::shared_ptr<Tether> tethe
 
 std::unique_ptr<Attachment> attach_to_watch(std::shared_ptr<Tether> tether, Agents& agents, Epoch since,
                                             WatchSpec spec, agent::FileWatch watch, bool resuming);
+
+std::unique_ptr<Attachment> attach_to_port(Visit visit);
 
 // What those streams are opened with.
 Task<Result<agent::ProcessStream>> join_process(agent::Client& client, SessionId id, uint64_t position);

@@ -13,10 +13,11 @@ constexpr int kMostAttachAttempts = 3;
 // Applies the defaults of `kind`, and checks the result.
 Result<> complete(SessionKind kind, SessionSpec& spec) {
   auto* command = std::get_if<CommandSpec>(&spec);
-  if ((command == nullptr) != (kind == SessionKind::kFileWatch)) {
+  if (std::holds_alternative<WatchSpec>(spec) != (kind == SessionKind::kFileWatch) ||
+      std::holds_alternative<PortSpec>(spec) != (kind == SessionKind::kPort)) {
     return fail(Code::kInternal, "the wrong kind of spec for a {} session", name_of(kind));
   }
-  if (command == nullptr) return validate(std::get<WatchSpec>(spec));
+  if (command == nullptr) return std::visit([](const auto& other) { return validate(other); }, spec);
   if (kind == SessionKind::kTerminal) {
     if (command->argv.empty()) command->argv = {"/bin/sh"};
     command->pty = command->pty.value_or(PtySize{});
@@ -51,13 +52,15 @@ Task<> record(SessionId id, Task<Result<>> change) {
 
 }  // namespace
 
-Sessions::Sessions(const Executor& executor, control::Control& control, Clock& clock, ConnectionLimits limits)
+Sessions::Sessions(const Executor& executor, control::Control& control, Clock& clock, ConnectionLimits limits,
+                   ConnectionLimits port_limits)
     : sandboxes_{control.sandboxes()},
       records_{control.session_records()},
       clock_{clock},
       access_{sandboxes_},
       meter_{executor, sandboxes_, clock},
       agents_{sandboxes_, clock, limits},
+      ports_{clock, port_limits},
       background_{executor},
       replays_{background_, clock} {}
 
@@ -123,6 +126,12 @@ Task<Sessions::Attached> Sessions::attach(Session session, AttachOptions options
   if (session.id.kind == SessionKind::kTerminal && !options.interactive) {
     co_return fail(Code::kInvalid, "a terminal session needs a WebSocket");
   }
+  if (session.target) {
+    if (!options.interactive) co_return fail(Code::kInvalid, "a port session has no events");
+    CO_TRY(Pass pass, co_await pass_for(std::move(session), PortProtocol::kTcp));
+    CO_TRY(Visit visit, co_await ports_.visit(std::move(pass)));
+    co_return attach_to_port(std::move(visit));
+  }
   CO_TRY(const auto tether, tether_for(session));
   // A second start never makes a second process, so an attach that a suspend has cut off can be made again.
   for (int attempt = 1;; ++attempt) {
@@ -134,6 +143,18 @@ Task<Sessions::Attached> Sessions::attach(Session session, AttachOptions options
     if (attached || attempt == kMostAttachAttempts || !tether->is_interruption(attached.error(), since))
       co_return attached;
   }
+}
+
+Task<Result<Pass>> Sessions::pass_for(Session session, PortProtocol protocol) {
+  if (!session.target || session.target->protocol != protocol) {
+    co_return fail(Code::kInvalid, "this route takes only a port session for {}", name_of(protocol));
+  }
+  CO_TRY(auto tether, tether_for(session));
+  CO_TRY(co_await records_.open(session, /*interactive=*/true));
+  co_return Pass{.sandbox = tether->sandbox().shared_from_this(),
+                 .port = session.target->port,
+                 .needs = Visibility::kClosed,
+                 .tether = std::move(tether)};
 }
 
 Result<std::shared_ptr<Tether>> Sessions::tether_for(const Session& session) {

@@ -1,5 +1,5 @@
-// Commands, terminals and file watches. Every call checks its input, and treats another tenant's sandbox or
-// session as a missing one.
+// Commands, terminals, file watches and ports. Every call checks its input, and treats another tenant's
+// sandbox or session as a missing one.
 #pragma once
 
 #include <map>
@@ -12,6 +12,7 @@
 #include "session/agents.h"
 #include "session/attachment.h"
 #include "session/meter.h"
+#include "session/ports.h"
 #include "session/replays.h"
 
 namespace airlock::session {
@@ -32,7 +33,8 @@ struct AttachOptions {
 // Must outlive its attachments.
 class Sessions {
  public:
-  Sessions(const Executor& executor, control::Control& control, Clock& clock, ConnectionLimits limits = {});
+  Sessions(const Executor& executor, control::Control& control, Clock& clock,
+           ConnectionLimits limits = kAgentLimits, ConnectionLimits port_limits = kPortLimits);
 
   // Ends background work. Call it once no request is under way, and before Control::shut_down.
   Task<> shut_down();
@@ -40,13 +42,14 @@ class Sessions {
   Access& access() { return access_; }
   Meter& meter() { return meter_; }
   Agents& agents() { return agents_; }
+  Ports& ports() { return ports_; }
   Replays& replays() { return replays_; }
 
   // Starts nothing: the first attach does. Begins to wake a sandbox that sleeps, and fails as Agents does if
-  // it may not. kFileWatch takes a WatchSpec, the others a CommandSpec; a terminal's defaults are /bin/sh
-  // (for an empty argv) and 80 by 24. A replay gives the same session with a new token, or session_ended.
-  // kExhausted past control::kMostPendingSessions. Past control::kMostOpenSessions, the oldest that have
-  // neither a running process nor a reader are erased.
+  // it may not. kFileWatch takes a WatchSpec, kPort a PortSpec, and the others a CommandSpec; a terminal's
+  // defaults are /bin/sh (for an empty argv) and 80 by 24. A replay gives the same session with a new token,
+  // or session_ended. kExhausted past control::kMostPendingSessions. Past control::kMostOpenSessions, the
+  // oldest that have neither a running process nor a reader are erased.
   Task<Result<SessionGrant>> create(TenantId tenant, SandboxId sandbox, SessionKind kind, SessionSpec spec,
                                     std::optional<Idempotency> idempotency);
 
@@ -67,8 +70,13 @@ class Sessions {
   // For a session from authenticate() or create(). Starts its process if no attach has yet, and never a
   // second one; a start that has begun goes on if the caller is cancelled. Any number of readers may attach.
   // A start that the guest had no room for, or did not answer, leaves the session pending for another attach.
-  // Waits and fails as Agents does; kNotFound also once the guest no longer has the process.
+  // Waits and fails as Agents does; kNotFound also once the guest no longer has the process. Each attach to a
+  // port session for tcp is a new connection.
   Task<Result<std::unique_ptr<Attachment>>> attach(Session session, AttachOptions options);
+
+  // For a session from authenticate(): the right to its port, open or not. kInvalid unless it is a port
+  // session for `protocol`.
+  Task<Result<Pass>> pass_for(Session session, PortProtocol protocol);
 
  private:
   using Attached = Result<std::unique_ptr<Attachment>>;
@@ -88,6 +96,7 @@ class Sessions {
   Access access_;
   Meter meter_;
   Agents agents_;
+  Ports ports_;
   std::map<SessionId, std::weak_ptr<Tether>> tethers_;
   TaskGroup background_;
   Replays replays_;

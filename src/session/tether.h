@@ -30,6 +30,7 @@ class Tether {
   Task<Mutex::Lock> take_turn() { return turns_.lock(); }
 
   void revoke();
+  Task<> wait_until_revoked();
 
   // Fails once the session is revoked, or the sandbox is losing its processes.
   Result<> check() const;
@@ -61,7 +62,6 @@ class Tether {
   }
 
  private:
-  Task<> wait_until_revoked();
   Task<> wait_for_the_cause(Epoch since);
 
   Session session_;

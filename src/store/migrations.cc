@@ -229,6 +229,8 @@ ALTER TABLE sandboxes ADD COLUMN expiry    BLOB;
 ALTER TABLE sandboxes ADD COLUMN retention BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE sandboxes ADD COLUMN ingress   BLOB;
 ALTER TABLE sandboxes ADD COLUMN woken_at  BIGINT;
+ALTER TABLE sessions  ADD COLUMN port     BIGINT;
+ALTER TABLE sessions  ADD COLUMN protocol TEXT;
 ALTER TABLE secrets   ADD COLUMN metadata  BLOB;
 CREATE INDEX operations_by_sandbox ON operations (tenant, sandbox_id, completed_at);
 CREATE INDEX snapshots_by_label ON snapshots (tenant, label) WHERE label IS NOT NULL;

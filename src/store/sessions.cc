@@ -1,12 +1,15 @@
 #include "store/sessions.h"
 
+#include <algorithm>
+
 #include "store/columns.h"
 
 namespace airlock::store {
 namespace {
 
 constexpr std::string_view kList = "sessions";
-constexpr std::string_view kColumns = "tenant, id, sandbox_id, state, created_at, updated_at, expires_at";
+constexpr std::string_view kColumns =
+    "tenant, id, sandbox_id, state, created_at, updated_at, expires_at, port, protocol";
 
 Result<Session> read_session(const Row& row) {
   Session session{.tenant = {row[0].text()},
@@ -16,6 +19,10 @@ Result<Session> read_session(const Row& row) {
   TRY(session.id, decode(row[1], SessionId::parse));
   TRY(session.sandbox, decode(row[2], SandboxId::parse));
   TRY(session.state, decode(row[3], parse_session_state));
+  if (!row[7].is_null()) {
+    session.target = {.port = static_cast<uint16_t>(row[7].integer())};
+    TRY(session.target->protocol, decode(row[8], parse_port_protocol));
+  }
   return session;
 }
 
@@ -62,14 +69,23 @@ WatchSpec read_watch(const Row& row) {
 }  // namespace
 
 Result<> insert_session(Database& db, const Session& session, const SessionSpec& spec) {
-  Parameters values{session.tenant.name, session.id.text(),  session.sandbox.text(), name_of(session.state),
-                    session.created_at,  session.updated_at, session.expires_at};
-  const auto* command = std::get_if<CommandSpec>(&spec);
-  for (Value& value : command ? write_command(*command) : write_watch(std::get<WatchSpec>(spec))) {
-    values.push_back(std::move(value));
-  }
-  TRY(db.execute(fmt::format("INSERT INTO sessions ({}, {}) VALUES ({})", kColumns,
-                             command ? kCommandColumns : kWatchColumns, marks(values.size())),
+  Parameters values{session.tenant.name,
+                    session.id.text(),
+                    session.sandbox.text(),
+                    name_of(session.state),
+                    session.created_at,
+                    session.updated_at,
+                    session.expires_at,
+                    session.target ? int64_t{session.target->port} : Value{},
+                    session.target ? name_of(session.target->protocol) : Value{}};
+  std::string columns{kColumns};
+  const auto add = [&](std::string_view names, Row row) {
+    columns.append(", ").append(names);
+    std::ranges::move(row, std::back_inserter(values));
+  };
+  if (const auto* command = std::get_if<CommandSpec>(&spec)) add(kCommandColumns, write_command(*command));
+  if (const auto* watch = std::get_if<WatchSpec>(&spec)) add(kWatchColumns, write_watch(*watch));
+  TRY(db.execute(fmt::format("INSERT INTO sessions ({}) VALUES ({})", columns, marks(values.size())),
                  values));
   return {};
 }
@@ -140,6 +156,7 @@ Result<bool> note_start(Database& db, const Session& session) {
 }
 
 Result<SessionSpec> get_session_spec(Database& db, const Session& session) {
+  if (session.target) return *session.target;
   if (session.id.kind == SessionKind::kFileWatch) {
     TRY(const Row row, select_from(db, session, kWatchColumns));
     return read_watch(row);

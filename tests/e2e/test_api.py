@@ -253,7 +253,7 @@ def test_a_refused_create_names_its_field_and_makes_nothing(api, field, value):
 
 
 def test_what_is_not_supported_says_so(api, sandbox):
-    for route in (":disable_snapshots", "/ports/80/open"):
+    for route in (":disable_snapshots", "/protocol-sessions"):
         assert refusal(api.post(sandbox.path + route)) == (
             400,
             "invalid_request",

@@ -40,9 +40,9 @@ http::Response sandbox_not_found(std::string_view sandbox) {
   return json_response(502, error_json(502, "The sandbox was not found").add("sandboxId", sandbox));
 }
 
-http::Response port_not_open(std::string_view sandbox, uint16_t port) {
+http::Response port_not_open(std::string_view sandbox, uint16_t port, std::string_view detail) {
   Json body = error_json(502, "The sandbox is running but port is not open");
-  return json_response(502, body.add("sandboxId", sandbox).add("port", port));
+  return json_response(502, body.add("sandboxId", sandbox).add("port", port).add("detail", detail));
 }
 
 }  // namespace airlock::api::e2b

@@ -7,6 +7,7 @@
 
 #include "api/replies.h"
 #include "model/environment.h"
+#include "model/port.h"
 #include "model/sandbox.h"
 
 namespace airlock::control {
@@ -17,9 +18,6 @@ namespace airlock::api::e2b {
 
 // Clients turn their features on by it.
 inline constexpr std::string_view kEnvdVersion = "0.6.13";
-
-inline constexpr uint16_t kEnvdPort = 49983;
-inline constexpr uint16_t kInterpreterPort = 49999;
 
 // 32 hex digits, which fit in a host name.
 std::string spell(SandboxId id);
@@ -41,6 +39,6 @@ http::Response error_response(int status, std::string_view message);
 
 // The two 502s of a sandbox's ports. `sandbox` is as the client spelled it.
 http::Response sandbox_not_found(std::string_view sandbox);
-http::Response port_not_open(std::string_view sandbox, uint16_t port);
+http::Response port_not_open(std::string_view sandbox, uint16_t port, std::string_view detail);
 
 }  // namespace airlock::api::e2b

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "api/budget.h"
+#include "api/ingress/forwarder.h"
 #include "api/json.h"
 #include "api/native/limits.h"
 #include "api/native/routes.h"
@@ -32,6 +33,7 @@ struct Services {
 
   control::Control& control;
   session::Sessions& sessions;
+  ingress::Forwarder& forwarder;
   Clock& clock;
   Workers& workers;
   Json openapi;

@@ -59,7 +59,7 @@ Task<Result<>> check_attach_token(Call& call) {
 
 Task<Result<>> authenticate(Call& call) {
   if (call.route.credential == Credential::kNone) co_return Result<>{};
-  CO_TRY(refuse_credential_in_query(call.exchange.request()));
+  if (!call.route.forwards) CO_TRY(refuse_credential_in_query(call.exchange.request()));
   if (call.route.credential != Credential::kApiKey) co_return co_await check_attach_token(call);
   CO_TRY(call.tenant, co_await check_api_key(call.services.control, call.headers()));
   co_return Result<>{};
@@ -81,7 +81,7 @@ const Parameter* find_parameter(const Route& route, std::string_view name) {
 
 // A misspelt filter must not pass for no filter, so a query parameter that is not known is refused.
 Result<> check_query(const Route& route, const http::Request& request) {
-  if (route.credential == Credential::kNone) return {};
+  if (route.credential == Credential::kNone || route.forwards) return {};
   for (const auto& [name, value] : request.query) {
     const Parameter* parameter = find_parameter(route, name);
     if (parameter == nullptr || parameter->in != Parameter::In::kQuery) {
@@ -177,10 +177,12 @@ Task<Result<>> read_idempotency(Call& call, std::string_view key) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(control::Control& control, session::Sessions& sessions, Clock& clock, Workers& workers)
+Dispatcher::Dispatcher(control::Control& control, session::Sessions& sessions, ingress::Forwarder& forwarder,
+                       Clock& clock, Workers& workers)
     : routes_{make_routes()},
       services_{.control = control,
                 .sessions = sessions,
+                .forwarder = forwarder,
                 .clock = clock,
                 .workers = workers,
                 .openapi = openapi_document(routes_, Coverage::kAll),
@@ -204,8 +206,9 @@ Task<Result<>> Dispatcher::handle(http::Exchange& exchange) {
   const Plane plane = plane_of(segments);
   http::Match match = router_.match(request.method, segments);
   // An attach starts a process, which a HEAD must not.
-  if (plane == Plane::kData && (match.route ? request.method != "GET" : !match.allow.empty()))
-    match = {.allow = "GET"};
+  const bool is_attach =
+      plane == Plane::kData && (match.route ? !routes_[*match.route].forwards : !match.allow.empty());
+  if (is_attach && request.method != "GET") match = {.allow = "GET"};
 
   const Result<> outcome = co_await (match.route ? serve(exchange, routes_[*match.route], match)
                                                  : explain_miss(request, segments, match.allow));

@@ -9,7 +9,8 @@ namespace airlock::api::native {
 
 class Dispatcher {
  public:
-  Dispatcher(control::Control& control, session::Sessions& sessions, Clock& clock, Workers& workers);
+  Dispatcher(control::Control& control, session::Sessions& sessions, ingress::Forwarder& forwarder,
+             Clock& clock, Workers& workers);
 
   Task<Result<>> handle(http::Exchange& exchange);
   void end_streams();

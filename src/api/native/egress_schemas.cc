@@ -8,7 +8,6 @@ namespace {
 using namespace shape;  // NOLINT(google-build-using-namespace): this file is written in that vocabulary.
 
 Schema uuid() { return string().matching("^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"); }
-Schema port() { return integer(1, 65535); }
 Schema methods() { return array(string(), 0, egress::kMostMethods); }
 
 Schema with_target(std::vector<Property> own) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/id.h"
+#include "model/port.h"
 
 namespace airlock::api::native {
 namespace {
@@ -50,6 +51,7 @@ Spelling spell(const Error& error) {
       return {503, "capacity_unavailable", "service_unavailable"};
     case Code::kUnavailable:
     case Code::kTimeout:
+      if (reason == kNoProperReply) return {error.code == Code::kTimeout ? 504 : 502, "bad_gateway"};
       return {503, "service_unavailable",
               reason == "sandbox_not_ready" ? "not_ready" : "service_unavailable"};
     case Code::kInternal:

@@ -18,6 +18,7 @@ class Feed {
   // Sends every frame from `attached` on, but for `closed`, whose reason it gives. Fails only if `send` does.
   Task<Result<std::string_view>> run(Send send);
 
+  SessionKind kind() const { return narrator_.kind(); }
   session::Attachment& attachment() { return *attachment_; }
 
  private:

@@ -68,7 +68,9 @@ Frame error_frame(std::string_view code, const Error& error) {
 Frame closed_frame(std::string_view reason) { return {"closed", {{"reason", reason}}}; }
 
 std::optional<Frame> Narrator::tell(const Result<session::Event>& event) {
-  if (event) return std::visit([this](const auto& held) { return this->frame_for(held); }, *event);
+  if (event)
+    return std::visit([this](const auto& held) -> std::optional<Frame> { return this->frame_for(held); },
+                      *event);
   if (detail_of(event.error(), "reason") == "session_ended") {
     ending_ = "revoked";
     return std::nullopt;
@@ -118,6 +120,13 @@ Frame Narrator::frame_for(const session::FileChanged& change) {
   return {"file_event",
           {{"seq", change.seq}, {"path", change.path}, {"kind", kind_name(change.kind)}},
           change.seq};
+}
+
+Frame Narrator::frame_for(const session::OutputEnded&) { return {"stdout_closed", {}}; }
+
+std::optional<Frame> Narrator::frame_for(const session::Disconnected&) {
+  ending_ = "backend_closed";
+  return std::nullopt;
 }
 
 Frame Narrator::frame_for(const session::Reconnecting& lost) {

@@ -30,8 +30,10 @@ class Narrator {
   Narrator(SessionId session, bool resumed, std::string node_id)
       : session_{session}, resumed_{resumed}, node_id_{std::move(node_id)} {}
 
-  // Nothing for the end of a revoked session, which the `closed` frame tells.
+  // Nothing for the end of a revoked session or of a connection, which the `closed` frame tells.
   std::optional<Frame> tell(const Result<session::Event>& event);
+
+  SessionKind kind() const { return session_.kind; }
 
   // The reason for the `closed` frame, once the stream is over.
   std::optional<std::string_view> ending() const { return ending_; }
@@ -43,6 +45,8 @@ class Narrator {
   Frame frame_for(const agent::Gap& gap);
   Frame frame_for(const agent::Exit& exit);
   static Frame frame_for(const session::FileChanged& change);
+  static Frame frame_for(const session::OutputEnded& ended);
+  std::optional<Frame> frame_for(const session::Disconnected& gone);
   static Frame frame_for(const session::Reconnecting& lost);
   Frame frame_for(const session::Reconnected& back) const;
   static Frame frame_for(const session::Rewound& rewound);

@@ -60,6 +60,7 @@ Task<Result<>> create_command(Call& call);
 Task<Result<>> create_process_session(Call& call);
 Task<Result<>> create_terminal_session(Call& call);
 Task<Result<>> create_watch_session(Call& call);
+Task<Result<>> create_port_session(Call& call);
 Task<Result<>> list_sessions(Call& call);
 Task<Result<>> get_session(Call& call);
 Task<Result<>> revoke_session(Call& call);
@@ -69,6 +70,12 @@ Task<Result<>> list_processes(Call& call);
 Task<Result<>> get_process(Call& call);
 Task<Result<>> signal_process(Call& call);
 Task<Result<>> kill_process(Call& call);
+
+// port_handlers.cc
+Task<Result<>> list_ports(Call& call);
+Task<Result<>> open_port(Call& call);
+Task<Result<>> close_port(Call& call);
+Task<Result<>> forward_to_port(Call& call);
 
 // socket_handler.cc
 Task<Result<>> attach_socket(Call& call);

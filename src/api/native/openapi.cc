@@ -1,10 +1,8 @@
 #include "api/native/openapi.h"
 
-#include <algorithm>
-#include <cctype>
-
 #include "api/native/schemas.h"
 #include "base/text.h"
+#include "model/egress/ascii.h"
 
 namespace airlock::api::native {
 namespace {
@@ -21,6 +19,8 @@ Schema path_parameter(std::string_view name) {
   if (name == "operation_id") return schemas::operation_id();
   if (name == "snapshot_id") return schemas::snapshot_id();
   if (name == "session_id") return schemas::session_id();
+  if (name == "port") return schemas::port();
+  if (name == "path") return shape::string().described("The rest of the path, slashes included.");
   return shape::string(1, name == "process_id" ? 128 : 255);
 }
 
@@ -34,7 +34,7 @@ Json parameters_of(const Route& route, Components& components) {
   };
   for (const std::string_view segment : split(route.path, '/')) {
     if (!segment.starts_with('{')) continue;
-    const std::string_view name = segment.substr(1, segment.find('}') - 1);
+    const std::string_view name = segment.substr(1, segment.find_first_of(".}") - 1);
     add(name, "path", true, path_parameter(name));
   }
   for (const Parameter& parameter : route.parameters) {
@@ -73,8 +73,8 @@ Json security_of(const Route& route) {
   return Json::array({Json::object({{takes_attach_token(route) ? "attachToken" : "apiKey", Json::array()}})});
 }
 
-Json operation_of(const Route& route, Components& components) {
-  Json operation = Json::object({{"operationId", route.operation_id},
+Json operation_of(const Route& route, std::string_view id, Components& components) {
+  Json operation = Json::object({{"operationId", id},
                                  {"summary", route.summary},
                                  {"security", security_of(route)},
                                  {"parameters", parameters_of(route, components)},
@@ -93,7 +93,23 @@ Json bearer_scheme(std::string_view description) {
   return Json::object({{"type", "http"}, {"scheme", "bearer"}, {"description", description}});
 }
 
-Json object_of(const std::map<std::string_view, Json>& members) {
+// OpenAPI has no way to say "any method", nor "the rest of the path".
+void add_route(const Route& route, std::map<std::string, Json>& paths, Components& components) {
+  std::string path{route.path};
+  if (path.ends_with("...}")) path.erase(path.size() - 4, 3);
+  Json& item = paths.try_emplace(path, Json::object()).first->second;
+  if (route.method != http::kAnyMethod) {
+    item.add(egress::lowered(route.method), operation_of(route, route.operation_id, components));
+    return;
+  }
+  for (const std::string_view method : {"Get", "Head", "Post", "Put", "Patch", "Delete", "Options"}) {
+    item.add(egress::lowered(method),
+             operation_of(route, fmt::format("{}{}", route.operation_id, method), components));
+  }
+}
+
+template <typename Key>
+Json object_of(const std::map<Key, Json>& members) {
   Json object = Json::object();
   for (const auto& [key, value] : members) object.add(key, value);
   return object;
@@ -103,12 +119,9 @@ Json object_of(const std::map<std::string_view, Json>& members) {
 
 Json openapi_document(std::span<const Route> routes, Coverage coverage) {
   Components components;
-  std::map<std::string_view, Json> paths;
+  std::map<std::string, Json> paths;
   for (const Route& route : routes) {
-    if (coverage == Coverage::kFrozenOnly && !route.frozen) continue;
-    std::string method{route.method};
-    std::ranges::transform(method, method.begin(), [](char c) { return static_cast<char>(std::tolower(c)); });
-    paths.try_emplace(route.path, Json::object()).first->second.add(method, operation_of(route, components));
+    if (coverage == Coverage::kAll || route.frozen) add_route(route, paths, components);
   }
   const Json schemes = Json::object({{"apiKey", bearer_scheme("An API key, as `airlock env` prints it.")},
                                      {"attachToken", bearer_scheme("A session's `attach.token`.")}});

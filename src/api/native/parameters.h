@@ -7,6 +7,11 @@
 
 namespace airlock::api::native {
 
+inline Parameter key() {
+  const Schema schema = shape::string(1, 1024).matching(R"(^[\t -~]+$)");
+  return {kIdempotencyKey, schema.described("Makes the request safe to send again."), Parameter::In::kHeader};
+}
+
 inline Parameter last_event_id() {
   const Schema schema = shape::integer(0, std::numeric_limits<int64_t>::max());
   return {kLastEventId, schema.described("Continue just after this event."), Parameter::In::kHeader};

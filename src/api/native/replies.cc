@@ -68,13 +68,16 @@ Json result_json(const Operation& operation) {
 
 Json attach_json(const SessionGrant& grant) {
   const std::string base = "/v1/sessions/" + grant.session.id.text();
-  const bool has_events = grant.session.id.kind != SessionKind::kTerminal;
-  return Json::object(
-      {{"url", base + "/attach"},
-       {"events_url", has_events ? base + "/events" : Json{}},
-       {"token", grant.token},
-       {"expires_at", format_time(grant.token_expires_at)},
-       {"token_transport", Json::array({"authorization_header", "sec_websocket_protocol", "first_frame"})}});
+  const std::optional<PortSpec>& target = grant.session.target;
+  const bool has_events = grant.session.id.kind != SessionKind::kTerminal && !target;
+  const bool is_proxy = target && target->protocol == PortProtocol::kHttp;
+  Json transports = Json::array({"authorization_header", "sec_websocket_protocol"});
+  if (!is_proxy) transports.push("first_frame");
+  return Json::object({{"url", base + (is_proxy ? "/proxy" : "/attach")},
+                       {"events_url", has_events ? base + "/events" : Json{}},
+                       {"token", grant.token},
+                       {"expires_at", format_time(grant.token_expires_at)},
+                       {"token_transport", transports}});
 }
 
 // SPACE counts the times that a session's route moved to another backend. Here it never moves.
@@ -86,8 +89,8 @@ Json session_json_with(const Session& session, const Json& attach) {
                        {"reconnect_count", 0},
                        {"last_reconnect_reason", {}},
                        {"scopes", Json::array({fmt::format("{}:connect", name_of(session.id.kind))})},
-                       {"target_port", {}},
-                       {"target_protocol", {}},
+                       {"target_port", session.target ? session.target->port : Json{}},
+                       {"target_protocol", session.target ? name_of(session.target->protocol) : Json{}},
                        {"target_path", {}},
                        {"attach", attach},
                        {"created_at", format_time(session.created_at)},

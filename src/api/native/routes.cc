@@ -10,11 +10,6 @@ namespace {
 
 using enum Credential;
 
-Parameter key() {
-  const Schema schema = shape::string(1, 1024).matching(R"(^[\t -~]+$)");
-  return {kIdempotencyKey, schema.described("Makes the request safe to send again."), Parameter::In::kHeader};
-}
-
 Parameter wait() {
   return {"wait", shape::integer(0, kLongestOperationWait.count())
                       .described("Seconds to wait for the operation to end.")};
@@ -462,7 +457,7 @@ std::vector<Route> file_routes() {
 std::vector<Route> make_routes() {
   std::vector<Route> all;
   for (const auto group : {server_routes, sandbox_routes, lifecycle_routes, snapshot_routes, session_routes,
-                           process_routes, file_routes, egress_routes}) {
+                           process_routes, file_routes, port_routes, egress_routes}) {
     for (Route& route : group()) all.push_back(std::move(route));
   }
   return all;

@@ -8,6 +8,7 @@
 #include "api/native/limits.h"
 #include "api/native/schema.h"
 #include "base/task.h"
+#include "http/router.h"
 
 namespace airlock::api::native {
 
@@ -54,6 +55,7 @@ struct Route {
   std::vector<Parameter> parameters;  // A query parameter that is not here is refused.
   std::optional<JsonBody> body;
   bool raw_body = false;
+  bool forwards = false;  // Its query, its body and its reply are a guest's affair.
   int status = 200;
   std::optional<int> other_status;  // Of success too, with the same reply.
   std::optional<Schema> reply;
@@ -62,7 +64,8 @@ struct Route {
 
 std::vector<Route> make_routes();
 
-// The part of the table that is in egress_routes.cc.
+// The parts of the table that have files of their own.
+std::vector<Route> port_routes();
 std::vector<Route> egress_routes();
 
 }  // namespace airlock::api::native

@@ -73,7 +73,7 @@ Schema attach() {
 Schema sandbox_id() { return string().matching("^sbx_" AIRLOCK_UUID_PATTERN "$"); }
 Schema operation_id() { return string().matching("^op_" AIRLOCK_UUID_PATTERN "$"); }
 Schema snapshot_id() { return string().matching("^snap_" AIRLOCK_UUID_PATTERN "$"); }
-Schema session_id() { return string().matching("^(proc|term|watch)_" AIRLOCK_UUID_PATTERN "$"); }
+Schema session_id() { return string().matching("^(proc|term|watch|port)_" AIRLOCK_UUID_PATTERN "$"); }
 #undef AIRLOCK_UUID_PATTERN
 
 Schema duration() {
@@ -81,6 +81,7 @@ Schema duration() {
 }
 
 Schema path() { return string(1, 4095).described("A relative path starts at the user's home."); }
+Schema port() { return integer(1, 65535); }
 Schema user() { return string(1, 64).described("A name or a uid in the sandbox; by default, `user`."); }
 Schema base64() { return string().matching("^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"); }
 Schema signal_number() { return integer(1, 64); }
@@ -334,7 +335,7 @@ Schema command() {
 Schema session() {
   return object({{"id", session_id()},
                  {"sandbox_id", sandbox_id()},
-                 {"kind", one_of({"process", "terminal", "file_watch"})},
+                 {"kind", one_of({"process", "terminal", "file_watch", "port"})},
                  {"state", session_state()},
                  {"reconnect_count", integer()},
                  {"last_reconnect_reason", string().or_null()},

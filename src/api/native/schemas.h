@@ -12,6 +12,7 @@ Schema snapshot_id();
 Schema session_id();
 Schema duration();
 Schema path();
+Schema port();
 Schema user();
 Schema base64();
 Schema signal_number();

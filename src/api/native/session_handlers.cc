@@ -68,6 +68,12 @@ Task<Result<>> create_watch_session(Call& call) {
   return create_session(call, SessionKind::kFileWatch, read_watch_spec(call.body()));
 }
 
+Task<Result<>> create_port_session(Call& call) {
+  const PortSpec spec{.port = static_cast<uint16_t>(*call.body()["port"].integer()),
+                      .protocol = *parse_port_protocol(call.body()["protocol"].text())};
+  return create_session(call, SessionKind::kPort, spec);
+}
+
 Task<Result<>> list_sessions(Call& call) {
   CO_TRY(const auto page, co_await sessions(call).list(call.tenant, call.sandbox, call.page()));
   co_return co_await call.reply(page_json(page, session_json));

@@ -184,6 +184,8 @@ class Conversation {
   // A process may stop taking input at any moment, as `head` does. Its output and its exit are still to come,
   // so that refusal does not end the stream.
   Task<std::optional<Ending>> answer(const ClientFrame& frame, const Result<>& outcome) {
+    // An answer waits behind output, so it would tie one direction of a connection to the other.
+    if (outcome && frame.seq == 0 && feed_.kind() == SessionKind::kPort) co_return std::nullopt;
     if (outcome) {
       co_await say(
           {frame.type == Type::kInput ? "input_accepted" : "control_accepted", {{"seq", frame.seq}}});

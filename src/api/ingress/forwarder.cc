@@ -1,0 +1,154 @@
+#include "api/ingress/forwarder.h"
+
+#include <fmt/format.h>
+
+#include "api/e2b/wire.h"
+#include "api/ingress/screen.h"
+#include "http/proxy.h"
+
+namespace airlock::api::ingress {
+namespace {
+
+constexpr Duration kHandshakeLimit = 30s;
+
+std::string local_host(uint16_t port) { return fmt::format("localhost:{}", port); }
+
+std::string host_for_service(const http::Request& request, const Way& way) {
+  constexpr std::string_view kMark = "${PORT}";
+  std::string host = way.pass.sandbox->record().ingress.masked_host;
+  for (size_t at = host.find(kMark); at != std::string::npos; at = host.find(kMark, at)) {
+    host.replace(at, kMark.size(), std::to_string(way.pass.port));
+  }
+  if (host.empty() && way.prefix.empty()) host = request.headers.get("Host").value_or("");
+  return host.empty() ? local_host(way.pass.port) : host;
+}
+
+// A service that is reached under a prefix knows nothing of it.
+void keep_under_prefix(const Way& way, http::Headers& headers) {
+  std::string_view location = headers.get("Location").value_or("");
+  const std::string origin = "http://" + local_host(way.pass.port);
+  if (location.starts_with(origin + "/")) location.remove_prefix(origin.size());
+  if (!location.starts_with('/') || location.starts_with("//")) return;
+  headers.set("Location", way.prefix + std::string{location});
+}
+
+void edit_reply(const http::Request& request, const Way& way, http::Headers& headers) {
+  screen_reply(headers, way.site);
+  if (!way.prefix.empty()) keep_under_prefix(way, headers);
+  // A browser that offered subprotocols needs one back, though the service saw none.
+  const auto offered = request.headers.list(kSubprotocolHeader);
+  const auto token = std::ranges::find_if(offered, holds_credential);
+  if (token != offered.end() && !headers.get(kSubprotocolHeader)) {
+    headers.add(std::string{kSubprotocolHeader}, std::string{*token});
+  }
+}
+
+http::Response response_to(const Error& error, const Address& address, const control::Supervisor& sandbox) {
+  if (error.code == Code::kInvalid) return e2b::error_response(400, error.message);
+  if (error.code == Code::kUnauthenticated) return e2b::error_response(401, error.message);
+  if (error.code == Code::kForbidden || e2b::phase_of(sandbox) != e2b::Phase::kRunning) {
+    return e2b::sandbox_not_found(address.sandbox);
+  }
+  if (is_port_not_open(error)) return e2b::port_not_open(address.sandbox, address.port, error.message);
+  if (error.code == Code::kExhausted) return e2b::error_response(429, error.message);
+  const int status = error.code == Code::kTimeout ? 504 : 502;
+  Json body = e2b::error_json(status, public_message(error));
+  return json_response(status, body.add("sandboxId", address.sandbox).add("port", address.port));
+}
+
+}  // namespace
+
+Task<Result<>> Forwarder::handle(http::Exchange& exchange, Address address) {
+  const http::Request& request = exchange.request();
+  const auto id = e2b::parse_sandbox_id(address.sandbox);
+  const auto sandbox = id ? sessions_.access().find(*id) : nullptr;
+  const Visibility visibility =
+      sandbox ? sandbox->record().ingress.visibility_of(address.port) : Visibility::kClosed;
+  if (visibility == Visibility::kClosed) {
+    co_return co_await exchange.reply(e2b::sandbox_not_found(address.sandbox));
+  }
+  const auto token = request.headers.get(kTrafficTokenHeader);
+  const bool has_token = token && sessions_.access().is_traffic_token(*id, *token);
+  if (visibility == Visibility::kPrivate && !has_token) {
+    co_return co_await exchange.reply(e2b::error_response(
+        403,
+        fmt::format("this port is private: send the sandbox's traffic token as {}", kTrafficTokenHeader)));
+  }
+
+  const session::Pass pass{.sandbox = sandbox,
+                           .port = address.port,
+                           .needs = has_token ? Visibility::kPrivate : Visibility::kPublic};
+  const Result<> outcome =
+      co_await forward(exchange, {.pass = pass, .site = address.site, .target = request.target});
+  if (outcome || exchange.replied()) co_return outcome;
+  co_return co_await exchange.reply(response_to(outcome.error(), address, *sandbox));
+}
+
+Task<Result<>> Forwarder::forward(http::Exchange& exchange, Way way) {
+  CO_TRY(check_request(exchange.request(), way));
+  CO_TRY(session::Visit visit, co_await sessions_.ports().visit(way.pass));
+  const Result<> outcome = co_await first_of(converse(exchange, way, visit.take_stream()), visit.until_cut());
+  if (outcome) co_return outcome;
+  co_return with_detail(Failure{outcome.error()}, "reason", kNoProperReply);
+}
+
+Result<> Forwarder::check_request(const http::Request& request, const Way& way) const {
+  if (holds_credential(way.target)) {
+    return fail(Code::kInvalid, "the URL holds an API key or a token, which the sandbox must not see");
+  }
+  if (way.pass.port != kInterpreterPort || !may_execute(way.target, request.headers)) return {};
+  const std::string_view token = request.headers.get(kSandboxTokenHeader).value_or("");
+  if (sessions_.access().is_sandbox_token(way.pass.sandbox->ref().id, token)) return {};
+  return fail(Code::kUnauthenticated, "to run code, send the sandbox's token as {}", kSandboxTokenHeader);
+}
+
+Task<Result<std::unique_ptr<Duplex>>> Forwarder::begin_tls(std::unique_ptr<Duplex> service,
+                                                           std::string host) {
+  if (!tls_) {
+    CO_TRY(tls_, http::TlsClient::unchecked());
+  }
+  auto secured = co_await with_deadline(clock_, kHandshakeLimit, "shake hands",
+                                        tls_->connect(std::move(service), host.substr(0, host.find(':'))));
+  if (!secured) co_return fail(Code::kUnavailable, "speak TLS to the service: {}", secured.error().message);
+  co_return *std::move(secured);
+}
+
+Task<Result<>> Forwarder::converse(http::Exchange& exchange, const Way& way,
+                                   std::unique_ptr<Duplex> service) {
+  if (way.pass.sandbox->record().ingress.tls_ports.contains(way.pass.port)) {
+    CO_TRY(service, co_await begin_tls(std::move(service), host_for_service(exchange.request(), way)));
+  }
+  const http::Forwarding forwarding{
+      .target = way.target,
+      .edit_request = [&](http::Headers& headers) { edit_request(exchange, way, headers); },
+      .edit_reply = [&](http::Headers& headers) { edit_reply(exchange.request(), way, headers); }};
+  co_return co_await http::forward(exchange, clock_, std::move(service), forwarding);
+}
+
+void Forwarder::edit_request(const http::Exchange& exchange, const Way& way, http::Headers& headers) const {
+  const http::Request& request = exchange.request();
+  std::vector<std::string_view> earlier = request.headers.list("X-Forwarded-For");
+  const std::string client = exchange.client_address();
+  earlier.emplace_back(client);
+  const http::Headers ours{{"X-Forwarded-For", fmt::to_string(fmt::join(earlier, ", "))},
+                           {"X-Forwarded-Host", std::string{request.headers.get("Host").value_or("")}},
+                           {"X-Forwarded-Proto", std::string{scheme()}},
+                           {"X-Forwarded-Prefix", way.prefix},
+                           {"Forwarded", ""},
+                           {"Host", host_for_service(request, way)}};
+  for (const auto& [name, value] : ours) {
+    headers.remove(name);
+    if (!value.empty()) headers.add(name, value);
+  }
+  screen_request(headers);
+}
+
+std::string_view Forwarder::scheme() const {
+  return options_.public_url.starts_with("https:") ? "https" : "http";
+}
+
+std::string Forwarder::url_of(SandboxId sandbox, uint16_t port) const {
+  return fmt::format("{}://{}-{}.{}", scheme(), port, e2b::spell(sandbox), options_.domain);
+}
+
+}  // namespace airlock::api::ingress
