@@ -44,6 +44,9 @@ class Exchange {
   // Headers that go on the reply, whichever it turns out to be; a request id, say.
   virtual Headers& common_headers() = 0;
 
+  // Gives the body, either way, Limits::stream_stall_time: for one that is a stream of messages.
+  virtual void allow_long_pauses() = 0;
+
   // Whether it is too late for another reply.
   virtual bool replied() const = 0;
 

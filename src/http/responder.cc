@@ -261,8 +261,12 @@ Task<Result<>> Responder::start_events(int status, Headers headers) {
   headers.set("Cache-Control", "no-cache");
   sends_events_ = true;
   CO_TRY(co_await start_body(status, std::move(headers), std::nullopt));
-  connection_->set_stall_times(limits_.stream_stall_time, limits_.stream_stall_time);
+  allow_long_pauses();
   co_return Result<>{};
+}
+
+void Responder::allow_long_pauses() {
+  connection_->set_stall_times(limits_.stream_stall_time, limits_.stream_stall_time);
 }
 
 Task<Result<>> Responder::send_event(Event event) {
@@ -282,7 +286,7 @@ Task<Result<WebSocket*>> Responder::upgrade(std::string subprotocol, size_t mess
 
   enter(State::kReplying);
   CO_TRY(socket_, co_await accept_websocket(connection_, std::move(key), std::move(headers), message_limit));
-  connection_->set_stall_times(limits_.stream_stall_time, limits_.stream_stall_time);
+  allow_long_pauses();
   enter(State::kUpgraded);
   co_return socket_.get();
 }

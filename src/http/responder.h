@@ -25,6 +25,7 @@ class Responder final : public Exchange {
   Task<Result<std::string_view>> read_piece() override;
   void read_while_replying() override { reads_while_replying_ = true; }
   Headers& common_headers() override { return common_headers_; }
+  void allow_long_pauses() override;
   bool replied() const override { return state_ != State::kReading; }
   Task<Result<>> reply(Response response) override;
   Task<Result<>> start_body(int status, Headers headers, std::optional<uint64_t> length) override;

@@ -91,6 +91,7 @@ class FakeAgent {
       co_await attach_gate.pass();
       co_return co_await follow(stream, request.attach().process().id(), request.attach().position());
     }
+    if (request.has_hello()) reply.mutable_hello()->set_version(1);
     if (request.has_write_input()) co_await input_gate.pass();
     if (request.has_get_process()) *reply.mutable_process() = processes.at(request.get_process().id()).info;
     if (request.has_list_processes()) {

@@ -2,6 +2,7 @@
 // as calls to the guest's agent.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -12,17 +13,25 @@
 
 namespace airlock::api::e2b {
 
+namespace envd {
+struct Services;
+}
+
 class Envd {
  public:
   Envd(const Executor& executor, session::Sessions& sessions, Journal& journal, Clock& clock,
        Workers& workers);
+  ~Envd();
 
-  // `sandbox` is as the client spelled it. A signed URL may name none.
+  // `sandbox` is as the client spelled it. A signed URL may name none, and so may a browser's preflight.
   Task<Result<>> handle(http::Exchange& exchange, std::optional<std::string_view> sandbox);
 
   // As in Api.
   void end_streams();
   Task<> shut_down();
+
+ private:
+  std::unique_ptr<envd::Services> services_;
 };
 
 }  // namespace airlock::api::e2b

@@ -1,0 +1,31 @@
+// Signed URLs, which let their holder read or write one path without the sandbox's token.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/units.h"
+#include "http/message.h"
+
+namespace airlock::api::e2b::envd {
+
+class Signature {
+ public:
+  // From the method and the query of a request for /files. Any error is kUnauthenticated.
+  static Result<Signature> parse(const http::Request& request);
+
+  // Takes one hash of at most 4.5 KiB, and a time that says nothing of the token.
+  bool is_made_with(std::string_view token) const;
+  bool is_expired(Time now) const;
+
+ private:
+  std::string before_token_;
+  std::string after_token_;
+  std::string digest_;  // In hex.
+  std::optional<int64_t> expiry_;
+};
+
+Failure invalid_signature();
+
+}  // namespace airlock::api::e2b::envd
