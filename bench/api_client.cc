@@ -16,12 +16,6 @@ std::string file_of(SandboxId sandbox) {
   return fmt::format("{}/files?path={}", path_of(sandbox), kGuestFile);
 }
 
-Task<Result<std::string_view>> next_piece(const Payload& payload, uint64_t& sent, uint64_t size) {
-  const std::string_view piece = payload.piece(sent, size);
-  sent += piece.size();
-  co_return piece;
-}
-
 }  // namespace
 
 std::string text_at(std::string_view json, std::string_view pointer) {
@@ -104,7 +98,7 @@ Task<Result<Stopwatch::time_point>> ApiClient::say_hi(SandboxId sandbox, std::st
 Task<Result<>> ApiClient::upload(SandboxId sandbox, const Payload& payload, uint64_t size) {
   CO_TRY(co_await connect());
   uint64_t sent = 0;
-  const auto source = [&] { return next_piece(payload, sent, size); };
+  const auto source = [&] { return payload.next(sent, size); };
   CO_TRY(const http::Response head, co_await client_->upload(request("PUT", file_of(sandbox)), size, source));
   CO_TRY(co_await expect_success(head.status));
   CO_TRY(co_await client_->read_body(kMiB));
@@ -114,6 +108,18 @@ Task<Result<>> ApiClient::upload(SandboxId sandbox, const Payload& payload, uint
 Task<Result<>> ApiClient::download(SandboxId sandbox, const Payload& payload, uint64_t size) {
   CO_TRY(co_await begin(request("GET", file_of(sandbox))));
   co_return co_await payload.check([this] { return client_->read_piece(); }, size);
+}
+
+Task<Result<>> ApiClient::open_port(SandboxId sandbox, uint16_t port) {
+  const std::string target = fmt::format("{}/ports/{}/open", path_of(sandbox), port);
+  CO_TRY(co_await call(request("POST", target, R"({"visibility":"public"})")));
+  co_return Result<>{};
+}
+
+Task<Result<http::Client>> ApiClient::visit(SandboxId sandbox, uint16_t port) {
+  CO_TRY(Fd socket, co_await http::dial(server_));
+  co_return http::Client{clock_, make_stream(co_await boost::asio::this_coro::executor, std::move(socket)),
+                         fmt::format("{}-{}.localhost", port, sandbox.uuid.hex()), kPatience};
 }
 
 Task<Result<std::string>> ApiClient::isolation() {

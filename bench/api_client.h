@@ -31,6 +31,10 @@ class ApiClient {
   Task<Result<>> upload(SandboxId sandbox, const Payload& payload, uint64_t size);
   Task<Result<>> download(SandboxId sandbox, const Payload& payload, uint64_t size);
 
+  // Makes it public; and gives a connection of its own, whose requests carry that port's host name.
+  Task<Result<>> open_port(SandboxId sandbox, uint16_t port);
+  Task<Result<http::Client>> visit(SandboxId sandbox, uint16_t port);
+
   Task<Result<std::string>> isolation();
 
  private:

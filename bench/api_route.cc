@@ -18,6 +18,14 @@ class ApiRoute final : public Route {
   SandboxId id() const override { return id_; }
   Task<Result<Stopwatch::time_point>> echo() override { return api_.echo(id_); }
 
+  Task<Result<>> shell(std::string script) override {
+    CO_TRY(co_await api_.shell(id_, std::move(script)));
+    co_return Result<>{};
+  }
+
+  Task<Result<>> open_port(uint16_t port) override { return api_.open_port(id_, port); }
+  Task<Result<http::Client>> visit(uint16_t port) override { return api_.visit(id_, port); }
+
   Task<Result<>> upload(const Payload& payload, uint64_t size) override {
     return api_.upload(id_, payload, size);
   }

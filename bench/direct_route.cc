@@ -47,6 +47,22 @@ class DirectRoute final : public Route {
     co_return first_at;
   }
 
+  Task<Result<>> shell(std::string script) override {
+    CO_TRY(agent::Client agent, co_await connect());
+    const agent::ProcessSpec spec{.id = std::to_string(++commands_), .argv = {"sh", "-c", script}};
+    CO_TRY(agent::ProcessStream process, co_await agent.start(spec));
+    CO_TRY(const agent::ProcessEvent event, co_await process.next());
+    const auto* const exit = std::get_if<agent::Exit>(&event);
+    co_return exit != nullptr && exit->code == 0 ? Result<>{} : fail(Code::kInternal, "{} failed", script);
+  }
+
+  Task<Result<>> open_port(uint16_t) override { co_return Result<>{}; }
+
+  Task<Result<http::Client>> visit(uint16_t port) override {
+    CO_TRY(auto stream, co_await vm_->dial_port(port));
+    co_return http::Client{clock_, std::move(stream), "guest", 1min};
+  }
+
   Task<Result<>> upload(const Payload& payload, uint64_t size) override {
     CO_TRY(agent::Client agent, co_await connect());
     CO_TRY(agent::FileWriter file, co_await agent.write_file({.path = std::string{kGuestFile}}));

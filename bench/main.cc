@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "bench/ingress.h"
 #include "bench/lifecycle.h"
 #include "bench/report.h"
 #include "cli/host.h"
@@ -19,6 +20,8 @@ struct Options {
   std::string figures = "all";
   Plan plan;
   LifecyclePlan lifecycle;
+
+  bool wants(std::string_view table) const { return figures == "all" || figures == table; }
 
   cli::HostOptions host_in(const Path& folder) const {
     cli::HostOptions options = host;
@@ -45,12 +48,16 @@ Task<Result<>> report(const Options& options, node::LocalNode& node, const Path&
   CO_TRY(const Memory idle, server.memory());
 
   print_machine(info);
-  if (options.figures != "lifecycle") {
+  if (options.wants("commands")) {
     CO_TRY(Results results, co_await measure(options.plan, *floor, *make_api_route(api), server, clock));
     results.idle_at_start = idle;
     print_report(options.plan, results);
   }
-  if (options.figures != "commands") {
+  if (options.wants("ingress")) {
+    CO_TRY(auto rows, co_await measure_ingress(options.plan, *floor, *make_api_route(api), server));
+    print_table(std::move(rows));
+  }
+  if (options.wants("lifecycle")) {
     CO_TRY(auto rows,
            co_await measure_lifecycle(options.lifecycle, api, *floor, server, clock, scratch / "floor-pack"));
     print_table(std::move(rows));
@@ -94,7 +101,7 @@ int main(int argc, char** argv) {
   app.add_option("--firecracker", options.host.firecracker, "As for airlock serve");
   app.add_flag("--allow-unfiltered-firecracker", options.host.allow_unfiltered_vmm, "As for airlock serve");
   app.add_option("--figures", options.figures, "Which tables to print. For the gateway's, say egress")
-      ->check(CLI::IsMember({"all", "commands", "lifecycle"}));
+      ->check(CLI::IsMember({"all", "commands", "ingress", "lifecycle"}));
   app.add_option("--creates", plan.creates, "Samples of a create")->check(samples);
   app.add_option("--commands", plan.commands, "Samples of a command")->check(samples);
   app.add_option("--transfers", plan.transfers, "Samples of an upload, and of a download")->check(samples);

@@ -11,6 +11,12 @@ std::string_view Payload::piece(uint64_t offset, uint64_t size) const {
   return std::string_view{block_}.substr(offset % block_.size(), std::min(kMiB, size - offset));
 }
 
+Task<Result<std::string_view>> Payload::next(uint64_t& sent, uint64_t size) const {
+  const std::string_view bytes = piece(sent, size);
+  sent += bytes.size();
+  co_return bytes;
+}
+
 Task<Result<>> Payload::check(std::function<Task<Result<std::string_view>>()> source, uint64_t size) const {
   for (uint64_t offset = 0;;) {
     CO_TRY(const std::string_view bytes, co_await source());

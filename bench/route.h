@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "http/client.h"
 #include "node/local_node.h"
 
 namespace airlock::bench {
@@ -23,6 +24,9 @@ class Payload {
 
   // What follows `offset` in a file of `size`, a piece at a time. Empty at the end.
   std::string_view piece(uint64_t offset, uint64_t size) const;
+
+  // The same as an upload's source, which moves `sent` on.
+  Task<Result<std::string_view>> next(uint64_t& sent, uint64_t size) const;
 
   // Reads `source` to its end, and fails unless that gave exactly the file of `size`.
   Task<Result<>> check(std::function<Task<Result<std::string_view>>()> source, uint64_t size) const;
@@ -46,6 +50,13 @@ class Route {
 
   // Runs `echo hi` to its exit, and gives the moment of its first output.
   virtual Task<Result<Stopwatch::time_point>> echo() = 0;
+
+  // Runs it to its exit. It must need no quoting in JSON.
+  virtual Task<Result<>> shell(std::string script) = 0;
+
+  // Readies a port of the guest for visit(), which gives a new connection for one request to it.
+  virtual Task<Result<>> open_port(uint16_t port) = 0;
+  virtual Task<Result<http::Client>> visit(uint16_t port) = 0;
 
   // Both move kGuestFile.
   virtual Task<Result<>> upload(const Payload& payload, uint64_t size) = 0;
