@@ -11,6 +11,7 @@ import threading
 
 HTTP, HTTP_ON_LOOPBACK, HTTP_ON_IPV6, HTTPS, INTERPRETER = 8000, 8001, 8002, 8443, 49999
 ECHO, ECHO_ON_LOOPBACK, SPEAKER, SPEAKER_ON_LOOPBACK = 7000, 7001, 7002, 7003
+MUTE_ON_LOOPBACK = 7004
 BLOCK = hashlib.shake_128(b"block").digest(1 << 20)
 seen = []  # The target of each request.
 
@@ -124,6 +125,7 @@ if __name__ == "__main__":
     ):
         listen("127.0.0.1", port, serve)
     listen("::1", HTTP_ON_IPV6, http)
+    mute = socket.create_server(("127.0.0.1", MUTE_ON_LOOPBACK), backlog=1024)
     if os.path.exists("identity.pem"):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain("identity.pem")

@@ -19,6 +19,7 @@ from port_client import (
     dial,
     e2b_id,
     endless_stream,
+    head,
     open_port,
     read_to_end,
     read_until,
@@ -34,6 +35,7 @@ from port_services import (
     HTTP_ON_IPV6,
     HTTP_ON_LOOPBACK,
     INTERPRETER,
+    MUTE_ON_LOOPBACK,
     SPEAKER,
     SPEAKER_ON_LOOPBACK,
 )
@@ -197,6 +199,22 @@ def test_revoking_a_session_ends_its_streams(box, server, client):
         assert read_to_end(peer) == b""
         assert list(socket) == [{"type": "closed", "reason": "revoked"}]
     assert client.get(web["attach"]["url"], headers=bearer(web)).status_code == 401
+
+
+def test_visitors_that_take_all_of_a_sandboxs_connections_keep_no_command_out(box, server, client):
+    open_port(box, MUTE_ON_LOOPBACK, visibility="public")
+    headers = by_name(box, MUTE_ON_LOOPBACK)
+
+    def relayed():
+        return int(box.check(f"ss -Htn state established dport = {MUTE_ON_LOOPBACK} | wc -l"))
+
+    with contextlib.ExitStack() as peers:
+        for _ in range(512):
+            peers.enter_context(dial(server.url)).sendall(head("/", headers))
+        wait_until(lambda: relayed() == 512, "all are relayed")
+        assert client.get("/", headers=headers).status_code == 429
+        close_port(box, MUTE_ON_LOOPBACK)
+        wait_until(lambda: relayed() == 0, "the guest has dropped them")
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/ingress/screen.h"
 #include "api/native/openapi.h"
 #include "api/native/unsupported.h"
 #include "base/crypto.h"
@@ -59,7 +60,11 @@ Task<Result<>> check_attach_token(Call& call) {
 
 Task<Result<>> authenticate(Call& call) {
   if (call.route.credential == Credential::kNone) co_return Result<>{};
-  if (!call.route.forwards) CO_TRY(refuse_credential_in_query(call.exchange.request()));
+  const http::Request& request = call.exchange.request();
+  // A guest's service may have a `token` of its own.
+  if (!call.route.forwards || ingress::holds_credential(request.target)) {
+    CO_TRY(refuse_credential_in_query(request));
+  }
   if (call.route.credential != Credential::kApiKey) co_return co_await check_attach_token(call);
   CO_TRY(call.tenant, co_await check_api_key(call.services.control, call.headers()));
   co_return Result<>{};
