@@ -40,7 +40,9 @@ def by_headers(sandbox, port):
 
 def stranger(server, headers=None):
     """A client with no API key."""
-    return httpx.Client(base_url=server.url, headers=headers, timeout=DEADLINE, trust_env=False, verify=False)
+    return httpx.Client(
+        base_url=server.url, headers=headers, timeout=DEADLINE, trust_env=False, verify=server.trust()
+    )
 
 
 def dial(url):

@@ -278,3 +278,33 @@ def test_port_forward_says_what_is_wrong(box, server):
     for wrong in ("0", "80:", "65536", "1:2:3", "http"):
         refused = server.cli("port-forward", box.id, wrong)
         assert (refused.returncode, "must be PORT or LOCAL:PORT" in refused.stderr) == (1, True)
+
+
+def test_over_tls_ports_and_sessions_outlast_the_server_and_a_forks_child_has_neither(new_server):
+    server = new_server("--tls")
+    with start_services(server.create()) as sandbox:
+        opened, session = open_port(sandbox, HTTP), port_session(sandbox, HTTP_ON_LOOPBACK, "http")
+        assert opened["exposure"]["url"].startswith("https://")
+        assert server.stop() == 0
+        server.start()
+
+        token = {"E2b-Traffic-Access-Token": opened["traffic_token"]}
+        shown = by_name(sandbox, HTTP) | token
+        with stranger(server) as client:
+            assert client.get("/", headers=shown).json()["headers"]["x-forwarded-proto"] == "https"
+            assert client.get(session["attach"]["url"], headers=bearer(session)).status_code == 200
+            with server.trust().wrap_socket(dial(server.url)) as peer:
+                peer.sendall(head("/", shown | {"Connection": "Upgrade", "Upgrade": "echo"}))
+                read_until(peer, b"first")
+                forked = server.finish(server.api.post(f"{sandbox.path}:fork"))
+                peer.sendall(b"still here")
+                read_until(peer, b"still here")
+            with Sandbox(server, forked["result"]["results"][0]["sandbox_id"]) as child:
+                child.wait_for_state("running")
+                assert client.get("/", headers=by_name(child, HTTP) | token).status_code == 502
+                open_port(child, HTTP)
+                assert client.get("/", headers=by_name(child, HTTP) | token).status_code == 403
+
+        with forwarded(sandbox, ECHO) as (_, [url]), dial(url) as peer:
+            send_and_finish(peer, b"")
+            assert read_to_end(peer) == b"after the end"
