@@ -120,6 +120,19 @@ struct Rig {
   TaskGroup tasks{loop.executor()};
 };
 
+TEST(Usage, ThatCannotBeIsNonsense) {
+  const auto answered_by = [](uint64_t used, uint64_t total) {
+    Reply reply;
+    reply.mutable_usage()->set_disk_used(used);
+    reply.mutable_usage()->set_disk_total(total);
+    Rig rig{{reply}};
+    return rig.loop.run(rig.client.usage());
+  };
+  EXPECT_EQ(must(answered_by(5, 5)).disk_used, 5U);
+  EXPECT_THAT(answered_by(6, 5), is_nonsense("usage"));
+  EXPECT_THAT(answered_by(0, kPositionLimit), is_nonsense("usage"));
+}
+
 Result<FileInfo> stat_answered_by(const Reply& reply) {
   Rig rig{{reply}};
   return rig.loop.run(rig.client.stat({.path = "/a"}));

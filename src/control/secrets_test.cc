@@ -51,7 +51,7 @@ TEST_F(Secrecy, ARotationKeepsTheIdAndRaisesTheVersion) {
   advance(1s);
   const SecretRecord rotated = put("TOKEN", "another value");
   EXPECT_EQ(made.version, 1U);
-  EXPECT_EQ(rotated, (SecretRecord{made.id, "TOKEN", 2, made.created_at, made.created_at + 1s}));
+  EXPECT_EQ(rotated, (SecretRecord{made.id, "TOKEN", 2, made.created_at, made.created_at + 1s, {}}));
   restart();
   EXPECT_EQ(must(run(secrets().get(ours, "TOKEN"))), rotated);
   must(erase("TOKEN"));
@@ -83,6 +83,8 @@ TEST_F(Secrecy, ATenantHasUpToTheLimitAndPagesThroughThem) {
   auto database = must(store::Database::open(options.database));
   must(database.execute(
       "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO secrets "
+      "(tenant, name, id, version, sealed, created_at, updated_at) "
+      ""
       "SELECT tenant, 's' || i, printf('%08x', i) || substr(id, 9), 1, sealed, 0, 0 FROM secrets, n",
       {kMostSecrets - 2}));
   restart();

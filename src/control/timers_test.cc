@@ -237,5 +237,92 @@ TEST_F(Idleness, UseCostsOneWriteAndACrashJustAfterItMakesNoDeadlineEarly) {
   expect_change(100s, kSuspended);
 }
 
+struct Expiring : Idleness {
+  void create_to(IdleAction action) {
+    create_with({.idle = IdlePolicy{.wake_on_access = true},
+                 .expiry = Expiry{.action = action, .after = 100s, .after_wake = 300s}});
+  }
+};
+
+TEST_F(Expiring, NeitherUseNorACheckpointNorACrashMovesTheEnd) {
+  create_to(IdleAction::kDelete);
+  advance(40s);
+  perform(id, kCheckpoint);
+  crash_and_start();
+  const auto hold = use();
+  EXPECT_EQ(get(id).expires_at, clock.now() + 60s);
+  expect_change(60s, std::nullopt);
+}
+
+TEST_F(Expiring, AMovedEndSurvivesACrash) {
+  create_to(IdleAction::kStop);
+  advance(99s);
+  must(run(sandboxes().move_end(ours, id, 50s, Sandboxes::Move::kEitherWay)));
+  crash_and_start();
+  expect_change(50s, kStopped);
+}
+
+TEST_F(Expiring, ASandboxAtRestDoesNotExpireAndHasANewLifeWhenItRuns) {
+  for (const OperationKind rest : {kPause, kSuspend, kStop}) {
+    create_to(IdleAction::kDelete);
+    perform(id, rest);
+    advance(1000h);
+    restart();
+    advance(1000h);
+    perform(id, rest == kStop ? kStart : kWake);
+    crash_and_start();
+    expect_change(300s, std::nullopt);
+  }
+}
+
+TEST_F(Expiring, TheServersOwnSuspendNeitherStopsNorRestartsTheClock) {
+  for (const bool is_used : {false, true}) {
+    create_to(IdleAction::kDelete);
+    advance(40s);
+    restart();
+    if (is_used) use();
+    expect_change(60s, std::nullopt);
+  }
+}
+
+TEST_F(Expiring, OneThatTheServerSuspendedIsThenAsleepInEarnest) {
+  create_with({.idle = IdlePolicy{}, .expiry = Expiry{.action = IdleAction::kSuspend, .after = 100s}});
+  restart();
+  advance(100s);
+  EXPECT_THAT(must(sandboxes().find(ours, id))->check_reachable(Use::kAccess),
+              FailsWith(Code::kConflict, "suspended"));
+  expect_agreement();
+}
+
+TEST_F(Expiring, AForksChildCountsFromItsOwnBirthAndHasNoPortOpened) {
+  create_to(IdleAction::kDelete);
+  must(run(sandboxes().update(ours, id, {.port = PortChange{80, Visibility::kPublic, "http"}}, {})));
+  advance(90s);
+  id = fork(id).children.at(0).sandbox;
+  EXPECT_EQ(get(id).ingress.visibility_of(80), Visibility::kClosed);
+  expect_change(100s, std::nullopt);
+}
+
+TEST_F(Expiring, AFailedSandboxIsClearedAwayOnlyIfItWasToBeDeleted) {
+  for (const IdleAction action : {IdleAction::kDelete, IdleAction::kSuspend}) {
+    create_to(action);
+    node.end_vm(id, {.message = "killed"});
+    settle();
+    expect_change(100s, action == IdleAction::kDelete ? std::nullopt : std::optional{kFailed});
+  }
+}
+
+TEST_F(Expiring, RetentionCountsOnlyTheLatestRest) {
+  create_with({.idle = IdlePolicy{}, .retention = 1h});
+  advance(2h);
+  perform(id, kSuspend);
+  advance(59min);
+  perform(id, kWake);
+  restart();
+  advance(2h);
+  perform(id, kSuspend);
+  expect_change(1h, std::nullopt);
+}
+
 }  // namespace
 }  // namespace airlock::control

@@ -70,8 +70,9 @@ TEST(SandboxRules, LimitTheLifecycle) {
   const auto stages = [](size_t count, Duration after) {
     return IdlePolicy{.stages = std::vector(count, IdleStage{.after = after})};
   };
-  EXPECT_EQ(of({stages(100, 1s), 1s, CheckpointPolicy{1s, 100}}), "ok");
-  EXPECT_EQ(of({IdlePolicy{}, 0s, CheckpointPolicy{}}), "ok");
+  EXPECT_EQ(of({.idle = stages(100, 1s), .max_lifetime = 1s, .checkpoints = CheckpointPolicy{1s, 100}}),
+            "ok");
+  EXPECT_EQ(of({.idle = IdlePolicy{}, .max_lifetime = 0s, .checkpoints = CheckpointPolicy{}}), "ok");
   EXPECT_EQ(of({.idle = stages(101, 1s)}), "auto_lifecycle.stages");
   EXPECT_EQ(of({.idle = stages(1, 999ms)}), "auto_lifecycle.stages.at");
   EXPECT_EQ(of({.max_lifetime = 999ms}), "max_lifetime");

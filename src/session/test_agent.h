@@ -57,8 +57,9 @@ class FakeAgent {
   }
 
   std::map<std::string, Process> processes;
+  wire::Usage usage;
   std::optional<wire::Refusal> start_refusal;
-  control::Gate start_gate, attach_gate, input_gate;
+  control::Gate start_gate, attach_gate, input_gate, usage_gate;
 
  private:
   Result<std::unique_ptr<Stream>> accept() {
@@ -93,6 +94,10 @@ class FakeAgent {
     }
     if (request.has_hello()) reply.mutable_hello()->set_version(1);
     if (request.has_write_input()) co_await input_gate.pass();
+    if (request.has_usage()) {
+      co_await usage_gate.pass();
+      *reply.mutable_usage() = usage;
+    }
     if (request.has_get_process()) *reply.mutable_process() = processes.at(request.get_process().id()).info;
     if (request.has_list_processes()) {
       for (const auto& [id, process] : std::views::reverse(processes)) {

@@ -158,10 +158,17 @@ TEST_F(Stored, ASandboxComesBackAsItWentIn) {
                                   .stages = {{IdleSource::kGuest, 1500ms, IdleAction::kStop}, {.after = 1h}},
                                   .most_guest_extension = 2h},
                          .max_lifetime = 3h,
-                         .checkpoints = {.every = 4h, .keep = 5}},
+                         .checkpoints = {.every = 4h, .keep = 5},
+                         .expiry = Expiry{IdleAction::kStop, 6h, Time{7ns}, 8h},
+                         .retention = 9h},
+           .ingress = {.otherwise = Visibility::kPrivate,
+                       .ports = {{80, {Visibility::kPublic, "http", Time{8ns}, Time{9ns}}}, {65535, {}}},
+                       .masked_host = "localhost:${PORT}",
+                       .tls_ports = {443, 8443}},
            .activity = {Time{3ns}, Time{4ns}, Time{5ns}, Time{6ns}, true},
            .created_at = Time{1ns},
-           .updated_at = Time{2ns}});
+           .updated_at = Time{2ns},
+           .woken_at = Time{10ns}});
   EXPECT_EQ(must(get_sandbox(db, ours, sandbox.id)), sandbox);
 }
 

@@ -72,8 +72,14 @@ Task<Result<>> greet(Client& client) {
   co_return Result<>{};
 }
 
+Task<Result<>> measure(Client& client) {
+  CO_TRY(const Usage usage, co_await client.usage());
+  if (usage.memory_used > usage.memory_total || usage.disk_total >= kPositionLimit) std::abort();
+  co_return Result<>{};
+}
+
 Task<Result<>> call(Client& client, uint8_t choice) {
-  switch (choice % 6) {
+  switch (choice % 7) {
     case 0:
       return follow_process(client);
     case 1:
@@ -84,6 +90,8 @@ Task<Result<>> call(Client& client, uint8_t choice) {
       return check_each(client.list({.path = "d"}, 1));
     case 4:
       return check_each(client.list_processes());
+    case 6:
+      return measure(client);
     default:
       return greet(client);
   }

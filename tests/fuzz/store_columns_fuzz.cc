@@ -1,4 +1,4 @@
-// Packed lists and lifecycles, and the positions inside cursors, which come from clients.
+// Packed lists, lifecycles and ports, and the positions inside cursors, which come from clients.
 #include <cstdlib>
 
 #include "store/columns.h"
@@ -12,6 +12,14 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
 
   if (const auto lifecycle = store::unpack_lifecycle(bytes)) {
     if (store::unpack_lifecycle(store::pack(*lifecycle).bytes).value() != *lifecycle) std::abort();
+  }
+
+  if (const auto expiry = store::unpack_expiry(bytes)) {
+    if (store::unpack_expiry(store::pack(*expiry)).value() != *expiry) std::abort();
+  }
+
+  if (const auto ingress = store::unpack_ingress(bytes)) {
+    if (store::unpack_ingress(store::pack(*ingress).bytes).value() != *ingress) std::abort();
   }
 
   if (const auto position = store::Position::from("list", {.cursor = airlock::make_cursor("list", bytes)})) {

@@ -12,6 +12,8 @@ namespace {
 using Move = control::Sandboxes::Move;
 using enum OperationKind;
 
+constexpr Duration kHealthLimit = 10s;
+
 bool wants_memory(const Call& call) { return call.body()["memory"].boolean().value_or(true); }
 
 Result<> refuse_another_size(JsonView body, const Resources& size) {
@@ -42,6 +44,14 @@ Task<Result<>> connect(Call& call, std::shared_ptr<control::Supervisor> sandbox,
   co_return co_await call.reply(resumes ? 201 : 200, connection_json(call.services, sandbox->record()));
 }
 
+Task<Result<>> check_guest_answers(Call& call, SandboxId id) {
+  CO_TRY(auto guest, co_await call.services.sessions.agents().connect(call.tenant, id));
+  const auto hello = co_await with_deadline(call.services.clock, kHealthLimit, "greet it", guest.hello());
+  if (!hello)
+    co_return fail(Code::kUnavailable, "the guest's agent does not answer: {}", hello.error().message);
+  co_return Result<>{};
+}
+
 Task<Result<>> move_end(Call& call, Duration time, Move move) {
   CO_TRY(const auto sandbox, call.running_sandbox(Code::kNotFound));
   CO_TRY(co_await call.sandboxes().move_end(call.tenant, sandbox->ref().id, time, move));
@@ -67,6 +77,9 @@ Task<Result<>> pause_sandbox(Call& call) {
   CO_TRY(const auto sandbox, call.sandbox());
   co_await sandbox->wait_until([&] { return phase_of(*sandbox) != Phase::kPaused || sandbox->is_idle(); });
   CO_TRY(call.running_sandbox(Code::kConflict));
+  if (call.body()["requireHealthyGuest"].boolean() == true) {
+    CO_TRY(co_await check_guest_answers(call, sandbox->ref().id));
+  }
   CO_TRY(co_await call.perform(sandbox->ref().id, {.kind = wants_memory(call) ? kSuspend : kStop}));
   co_return co_await call.reply_done();
 }
