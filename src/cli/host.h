@@ -52,6 +52,7 @@ class Host {
 
   const std::string& api_key() const { return api_key_; }
   const std::string& master_key() const { return node_.master_key; }
+  const egress::Platform& platform() const { return node_.egress->platform; }
   const Path& state_directory() const { return node_.directory; }
   launcher::Launcher& launcher() { return *launcher_; }
 

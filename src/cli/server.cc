@@ -100,7 +100,8 @@ class Server {
                       .disk_overcommit = options_.disk_overcommit,
                       .wait = from_seconds(options_.admission_wait_seconds)},
         .on_exit = options_.on_exit == "keep" ? control::OnExit::kKeep : control::OnExit::kSuspend,
-        .master_key = host_.master_key()};
+        .master_key = host_.master_key(),
+        .platform = host_.platform()};
     CO_TRY(control_, co_await control::Control::start(*node_, clock_, settings));
     CO_TRY(co_await control_->tenants().set_bootstrap_key(host_.api_key()));
     sessions_.emplace(executor_, *control_, clock_);

@@ -25,7 +25,9 @@ Control::Control(const Executor& executor, std::unique_ptr<store::Store> store, 
       secrets_{sandboxes_.fleet()},
       networks_{sandboxes_.fleet()},
       session_records_{*store_, clock},
-      sweeper_{executor} {}
+      sweeper_{executor} {
+  sandboxes_.fleet().grants.set_platform(options.platform);
+}
 
 Control::~Control() = default;
 

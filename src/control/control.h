@@ -20,7 +20,8 @@ struct Options {
   Path database;  // Made, for its owner's eyes only, if it is missing. Its directory must exist.
   AdmissionOptions admission;
   OnExit on_exit = OnExit::kSuspend;
-  std::string master_key;  // 32 bytes, under which secrets are stored.
+  std::string master_key;     // 32 bytes, under which secrets are stored.
+  egress::Platform platform;  // As the gateways have it.
 };
 
 class Control {

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "control/sealing.h"
+#include "model/egress/decide.h"
 
 namespace airlock::control {
 namespace {
@@ -24,18 +25,22 @@ bool uses(const egress::Document& policy, const SecretRecord& secret) {
 }
 
 Result<HeldPolicy> Grants::accept(const TenantId& tenant, const std::optional<egress::Document>& policy) {
-  if (policy && !policy->credential_rules.empty()) {
-    TRY(credentials_of(tenant, *policy));
-    if (const auto& ceiling = of(tenant).ceiling)
-      TRY(egress::check_credentials_pass(*policy, egress::compile(*ceiling)));
+  if (!policy) return nullptr;
+  TRY(egress::Document sealed, seal(master_key_, tenant, *policy));
+  TRY(const egress::Grant grant, compile(tenant, sealed));
+  if (grant.ceiling) TRY(egress::check_credentials_pass(*policy, *grant.ceiling));
+  if (grant.socks) {
+    const egress::Verdict verdict = egress::decide(platform_, grant, egress::query_for(*grant.socks));
+    if (!verdict)
+      return invalid_field("network_policy", fmt::format("has a proxy that is refused ({})", verdict.rule));
   }
-  return hold(tenant, policy);
+  return hold(tenant, std::move(sealed));
 }
 
 HeldPolicy Grants::hold(const TenantId& tenant, std::optional<egress::Document> policy) {
   if (!policy) return nullptr;
   auto held = std::make_shared<const egress::Document>(*std::move(policy));
-  if (!held->credential_rules.empty()) {
+  if (!egress::secrets_of(*held).empty()) {
     auto& holders = holders_[tenant];
     std::erase_if(holders, [](const auto& holder) { return holder.expired(); });
     holders.push_back(held);
@@ -51,17 +56,11 @@ bool Grants::is_held(const TenantId& tenant, const SecretRecord& secret) {
 }
 
 Result<egress::Grant> Grants::build(const TenantId& tenant, const HeldPolicy& policy) {
-  if (!policy) return egress::Grant{};
-  egress::Grant grant{.policy = egress::compile(*policy)};
-  if (const auto& ceiling = of(tenant).ceiling) grant.ceiling = egress::compile(*ceiling);
-  TRY(grant.credentials, credentials_of(tenant, *policy));
-  return grant;
+  return policy ? compile(tenant, *policy) : egress::Grant{};
 }
 
-Result<std::vector<egress::Credential>> Grants::credentials_of(const TenantId& tenant,
-                                                               const egress::Document& policy) {
+Result<egress::Grant> Grants::compile(const TenantId& tenant, const egress::Document& policy) {
   const auto references = egress::secrets_of(policy);
-  if (references.empty()) return {};
   const Tenancy& tenancy = of(tenant);
   std::vector<egress::Secret> secrets;
   for (const auto& [name, secret] : tenancy.secrets) {
@@ -69,7 +68,10 @@ Result<std::vector<egress::Credential>> Grants::credentials_of(const TenantId& t
     TRY(std::string value, unseal(master_key_, tenant, secret.record, secret.sealed));
     secrets.push_back({.id = secret.record.id, .name = name, .value = std::move(value)});
   }
-  return egress::compile_credentials(policy, secrets);
+  TRY(const egress::Document whole, unseal(master_key_, tenant, policy));
+  TRY(egress::Grant grant, egress::compile_grant(whole, secrets));
+  if (tenancy.ceiling) grant.ceiling = egress::compile(*tenancy.ceiling);
+  return grant;
 }
 
 }  // namespace airlock::control

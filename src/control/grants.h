@@ -17,7 +17,8 @@
 
 namespace airlock::control {
 
-// Null for no policy. While it lasts, the secrets that it names cannot be removed.
+// A policy in the form that is stored, which may be sealed; or null for none. While it lasts, the secrets
+// that it names cannot be removed.
 using HeldPolicy = std::shared_ptr<const egress::Document>;
 
 bool uses(const egress::Document& policy, const SecretRecord& secret);
@@ -36,7 +37,11 @@ class Grants {
   Tenancy& of(const TenantId& tenant) { return tenancies_[tenant]; }
   const std::string& master_key() const { return master_key_; }
 
-  // For a policy that a request brings. Fails unless each of its credentials could be sent.
+  // Lets accept() refuse at once what the gateways would.
+  void set_platform(egress::Platform platform) { platform_ = std::move(platform); }
+
+  // For a policy that a request brings. Fails unless each of its credentials could be sent, and
+  // its proxy could be dialled.
   Result<HeldPolicy> accept(const TenantId& tenant, const std::optional<egress::Document>& policy);
 
   // For one that was accepted before.
@@ -47,12 +52,12 @@ class Grants {
   Result<egress::Grant> build(const TenantId& tenant, const HeldPolicy& policy);
 
  private:
-  Result<std::vector<egress::Credential>> credentials_of(const TenantId& tenant,
-                                                         const egress::Document& policy);
+  Result<egress::Grant> compile(const TenantId& tenant, const egress::Document& policy);
 
   std::string master_key_;
+  egress::Platform platform_;
   std::map<TenantId, Tenancy> tenancies_;
-  std::map<TenantId, std::vector<HeldPolicy::weak_type>> holders_;  // The policies that have credentials.
+  std::map<TenantId, std::vector<HeldPolicy::weak_type>> holders_;  // The policies that name secrets.
 };
 
 }  // namespace airlock::control

@@ -6,6 +6,7 @@
 #include "base/defer.h"
 #include "base/log.h"
 #include "control/fleet.h"
+#include "control/sealing.h"
 #include "model/egress_log.h"
 #include "store/egress_log.h"
 #include "store/store.h"
@@ -27,6 +28,11 @@ Failure not_in_force(SandboxId id, const Error& why) {
 
 Network::Network(Fleet& fleet, TenantId tenant, SandboxId id, HeldPolicy policy)
     : fleet_{fleet}, tenant_{std::move(tenant)}, id_{id}, policy_{std::move(policy)} {}
+
+std::optional<egress::Document> Network::unsealed_policy() const {
+  if (!policy_) return std::nullopt;
+  return unseal(fleet_.grants.master_key(), tenant_, *policy_).value_or(*policy_);
+}
 
 void Network::notice(HeldPolicy policy) {
   policy_ = std::move(policy);

@@ -31,6 +31,10 @@ class Network : public std::enable_shared_from_this<Network> {
 
   const HeldPolicy& policy() const { return policy_; }
 
+  // As its author wrote it, unless the master key is wrong. So it has the proxy's password, which no reply
+  // may.
+  std::optional<egress::Document> unsealed_policy() const;
+
   // The store has just recorded this policy; or a ceiling or a secret that bears on it. Both begin to bring
   // that into force.
   void notice(HeldPolicy policy);

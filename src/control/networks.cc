@@ -27,9 +27,9 @@ Task<Result<std::vector<LoggedDecision>>> read_fresh(Fleet& fleet, TenantId tena
 
 Task<Result<egress::Document>> Networks::get_policy(TenantId tenant, SandboxId id) {
   CO_TRY(const auto supervisor, fleet_.find(tenant, id));
-  const HeldPolicy& policy = supervisor->network()->policy();
+  auto policy = supervisor->network()->unsealed_policy();
   if (!policy) co_return fail(Code::kNotFound, "sandbox {} has no network policy", id.text());
-  co_return *policy;
+  co_return *std::move(policy);
 }
 
 Task<Result<egress::Document>> Networks::get_ceiling(TenantId tenant) {

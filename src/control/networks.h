@@ -26,7 +26,7 @@ class Networks {
  public:
   explicit Networks(Fleet& fleet) : fleet_{fleet} {}
 
-  // Both are kNotFound if there is none.
+  // Both are kNotFound if there is none. A policy is as Network::unsealed_policy gives it.
   Task<Result<egress::Document>> get_policy(TenantId tenant, SandboxId id);
   Task<Result<egress::Document>> get_ceiling(TenantId tenant);
 

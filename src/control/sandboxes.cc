@@ -208,6 +208,7 @@ Task<Result<Operation>> Sandboxes::update(TenantId tenant, SandboxId id, Sandbox
   // A replay stands even if its policy would be refused by now.
   Result<HeldPolicy> policy;
   if (change.network_policy) policy = fleet_.grants.accept(tenant, change.network_policy->policy);
+  if (policy && *policy) change.network_policy->policy = **policy;  // In the form that is stored.
   std::optional<Sandbox> changed;
   CO_TRY(const Operation operation,
          co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<Operation> {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <utility>
 
 #include "base/crypto.h"
 
@@ -68,6 +69,24 @@ Failure does_not_open(const SecretRecord& record) {
   return failure;
 }
 
+// No secret has version 0, so neither can be passed off as the other.
+SecretRecord policy_record() { return {.name = "text in a network policy", .version = 0}; }
+
+// Gives whether there was any.
+bool blank_what_may_be_secret(egress::Document& policy) {
+  bool found = policy.socks && !std::exchange(policy.socks->password, {}).empty();
+  for (egress::HeaderTemplates& rule : policy.header_rules) {
+    for (auto& [name, parts] : rule.headers) {
+      for (egress::ValuePart& part : parts) {
+        if (part.is_secret) continue;
+        part.text = "***";
+        found = true;
+      }
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 Result<std::string> seal(std::string_view master_key, const TenantId& tenant, const SecretRecord& record,
@@ -94,6 +113,23 @@ Result<std::string> unseal(std::string_view master_key, const TenantId& tenant, 
     return openssl_failed();
   if (!transform(cipher, text)) return does_not_open(record);
   return text;
+}
+
+Result<egress::Document> seal(std::string_view master_key, const TenantId& tenant, egress::Document policy) {
+  if (!policy.sealed.empty()) return policy;
+  const std::string whole = egress::to_json(policy);
+  if (!blank_what_may_be_secret(policy)) return policy;
+  TRY(const std::string sealed, seal(master_key, tenant, policy_record(), whole));
+  policy.sealed = to_base64(sealed);
+  return policy;
+}
+
+Result<egress::Document> unseal(std::string_view master_key, const TenantId& tenant,
+                                const egress::Document& policy) {
+  if (policy.sealed.empty()) return policy;
+  TRY(const std::string whole,
+      unseal(master_key, tenant, policy_record(), from_base64(policy.sealed).value_or("")));
+  return egress::parse_stored_document(whole);
 }
 
 bool is_unreadable_secret(const Error& error) {

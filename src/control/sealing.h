@@ -1,11 +1,12 @@
-// How a secret's value is encrypted for the database: AES-256-GCM, under a key that is derived for its
-// tenant.
+// How secrets' values, and policies that may hold one, are encrypted for the database: AES-256-GCM, under a
+// key that is derived for the tenant.
 #pragma once
 
 #include <string>
 #include <string_view>
 
 #include "base/result.h"
+#include "model/egress/document.h"
 #include "model/secret.h"
 #include "model/tenant.h"
 
@@ -19,6 +20,11 @@ Result<std::string> seal(std::string_view master_key, const TenantId& tenant, co
 // Fails with kUnavailable and the detail `reason` (secret_unreadable), which the operator can put right.
 Result<std::string> unseal(std::string_view master_key, const TenantId& tenant, const SecretRecord& record,
                            std::string_view sealed);
+
+// The form in which a policy is kept: see Document::sealed. Most have nothing to hide, and stay as they are.
+Result<egress::Document> seal(std::string_view master_key, const TenantId& tenant, egress::Document policy);
+Result<egress::Document> unseal(std::string_view master_key, const TenantId& tenant,
+                                const egress::Document& policy);
 
 bool is_unreadable_secret(const Error& error);
 

@@ -1,8 +1,7 @@
 #include "gateway/call.h"
 
-#include <algorithm>
-
 #include "gateway/sockets.h"
+#include "gateway/socks.h"
 #include "gateway/upstream_proxy.h"
 
 namespace airlock::gateway {
@@ -18,14 +17,6 @@ constexpr Duration kConnectLimitWithOthers = 3s;  // While there is another addr
 Denial from_lookup(const Error& error) {
   const bool is_refusal = error.code == Code::kForbidden || error.code == Code::kExhausted;
   return is_refusal ? Denial::refused(error.message) : Denial::failed(error.message);
-}
-
-bool bypasses(const egress::Proxy& proxy, const Query& query) {
-  return std::ranges::any_of(proxy.bypass, [&](const egress::Target& target) {
-    const auto* const range = std::get_if<egress::Range>(&target);
-    if (query.route == Route::kByName) return egress::matches(target, *query.name);
-    return range != nullptr && range->contains(*query.address);
-  });
 }
 
 }  // namespace
@@ -47,8 +38,11 @@ Query Call::by_name(egress::Traffic traffic, egress::Hostname name) const {
 }
 
 bool Call::goes_by_proxy(const Query& query) const {
-  const auto& proxy = context.gatekeeper.platform().proxy;
-  return proxy && !bypasses(*proxy, query);
+  return !goes_by_socks(query) && needs_proxy(context.gatekeeper.platform(), query);
+}
+
+bool Call::goes_by_socks(const Query& query) const {
+  return context.gatekeeper.grant().socks && !query.is_intermediary;
 }
 
 bool Call::may_go_by_address(const egress::Verdict& by_name) const {
@@ -65,7 +59,9 @@ Allowed<> Call::hold(Gatekeeper::Terms terms) {
 
 Task<Allowed<>> Call::dial_address(Gatekeeper::Terms terms, Duration limit) {
   const egress::Endpoint to{.address = *terms.query.address, .port = terms.query.port};
+  const bool is_tunnelled = goes_by_socks(terms.query);
   if (auto held = hold(std::move(terms)); !held) co_return held;
+  if (is_tunnelled) co_return co_await dial_through_socks(to, limit);
   auto socket = co_await with_deadline(context.clock, limit, "connect", connect_tcp(to));
   if (!socket) {
     permits_.pop_back();
@@ -75,11 +71,37 @@ Task<Allowed<>> Call::dial_address(Gatekeeper::Terms terms, Duration limit) {
   co_return Allowed<>{};
 }
 
+// The proxy is judged and dialled like an origin, and so through the operator's if there is one.
+Task<Allowed<>> Call::dial_through_socks(egress::Endpoint to, Duration limit) {
+  const egress::Socks socks = *context.gatekeeper.grant().socks;
+  const size_t held = permits_.size();
+  Allowed<> reached = co_await reach({.query = egress::query_for(socks)}, false);
+  if (reached && !revoked_) {
+    const auto opened = co_await with_deadline(context.clock, limit, "open a tunnel", greet_socks(socks, to));
+    if (!opened) reached = std::unexpected{Denial::failed(opened.error().message)};
+  }
+  if (reached) co_return reached;
+  origin.reset();
+  permits_.resize(held - 1);
+  Denial& denial = reached.error();
+  (denial.rule.empty() ? denial.detail : denial.rule).insert(0, "socks5_proxy: ");
+  co_return reached;
+}
+
+Task<Result<>> Call::greet_socks(const egress::Socks& socks, egress::Endpoint to) {
+  if (socks.tls) {
+    CO_TRY(Ssl ssl, context.tls.for_proxy(socks));
+    CO_TRY(co_await origin->start_tls(std::move(ssl)));
+  }
+  co_return co_await open_socks_tunnel(*origin, socks, to);
+}
+
 // Of several reasons to fail, the first is given.
 Task<Allowed<>> Call::dial_name(Gatekeeper::Terms terms) {
   std::optional<Denial> first;
   for (const dns::Type family : dns::kAddressTypes) {
-    const auto addresses = co_await context.resolver.addresses(*terms.query.name, family);
+    const auto addresses = co_await context.resolver.addresses(
+        *terms.query.name, family, {.is_for_intermediary = terms.query.is_intermediary});
     if (!addresses) co_return std::unexpected{first.value_or(from_lookup(addresses.error()))};
     for (const Address& address : *addresses) {
       terms.query.address = address;
@@ -97,7 +119,8 @@ Task<Allowed<>> Call::dial_name(Gatekeeper::Terms terms) {
 Task<Allowed<>> Call::dial_proxy(Gatekeeper::Terms terms, bool speaks_http) {
   const Query& query = terms.query;
   for (size_t family = 0; query.route == Route::kByName && family < dns::kAddressTypes.size(); ++family) {
-    const auto addresses = co_await context.resolver.addresses(*query.name, dns::kAddressTypes[family]);
+    const auto addresses = co_await context.resolver.addresses(
+        *query.name, dns::kAddressTypes[family], {.is_for_intermediary = query.is_intermediary});
     if (!addresses && !from_lookup(addresses.error()).rule.empty())
       co_return std::unexpected{from_lookup(addresses.error())};
     if (!addresses) break;
@@ -119,17 +142,16 @@ Task<Allowed<>> Call::dial_proxy(Gatekeeper::Terms terms, bool speaks_http) {
   co_return Allowed<>{};
 }
 
+Task<Allowed<>> Call::reach(Gatekeeper::Terms terms, bool speaks_http) {
+  if (auto held = hold(terms); !held) co_return held;
+  if (goes_by_proxy(terms.query)) co_return co_await dial_proxy(std::move(terms), speaks_http);
+  if (!terms.query.address) co_return co_await dial_name(std::move(terms));
+  co_return co_await dial_address(std::move(terms), kConnectLimit);
+}
+
 Task<Allowed<>> Call::dial(Gatekeeper::Terms terms, bool speaks_http) {
   hang_up();
-  Allowed<> reached = hold(terms);
-  if (!reached) co_return reached;
-  if (goes_by_proxy(terms.query)) {
-    reached = co_await dial_proxy(std::move(terms), speaks_http);
-  } else if (!terms.query.address) {
-    reached = co_await dial_name(std::move(terms));
-  } else {
-    reached = co_await dial_address(std::move(terms), kConnectLimit);
-  }
+  Allowed<> reached = co_await reach(std::move(terms), speaks_http);
   if (revoked_) reached = std::unexpected{Denial::refused("gateway: the policy changed")};
   if (!reached) hang_up();
   co_return reached;
@@ -140,6 +162,8 @@ void Call::hang_up() {
   origin_is_proxy = false;
   permits_.clear();
 }
+
+bool Call::explains() const { return context.gatekeeper.grant().explains_refusals; }
 
 void Call::record(egress::Decision decision, const Allowed<>& outcome) {
   using enum egress::Decision::Outcome;

@@ -31,6 +31,7 @@ class Call final : public Revocable {
   egress::Query by_address(egress::Traffic traffic, std::optional<egress::Hostname> claimed = {}) const;
   egress::Query by_name(egress::Traffic traffic, egress::Hostname name) const;
 
+  // The operator's. Where the tenant has one too, it is only that which goes by the operator's.
   bool goes_by_proxy(const egress::Query& query) const;
 
   // For web traffic with that verdict on its name: whether to try the address that was dialled instead. A
@@ -41,6 +42,9 @@ class Call final : public Revocable {
   // gateway's own resolver. With `speaks_http`, a proxy is not asked for a tunnel.
   Task<Allowed<>> dial(Gatekeeper::Terms terms, bool speaks_http = false);
   void hang_up();
+
+  // Whether the guest is told of a denial in a reply, and not by a reset.
+  bool explains() const;
 
   // Logs `decision`, with this call's port and the outcome that fits.
   void record(egress::Decision decision, const Allowed<>& outcome = {});
@@ -55,6 +59,10 @@ class Call final : public Revocable {
   bool origin_is_proxy = false;  // It wants whole URLs, and its own authorization.
 
  private:
+  bool goes_by_socks(const egress::Query& query) const;
+  Task<Allowed<>> reach(Gatekeeper::Terms terms, bool speaks_http);
+  Task<Allowed<>> dial_through_socks(egress::Endpoint to, Duration limit);
+  Task<Result<>> greet_socks(const egress::Socks& socks, egress::Endpoint to);
   Task<Allowed<>> dial_address(Gatekeeper::Terms terms, Duration limit);
   Task<Allowed<>> dial_name(Gatekeeper::Terms terms);
   Task<Allowed<>> dial_proxy(Gatekeeper::Terms terms, bool speaks_http);

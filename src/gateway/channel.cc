@@ -74,6 +74,34 @@ const BIO_METHOD* Channel::transport() {
   return method;
 }
 
+// The same for TLS inside TLS, whose records go through the outer session.
+const BIO_METHOD* Channel::tunnel() {
+  static const BIO_METHOD* const method = [] {
+    BIO_METHOD* const made = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "tunnel");
+    BIO_meth_set_read(made, [](BIO* bio, char* out, int most) {
+      Channel& channel = *static_cast<Channel*>(BIO_get_data(bio));
+      BIO_clear_retry_flags(bio);
+      const int count = SSL_read(channel.outer_.get(), out, most);
+      if (count > 0) return count;
+      const int why = SSL_get_error(channel.outer_.get(), count);
+      if (why == SSL_ERROR_ZERO_RETURN) channel.ended_ = channel.truncated_ = true;
+      if (why == SSL_ERROR_ZERO_RETURN || why == SSL_ERROR_WANT_READ) BIO_set_retry_read(bio);
+      return -1;
+    });
+    BIO_meth_set_write(made, [](BIO* bio, const char* data, int count) {
+      return SSL_write(static_cast<Channel*>(BIO_get_data(bio))->outer_.get(), data, count);
+    });
+    BIO_meth_set_ctrl(made, [](BIO*, int call, long, void*) { return call == BIO_CTRL_FLUSH ? 1L : 0L; });
+    return made;
+  }();
+  return method;
+}
+
+bool Channel::has_undecrypted() const {
+  return !encrypted_input_.data().empty() || SSL_pending(ssl_.get()) > 0 ||
+         (outer_ && SSL_pending(outer_.get()) > 0);
+}
+
 Failure Channel::tls_failure() const {
   const char* const reason = ERR_reason_error_string(ERR_peek_error());
   ERR_clear_error();
@@ -87,15 +115,15 @@ Failure Channel::tls_failure() const {
 // Whether it added to the input. What came before a fault is given first.
 Result<bool> Channel::decrypt() {
   if (tls_fault_) return *tls_fault_;
-  if (ended_ || (encrypted_input_.data().empty() && SSL_pending(ssl_.get()) == 0)) return false;
+  if (ended_ || !has_undecrypted()) return false;
   const std::span<char> space = input_.space();
   if (space.empty()) return fail(Code::kTooLarge, "a message is too long");
   size_t total = 0;
-  while (total < space.size() && (!encrypted_input_.data().empty() || SSL_pending(ssl_.get()) > 0)) {
+  while (total < space.size() && has_undecrypted()) {
     size_t count = 0;
     if (SSL_read_ex(ssl_.get(), space.data() + total, space.size() - total, &count) != 1) {
       const int why = SSL_get_error(ssl_.get(), 0);
-      ended_ = why == SSL_ERROR_ZERO_RETURN;
+      if (why == SSL_ERROR_ZERO_RETURN) ended_ = true;
       if (why != SSL_ERROR_WANT_READ && !ended_) tls_fault_ = tls_failure();
       break;
     }
@@ -192,8 +220,9 @@ Task<Result<>> Channel::flush() {
 
 Task<Result<>> Channel::finish(bool as_truncated) {
   CO_TRY(co_await flush());
-  if (ssl_ && !as_truncated && !finished_) {
-    if (SSL_shutdown(ssl_.get()) < 0) ERR_clear_error();
+  if (ssl_ && !finished_) {
+    if (!as_truncated && SSL_shutdown(ssl_.get()) < 0) ERR_clear_error();
+    if (outer_ && SSL_shutdown(outer_.get()) < 0) ERR_clear_error();
     CO_TRY(co_await flush());
   }
   ::shutdown(socket_->native_handle(), SHUT_WR);
@@ -202,13 +231,14 @@ Task<Result<>> Channel::finish(bool as_truncated) {
 }
 
 Task<Result<>> Channel::start_tls(Ssl ssl) {
-  BIO* const bio = BIO_new(transport());
+  if (ssl_ && !input().empty()) co_return fail(Code::kUnavailable, "TLS: it spoke before the handshake");
+  BIO* const bio = BIO_new(ssl_ ? tunnel() : transport());
   if (bio == nullptr) co_return fail(Code::kExhausted, "there is no memory for TLS");
   BIO_set_data(bio, this);
   BIO_set_init(bio, 1);
   SSL_set_bio(ssl.get(), bio, bio);
-  ssl_ = std::move(ssl);
-  std::swap(input_, encrypted_input_);
+  outer_ = std::exchange(ssl_, std::move(ssl));
+  if (!outer_) std::swap(input_, encrypted_input_);
 
   while (true) {
     const int status = SSL_do_handshake(ssl_.get());
@@ -218,6 +248,7 @@ Task<Result<>> Channel::start_tls(Ssl ssl) {
     }
     CO_TRY(co_await flush());
     if (status == 1) co_return Result<>{};
+    if (ended_) co_return fail(Code::kUnavailable, "TLS: the connection ended during the handshake");
     const std::span<char> space = encrypted_input_.space();
     const auto [error, count] =
         co_await socket_->async_read_some(asio::buffer(space.data(), space.size()), kAsValues);

@@ -50,7 +50,8 @@ class Channel {
   // Flushes, and ends the output. The input goes on.
   Task<Result<>> finish(bool as_truncated = false);
 
-  // Shakes hands, taking the input so far for the peer's first bytes.
+  // Shakes hands, taking the input so far for the peer's first bytes. A client may do so a second time, for
+  // a peer beyond the proxy that it shook hands with first.
   Task<Result<>> start_tls(Ssl ssl);
   std::string_view negotiated_protocol() const;
 
@@ -61,12 +62,15 @@ class Channel {
   struct Socket;
 
   static const BIO_METHOD* transport();
+  static const BIO_METHOD* tunnel();
+  bool has_undecrypted() const;
   Result<bool> decrypt();
   void seal(std::string_view data);
   size_t send_now(std::string_view data);
   Failure tls_failure() const;
 
   std::unique_ptr<Socket> socket_;
+  Ssl outer_;  // What `ssl_` runs inside, if anything.
   Ssl ssl_;
   Buffer input_;
   Buffer encrypted_input_;

@@ -82,7 +82,8 @@ bool Datagrams::receive() {
 }
 
 Task<> Datagrams::answer(Ends ends, std::string query) {
-  const std::string answered = co_await answer_query(context_, std::move(query), dns::kLongestDatagram);
+  const std::string answered =
+      co_await answer_query(context_, ends.dialled.address, std::move(query), dns::kLongestDatagram);
   if (!answered.empty()) reply(ends, answered);
 }
 

@@ -177,7 +177,7 @@ class Dispatch {
     Inspector inspector{call_, name};
     const auto& policy = gatekeeper().grant().policy;
     Result<> served;
-    if (verdict || (policy && policy->intercepts_tls)) {
+    if (verdict || (policy && policy->intercepts_tls && call_.explains())) {
       served = co_await terminate(inspector, opening, verdict.access == Access::kInspected);
     } else {
       call_.guest.queue(kAccessDeniedAlert);
@@ -235,7 +235,7 @@ class Dispatch {
 
 Task<> dispatch(Call& call) {
   if (call.dialled.port == dns::kPort) {
-    std::ignore = co_await serve_dns_stream(call.context, call.guest);
+    std::ignore = co_await serve_dns_stream(call.context, call.dialled.address, call.guest);
     co_return;
   }
   Dispatch dispatch{call};

@@ -24,7 +24,10 @@ bool Gatekeeper::still_hold(const Terms& terms) const {
   if (terms.hides_names && egress::denies_a_name(grant_, query.port)) return false;
   return std::ranges::all_of(terms.credentials, [&](const std::string& header) {
     const auto granted = egress::credentials_for(grant_, *query.name, query.port, *query.request);
-    return std::ranges::count(granted, header, &egress::Credential::header) > 0;
+    const egress::HeaderRule* const rule = egress::header_rule_for(grant_, *query.name, query.port);
+    return std::ranges::count(granted, header, &egress::Credential::header) > 0 ||
+           (rule != nullptr &&
+            std::ranges::count(rule->headers, header, &egress::HeaderRule::Header::name) > 0);
   });
 }
 
@@ -34,10 +37,12 @@ Gatekeeper::Permit Gatekeeper::permit(Terms terms, Revocable& holder) {
 }
 
 void Gatekeeper::update(egress::Platform platform, egress::Grant grant) {
+  const bool tcp_goes_elsewhere = grant.socks != grant_.socks;
   platform_ = std::move(platform);
   grant_ = std::move(grant);
   for (const auto& [terms, holder] : entries_) {
-    if (!still_hold(terms)) holder->revoke();
+    const bool is_astray = tcp_goes_elsewhere && terms.query.traffic != egress::Traffic::kDatagram;
+    if (is_astray || !still_hold(terms)) holder->revoke();
   }
 }
 

@@ -56,6 +56,7 @@ class Gatekeeper {
   // Take it with no wait after the verdict. While it lasts, an update that ends its terms revokes `holder`.
   Permit permit(Terms terms, Revocable& holder);
 
+  // A change of the tenant's proxy ends all TCP.
   void update(egress::Platform platform, egress::Grant grant);
 
  private:

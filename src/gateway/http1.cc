@@ -24,6 +24,7 @@ class Http1 {
     if (current_ && current_->reply_has_begun) co_return;  // It broke, and the guest must see that.
     if (call_.origin && !current_) std::ignore = co_await briefly(call_.origin->finish());
     call_.hang_up();
+    if (!last_reply_.empty() && !call_.explains()) co_return;
     guest_.queue(last_reply_);
     // To close with input unread would reset the connection, and could take the reply with it.
     if (co_await guest_.finish()) std::ignore = co_await briefly(guest_.discard_input());

@@ -242,6 +242,7 @@ void Http2Bridge::open(StreamId id, http::Headers headers, bool has_body) {
 }
 
 void Http2Bridge::answer(Stream& stream, http::Response reply) {
+  if (!inspector_.call().explains()) return guest_.reset(stream.guest_id, StreamError::kInternal);
   http::Headers headers{{.name = ":status", .value = std::to_string(reply.status)}};
   for (const auto& [name, value] : reply.headers) headers.add(name, value);
   stream.download.add(reply.body);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "gateway/authority.h"
 
@@ -22,6 +23,18 @@ void drop(http::Headers& headers, std::span<const std::string_view> names) {
   headers.remove_if([&](const http::Field& field) {
     return std::ranges::any_of(names, [&](auto name) { return http::is_same_variable(field.name, name); });
   });
+}
+
+// Any reply of a host's may hold what another request brought it.
+std::vector<std::string> secrets_for(const egress::Grant& grant, const Hostname& host) {
+  std::vector<std::string> secrets;
+  for (const egress::Credential& credential : grant.credentials) {
+    if (credential.host == host) std::ranges::copy(credential.masks, std::back_inserter(secrets));
+  }
+  for (const egress::HeaderRule& rule : grant.header_rules) {
+    if (egress::matches(rule.target, host)) std::ranges::copy(rule.masks, std::back_inserter(secrets));
+  }
+  return secrets;
 }
 
 auto malformed(std::string how) { return std::unexpected{Denial::malformed(std::move(how))}; }
@@ -106,26 +119,34 @@ Allowed<> Inspector::decide(RequestHead& head, Ticket& ticket) {
 
 void Inspector::add_credentials(RequestHead& head, const egress::Request& request, Ticket& ticket) const {
   const egress::Grant& grant = call_.context.gatekeeper.grant();
-  // Any reply of that host's may hold what another request brought it.
-  std::vector<std::string> secrets;
-  for (const egress::Credential& credential : grant.credentials) {
-    if (credential.host == server_name_)
-      secrets.insert(secrets.end(), credential.masks.begin(), credential.masks.end());
+  if (auto secrets = secrets_for(grant, *server_name_); !secrets.empty()) {
+    ticket.masker = Masker{std::move(secrets)};
+    drop(head.headers, std::to_array<std::string_view>({"accept-encoding", "sec-websocket-extensions"}));
+    head.headers.add("accept-encoding", "identity");
+    if (head.headers.get("grpc-accept-encoding")) head.headers.set("grpc-accept-encoding", "identity");
   }
-  if (secrets.empty()) return;
-  ticket.masker = Masker{std::move(secrets)};
-  drop(head.headers, std::to_array<std::string_view>({"accept-encoding", "sec-websocket-extensions"}));
-  head.headers.add("accept-encoding", "identity");
-  if (head.headers.get("grpc-accept-encoding")) head.headers.set("grpc-accept-encoding", "identity");
 
-  const auto credentials = egress::credentials_for(grant, *server_name_, call_.dialled.port, request);
-  if (!credentials.empty()) drop(head.headers, kOverrides);
-  for (const egress::Credential* credential : credentials) drop(head.headers, {{credential->header}});
-  for (const egress::Credential* credential : credentials) {
-    head.headers.add(credential->header, credential->value);
-    ticket.decision.detail += fmt::format("{}{}", ticket.credentials.empty() ? "" : ", ", credential->label);
-    ticket.credentials.push_back(credential->header);
+  http::Headers ours;
+  std::string& labels = ticket.decision.detail;
+  const auto credit = [&](const std::string& label) {
+    labels.append(labels.empty() ? "" : ", ").append(label);
+  };
+  for (const auto* credential : egress::credentials_for(grant, *server_name_, call_.dialled.port, request)) {
+    ours.add(credential->header, credential->value);
+    credit(credential->label);
   }
+  if (const auto* const rule = egress::header_rule_for(grant, *server_name_, call_.dialled.port)) {
+    for (const auto& [name, value] : rule->headers) {
+      if (!ours.get(name)) ours.add(name, value);
+    }
+    if (!rule->headers.empty()) credit(rule->label);
+  }
+  for (const auto& [name, value] : ours) {
+    drop(head.headers, {{name}});
+    ticket.credentials.push_back(name);
+  }
+  if (!ticket.credentials.empty()) drop(head.headers, kOverrides);
+  for (const auto& [name, value] : ours) head.headers.add(name, value);
 }
 
 std::expected<Ticket, http::Response> Inspector::admit(RequestHead& head) {

@@ -27,16 +27,22 @@ bool is_blocked(const Context& context, const Address& address) {
   return !egress::decide(context.gatekeeper.platform(), {.policy = {{.allows_by_default = true}}}, query);
 }
 
-Task<Result<std::string>> look_up(Context& context, const dns::Message& query) {
+Task<Result<std::string>> look_up(Context& context, const Address& server, const dns::Message& query) {
+  Errand errand;
+  if (const auto& resolvers = context.gatekeeper.grant().resolvers) {
+    if (resolvers->empty()) co_return fail(Code::kForbidden, "resolvers: there are none");
+    const auto asked = std::ranges::find(*resolvers, server, &egress::Endpoint::address);
+    if (asked != resolvers->end()) errand.resolver = *asked;
+  }
   if (query.type != Type::kA) {
-    CO_TRY(std::string reply, co_await context.resolver.ask(*query.name, query.type));
+    CO_TRY(std::string reply, co_await context.resolver.ask(*query.name, query.type, errand));
     co_return dns::readdress(std::move(reply), query);
   }
-  CO_TRY(const auto addresses, co_await addresses_for_guest(context, *query.name));
+  CO_TRY(const auto addresses, co_await addresses_for_guest(context, *query.name, errand));
   co_return dns::make_reply(query, Status::kOk, addresses);
 }
 
-Task<std::string> answer(Context& context, const dns::Message& query) {
+Task<std::string> answer(Context& context, const Address& server, const dns::Message& query) {
   const bool has_policy = context.gatekeeper.grant().policy.has_value();
   if (!query.name || (query.type != Type::kA && !std::ranges::count(kPassedOn, query.type))) {
     co_return dns::make_reply(query, has_policy ? Status::kOk : Status::kRefused);
@@ -48,7 +54,7 @@ Task<std::string> answer(Context& context, const dns::Message& query) {
                     .host = query.name->text(),
                     .rule = std::move(verdict.rule)};
   Result<std::string> reply = dns::make_reply(query, Status::kRefused);
-  if (has_policy) reply = co_await look_up(context, query);
+  if (has_policy) reply = co_await look_up(context, server, query);
   if (!reply) {
     const Error error = reply.error();
     decision.outcome = is_refusal(error) ? Decision::Outcome::kRefused : Decision::Outcome::kFailed;
@@ -64,12 +70,14 @@ Task<std::string> answer(Context& context, const dns::Message& query) {
 
 // A placeholder brings the guest to the gateway, which then says why the name is refused, or dials it by
 // IPv6 or through the proxy.
-Task<Result<std::vector<Ipv4>>> addresses_for_guest(Context& context, egress::Hostname name) {
-  const auto found = co_await context.resolver.addresses(name, Type::kA);
+Task<Result<std::vector<Ipv4>>> addresses_for_guest(Context& context, egress::Hostname name, Errand errand) {
+  const auto found = co_await context.resolver.addresses(name, Type::kA, errand);
   if (!found) {
     const Code code = found.error().code;
-    const bool proxy_may_know = context.gatekeeper.platform().proxy && code != Code::kExhausted;
-    if (code != Code::kForbidden && !proxy_may_know) co_return Failure{found.error()};
+    const bool will_explain =
+        code == Code::kForbidden && context.gatekeeper.grant().explains_refusals && !errand.resolver;
+    const bool proxy_may_know = context.gatekeeper.platform().proxy && !is_refusal(found.error());
+    if (!will_explain && !proxy_may_know) co_return Failure{found.error()};
   }
   std::vector<Ipv4> given;
   for (const Address& address : found.value_or(std::vector<Address>{})) {
@@ -80,14 +88,14 @@ Task<Result<std::vector<Ipv4>>> addresses_for_guest(Context& context, egress::Ho
   co_return given;
 }
 
-Task<std::string> answer_query(Context& context, std::string query, size_t most_bytes) {
+Task<std::string> answer_query(Context& context, Address server, std::string query, size_t most_bytes) {
   const auto parsed = dns::parse(query);
   if (!parsed || parsed->is_reply) co_return "";
-  std::string reply = co_await answer(context, *parsed);
+  std::string reply = co_await answer(context, server, *parsed);
   co_return reply.size() <= most_bytes ? std::move(reply) : dns::make_truncated_reply(*parsed);
 }
 
-Task<Result<>> serve_dns_stream(Context& context, Channel& guest) {
+Task<Result<>> serve_dns_stream(Context& context, Address server, Channel& guest) {
   while (true) {
     Reader reader{guest.input()};
     std::string query{reader.counted(2)};
@@ -97,7 +105,7 @@ Task<Result<>> serve_dns_stream(Context& context, Channel& guest) {
       co_return co_await guest.finish();
     }
     guest.consume(2 + query.size());
-    const std::string reply = co_await answer_query(context, std::move(query), UINT16_MAX);
+    const std::string reply = co_await answer_query(context, server, std::move(query), UINT16_MAX);
     if (reply.empty()) co_return fail(Code::kInvalid, "that is no query");
     std::string size;
     append_number(size, reply.size(), 2);

@@ -7,12 +7,15 @@
 
 namespace airlock::gateway {
 
-// Empty for what is no query. A reply longer than `most_bytes` sends the client to TCP.
-Task<std::string> answer_query(Context& context, std::string query, size_t most_bytes);
+// `server` is where the guest sent it. Empty for what is no query. A reply longer than `most_bytes` sends the
+// client to TCP.
+Task<std::string> answer_query(Context& context, egress::Address server, std::string query,
+                               size_t most_bytes);
 
-Task<Result<>> serve_dns_stream(Context& context, Channel& guest);
+Task<Result<>> serve_dns_stream(Context& context, egress::Address server, Channel& guest);
 
 // What a lookup of `name` gives the guest. It is noted in the address book, and not logged.
-Task<Result<std::vector<Ipv4>>> addresses_for_guest(Context& context, egress::Hostname name);
+Task<Result<std::vector<Ipv4>>> addresses_for_guest(Context& context, egress::Hostname name,
+                                                    Errand errand = {});
 
 }  // namespace airlock::gateway

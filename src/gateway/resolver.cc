@@ -12,6 +12,7 @@
 #include "gateway/channel.h"
 #include "gateway/reader.h"
 #include "gateway/sockets.h"
+#include "gateway/upstream_proxy.h"
 
 namespace airlock::gateway {
 namespace {
@@ -66,9 +67,11 @@ bool answers(std::string_view reply, std::string_view query) {
          got->type == asked->type;
 }
 
-Task<Result<std::string>> ask_over_tcp(egress::Endpoint server, std::string query) {
-  CO_TRY(Fd socket, co_await connect_tcp(server));
+Task<Result<std::string>> ask_over_tcp(egress::Endpoint server, std::string query,
+                                       std::optional<egress::Proxy> proxy = std::nullopt) {
+  CO_TRY(Fd socket, co_await (proxy ? connect_to_proxy(*proxy) : connect_tcp(server)));
   Channel channel{co_await boost::asio::this_coro::executor, std::move(socket)};
+  if (proxy) CO_TRY(co_await open_tunnel(channel, *proxy, server.text()));
   std::string size;
   append_number(size, query.size(), 2);
   channel.queue(size + query);
@@ -82,7 +85,7 @@ Task<Result<std::string>> ask_over_tcp(egress::Endpoint server, std::string quer
 }
 
 // Each query has a port of its own and a random id, both of which a forger would have to guess.
-Task<Result<std::string>> ask_one(egress::Endpoint server, std::string query) {
+Task<Result<std::string>> ask_over_udp(egress::Endpoint server, std::string query) {
   CO_TRY(const Fd socket, connect_udp(server));
   if (::send(socket.get(), query.data(), query.size(), 0) < 0) co_return errno_error("ask the resolver");
   std::string reply;
@@ -93,9 +96,22 @@ Task<Result<std::string>> ask_one(egress::Endpoint server, std::string query) {
     if (size < 0 && errno != EAGAIN) co_return errno_error("ask the resolver");
     reply.resize(static_cast<size_t>(std::max<ssize_t>(size, 0)));
   }
-  if (dns::parse(reply)->is_truncated) co_return co_await ask_over_tcp(server, std::move(query));
   reply.shrink_to_fit();
   co_return reply;
+}
+
+Task<Result<std::string>> ask_operators(egress::Endpoint server, std::string query) {
+  CO_TRY(std::string reply, co_await ask_over_udp(server, query));
+  if (dns::parse(reply)->is_truncated) co_return co_await ask_over_tcp(server, std::move(query));
+  co_return reply;
+}
+
+egress::Query query_for(const egress::Endpoint& resolver, egress::Traffic traffic) {
+  return {.traffic = traffic,
+          .route = egress::Route::kByAddress,
+          .address = resolver.address,
+          .port = resolver.port,
+          .is_intermediary = true};
 }
 
 }  // namespace
@@ -108,16 +124,47 @@ bool RateLimit::admit(Time now) {
   return admitted;
 }
 
-Task<Result<std::string>> Resolver::ask_upstream(const egress::Hostname& name, dns::Type type) {
+// A tenant's resolver must itself be allowed, by one protocol or the other.
+egress::Verdict Resolver::judge(const egress::Hostname& name, const Errand& errand) const {
+  egress::Verdict verdict = gatekeeper_.judge(
+      {.traffic = egress::Traffic::kLookup, .name = name, .is_intermediary = errand.is_for_intermediary});
+  if (!verdict || !errand.resolver) return verdict;
+  if (std::ranges::count(gatekeeper_.grant().resolvers.value_or(std::vector<egress::Endpoint>{}),
+                         *errand.resolver) == 0)
+    return {.rule = "gateway: the policy changed"};
+  const egress::Verdict by_tcp = gatekeeper_.judge(query_for(*errand.resolver, egress::Traffic::kStream));
+  if (by_tcp || gatekeeper_.judge(query_for(*errand.resolver, egress::Traffic::kDatagram))) return verdict;
+  return {.rule = "resolvers: " + by_tcp.rule};
+}
+
+// UDP would go round the operator's proxy.
+Task<Result<std::string>> Resolver::ask_tenants(egress::Endpoint server, std::string query) {
+  const egress::Query by_tcp = query_for(server, egress::Traffic::kStream);
+  const auto proxy =
+      needs_proxy(gatekeeper_.platform(), by_tcp) ? gatekeeper_.platform().proxy : std::nullopt;
+  if (!proxy && gatekeeper_.judge(query_for(server, egress::Traffic::kDatagram))) {
+    CO_TRY(std::string reply, co_await ask_over_udp(server, query));
+    if (!dns::parse(reply)->is_truncated) co_return reply;
+  }
+  if (const egress::Verdict verdict = gatekeeper_.judge(by_tcp); !verdict)
+    co_return fail(Code::kUnavailable, "TCP to the resolver is refused ({})", verdict.rule);
+  co_return co_await ask_over_tcp(server, std::move(query), proxy);
+}
+
+Task<Result<std::string>> Resolver::ask_upstream(const egress::Hostname& name, dns::Type type,
+                                                 const Errand& errand) {
   Result<std::string> reply = fail(Code::kUnavailable, "there is no resolver");
-  const std::vector<egress::Endpoint> servers = gatekeeper_.platform().resolvers;
+  const std::vector<egress::Endpoint> servers =
+      errand.resolver ? std::vector{*errand.resolver} : gatekeeper_.platform().resolvers;
   for (size_t attempt = 0; attempt < kRounds * servers.size(); ++attempt) {
-    if (!gatekeeper_.judge({.traffic = egress::Traffic::kLookup, .name = name})) break;
+    if (!judge(name, errand)) break;
     uint16_t id = 0;
     if (::getrandom(&id, sizeof id, 0) < 0) co_return errno_error("choose a query's id");
+    const egress::Endpoint& server = servers[attempt % servers.size()];
+    const std::string query = dns::make_query(id, name, type);
     reply =
         co_await with_deadline(clock_, kReplyLimit, "ask the resolver",
-                               ask_one(servers[attempt % servers.size()], dns::make_query(id, name, type)));
+                               errand.resolver ? ask_tenants(server, query) : ask_operators(server, query));
     if (!reply) continue;
     const dns::Status status = dns::parse(*reply)->status;
     if (status == dns::Status::kOk || status == dns::Status::kNoSuchName) co_return reply;
@@ -126,20 +173,20 @@ Task<Result<std::string>> Resolver::ask_upstream(const egress::Hostname& name, d
   co_return fail(Code::kUnavailable, "{}", reply.error().message);
 }
 
-Task<Result<std::string>> Resolver::ask(egress::Hostname name, dns::Type type) {
+Task<Result<std::string>> Resolver::ask(egress::Hostname name, dns::Type type, Errand errand) {
   if (cache_.size() >= kMostCached) cache_.clear();
-  std::shared_ptr<Entry>& slot = cache_[{name, type}];
+  std::shared_ptr<Entry>& slot = cache_[{name, type, errand.resolver}];
   if (!slot) slot = std::make_shared<Entry>();
   const std::shared_ptr<Entry> entry = slot;
   const auto turn = co_await entry->asking.lock();
 
-  const egress::Verdict verdict = gatekeeper_.judge({.traffic = egress::Traffic::kLookup, .name = name});
+  const egress::Verdict verdict = judge(name, errand);
   if (!verdict) co_return fail(Code::kForbidden, "{}", verdict.rule);
   if (clock_.now() < entry->fresh_until) co_return entry->reply;
   if (!(verdict.is_wildcard ? under_wildcards_ : others_).admit(clock_.now())) {
     co_return fail(Code::kExhausted, "gateway: too many lookups");
   }
-  auto reply = co_await ask_upstream(name, type);
+  auto reply = co_await ask_upstream(name, type, errand);
   if (!reply || reply->size() <= kLongestCached) {
     entry->fresh_until = clock_.now() + (reply ? read_addresses(*reply, type).life : kLeastLife);
     entry->reply = reply;
@@ -147,8 +194,8 @@ Task<Result<std::string>> Resolver::ask(egress::Hostname name, dns::Type type) {
   co_return reply;
 }
 
-Task<Result<std::vector<Address>>> Resolver::addresses(egress::Hostname name, dns::Type type) {
-  CO_TRY(const std::string reply, co_await ask(std::move(name), type));
+Task<Result<std::vector<Address>>> Resolver::addresses(egress::Hostname name, dns::Type type, Errand errand) {
+  CO_TRY(const std::string reply, co_await ask(std::move(name), type, errand));
   if (dns::parse(reply)->status == dns::Status::kNoSuchName)
     co_return fail(Code::kNotFound, "there is no such name");
   co_return read_addresses(reply, type).addresses;

@@ -35,6 +35,32 @@ std::shared_ptr<SSL_CTX> make_settings(const SSL_METHOD* method) {
   return settings;
 }
 
+std::shared_ptr<SSL_CTX> make_client_settings() {
+  auto settings = make_settings(TLS_client_method());
+  if (!settings) return nullptr;
+  SSL_CTX_set_verify(settings.get(), SSL_VERIFY_PEER, nullptr);
+  // One may trust an intermediate without its root.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(settings.get()), X509_V_FLAG_PARTIAL_CHAIN);
+  return settings;
+}
+
+// Its handshake fails unless the peer proves to be `host`.
+Result<Ssl> make_client(SSL_CTX* settings, const egress::Host& host) {
+  Ssl ssl{SSL_new(settings)};
+  if (!ssl) return set_up_failure();
+  if (const auto* const name = std::get_if<egress::Hostname>(&host)) {
+    const char* const text = name->text().c_str();
+    if (SSL_set_tlsext_host_name(ssl.get(), text) != 1 || SSL_set1_host(ssl.get(), text) != 1)
+      return set_up_failure();
+  } else if (const std::string address = std::get<egress::Address>(host).text();
+             X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl.get()), address.c_str()) != 1) {
+    return set_up_failure();
+  }
+  SSL_set_hostflags(ssl.get(), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  SSL_set_connect_state(ssl.get());
+  return ssl;
+}
+
 // The connection's data is a list of one protocol.
 int choose_protocol(SSL* ssl, const unsigned char** chosen, unsigned char* size, const unsigned char* offered,
                     unsigned offered_size, void*) {
@@ -125,25 +151,40 @@ Result<Ssl> Tls::for_guest(const egress::Hostname& name, std::string_view offer)
   return ssl;
 }
 
-Result<Ssl> Tls::for_origin(const egress::Hostname& name, std::string_view offer) {
+Result<SSL_CTX*> Tls::trusting_the_hosts_roots() {
   if (!to_origin_) {
-    to_origin_ = make_settings(TLS_client_method());
+    to_origin_ = make_client_settings();
     if (!to_origin_) return set_up_failure();
-    SSL_CTX_set_verify(to_origin_.get(), SSL_VERIFY_PEER, nullptr);
     SSL_CTX_set_cert_verify_callback(to_origin_.get(), verify, this);
-    // An operator may trust an intermediate without its root.
-    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(to_origin_.get()), X509_V_FLAG_PARTIAL_CHAIN);
   }
-  Ssl ssl{SSL_new(to_origin_.get())};
-  if (!ssl || SSL_set_tlsext_host_name(ssl.get(), name.text().c_str()) != 1 ||
-      SSL_set1_host(ssl.get(), name.text().c_str()) != 1 ||
-      SSL_set_alpn_protos(ssl.get(), reinterpret_cast<const unsigned char*>(offer.data()),
+  return to_origin_.get();
+}
+
+Result<Ssl> Tls::for_origin(const egress::Hostname& name, std::string_view offer) {
+  TRY(SSL_CTX* const settings, trusting_the_hosts_roots());
+  TRY(Ssl ssl, make_client(settings, name));
+  if (SSL_set_alpn_protos(ssl.get(), reinterpret_cast<const unsigned char*>(offer.data()),
                           static_cast<unsigned>(offer.size())) != 0) {
     return set_up_failure();
   }
-  SSL_set_hostflags(ssl.get(), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-  SSL_set_connect_state(ssl.get());
   return ssl;
+}
+
+Result<Ssl> Tls::for_proxy(const egress::Socks& socks) {
+  const egress::Host host = socks.tls->server_name.value_or(socks.host);
+  if (socks.tls->roots.empty()) {
+    TRY(SSL_CTX* const settings, trusting_the_hosts_roots());
+    return make_client(settings, host);
+  }
+  // Settings of their own, so that no origin is ever verified against a tenant's roots.
+  if (!to_proxy_ || proxy_roots_ != socks.tls->roots) {
+    to_proxy_ = make_client_settings();
+    if (!to_proxy_) return set_up_failure();
+    proxy_roots_ = socks.tls->roots;
+    const std::string in_every_root;
+    add_roots(SSL_CTX_get_cert_store(to_proxy_.get()), proxy_roots_, {in_every_root});
+  }
+  return make_client(to_proxy_.get(), host);
 }
 
 int Tls::verify(X509_STORE_CTX* chain, void* self) {

@@ -9,7 +9,7 @@
 #include "base/certificate.h"
 #include "base/clock.h"
 #include "gateway/channel.h"
-#include "model/egress/hostname.h"
+#include "model/egress/policy.h"
 
 namespace airlock::gateway {
 
@@ -31,6 +31,9 @@ class Tls {
   // Its handshake fails unless the origin proves to be `name`.
   Result<Ssl> for_origin(const egress::Hostname& name, std::string_view offer);
 
+  // Likewise for a proxy that has `tls`.
+  Result<Ssl> for_proxy(const egress::Socks& socks);
+
  private:
   using Settings = std::shared_ptr<SSL_CTX>;
 
@@ -42,6 +45,7 @@ class Tls {
   };
 
   Result<Certificate> certificate_for(const egress::Hostname& name);
+  Result<SSL_CTX*> trusting_the_hosts_roots();
   static int verify(X509_STORE_CTX* chain, void* self);
   void load_roots_of(X509_STORE_CTX* chain);
 
@@ -54,6 +58,9 @@ class Tls {
   Fd roots_;
   std::set<std::string> sought_;  // The issuers' names whose roots, if any, `to_origin_` has.
   Settings to_origin_;
+
+  std::string proxy_roots_;
+  Settings to_proxy_;  // Trusts those alone.
 };
 
 }  // namespace airlock::gateway

@@ -1,5 +1,7 @@
 #include "gateway/upstream_proxy.h"
 
+#include <algorithm>
+
 #include "gateway/http1_message.h"
 #include "gateway/sockets.h"
 
@@ -8,6 +10,14 @@ namespace airlock::gateway {
 std::string authority_of(const egress::Query& query) {
   if (query.route == egress::Route::kByName) return fmt::format("{}:{}", query.name->text(), query.port);
   return egress::Endpoint{.address = *query.address, .port = query.port}.text();
+}
+
+bool needs_proxy(const egress::Platform& platform, const egress::Query& query) {
+  return platform.proxy && std::ranges::none_of(platform.proxy->bypass, [&](const egress::Target& target) {
+           const auto* const range = std::get_if<egress::Range>(&target);
+           if (query.route == egress::Route::kByName) return egress::matches(target, *query.name);
+           return range != nullptr && range->contains(*query.address);
+         });
 }
 
 Task<Result<Fd>> connect_to_proxy(const egress::Proxy& proxy) {

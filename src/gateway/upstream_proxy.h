@@ -9,6 +9,9 @@ namespace airlock::gateway {
 // HOST:PORT of whom `query` would dial.
 std::string authority_of(const egress::Query& query);
 
+// Whether there is one, and `query` is not among what bypasses it.
+bool needs_proxy(const egress::Platform& platform, const egress::Query& query);
+
 Task<Result<Fd>> connect_to_proxy(const egress::Proxy& proxy);
 
 // Afterwards `channel` leads to `authority`.

@@ -29,7 +29,9 @@ GatewaySetup a_full_setup() {
                  .methods = {"GET", "HEAD"},
                  .path_prefixes = {"/v1"}},
                 {.target = egress::Wildcard{name("example.org")}},
+                {.target = egress::Wildcard{}},
                 {.target = range("2001:db8::/32"), .protocol = egress::Protocol::kUdp}},
+      .allows_udp_by_default = true,
       .exemptions = {{.target = name("pinned.example.com"), .ports = {8443}}}};
   return {.build = "abc",
           .platform = {.reachable = {range("10.0.0.0/8")},
@@ -47,7 +49,18 @@ GatewaySetup a_full_setup() {
                                      .methods = {"POST"},
                                      .header = "authorization",
                                      .value = "Bearer \xff",
-                                     .masks = {"\xff", "/w=="}}}},
+                                     .masks = {"\xff", "/w=="}}},
+                    .header_rules = {{.label = "key",
+                                      .target = name("example.com"),
+                                      .headers = {{.name = "x-key", .value = "k \xff"}},
+                                      .masks = {"\xff"}}},
+                    .socks = {{.host = name("proxy.example.com"),
+                               .port = 1080,
+                               .username = "me",
+                               .password = "word",
+                               .tls = {{.server_name = endpoint("192.0.2.3").address, .roots = "PEM"}}}},
+                    .resolvers = {{endpoint("192.0.2.53")}},
+                    .explains_refusals = false},
           .certificate = std::string{"\0\1", 2},
           .key = "key"};
 }
@@ -61,6 +74,13 @@ TEST(ToGateway, EachMessageArrivesAsItWasSent) {
 
 TEST(ToGateway, ACeilingThatAllowsNothingIsNotTheSameAsNone) {
   const ToGateway message = GatewaySetup{.grant = {.ceiling = {{.intercepts_tls = false}}}};
+  EXPECT_TRUE(must(parse_to_gateway(body_of(message))) == message);
+}
+
+TEST(ToGateway, NeitherIsAnEmptyListOfResolversNorTlsWithNoSettings) {
+  const ToGateway message =
+      GatewaySetup{.grant = {.socks = {{.host = name("a.test"), .tls = egress::Socks::Tls{}}},
+                             .resolvers = std::vector<egress::Endpoint>{}}};
   EXPECT_TRUE(must(parse_to_gateway(body_of(message))) == message);
 }
 

@@ -43,5 +43,26 @@ TEST(GatewaySetup, HoldsTheLargestGrantWithRoomForTheRest) {
   EXPECT_GT(must(to_frame(ToGateway{setup})).size(), 960U * 1024);
 }
 
+TEST(GatewaySetup, HoldsTheMostHeadersToo) {
+  egress::Document document = largest_document();
+  const std::string credential(egress::kLongestSocksCredential, 'u');
+  const egress::Hostname host = document.credential_rules.at(0).host;
+  document.socks = {.host = host, .port = 65535, .username = credential, .password = credential};
+  document.resolvers.emplace(egress::kMostResolvers);
+  document.header_rules.assign(
+      egress::kMostHeaderRules,
+      {.target = host, .headers{egress::kMostHeaders, {.value = {{.is_secret = true, .text = "s"}}}}});
+  const std::vector<egress::Secret> secrets{{.name = std::string(128, 's'), .value = "v"},
+                                            {.name = "s", .value = "v"}};
+  std::string& filler = document.header_rules[0].headers[0].name;
+  filler.assign(egress::kMostFilledBytes, 'h');
+  while (!egress::compile_grant(document, secrets)) filler.resize(filler.size() - 256);
+
+  GatewaySetup setup{.grant = must(egress::compile_grant(document, secrets)),
+                     .certificate = std::string(48 * 1024, 'c')};
+  setup.grant.ceiling = setup.grant.policy;
+  EXPECT_TRUE(to_frame(ToGateway{setup}));
+}
+
 }  // namespace
 }  // namespace airlock::wire

@@ -20,12 +20,14 @@ void put(const egress::Target& target, pb::Target* out);
 void put(const egress::Rule& rule, pb::Rule* out);
 void put(const egress::Exemption& exemption, pb::Exemption* out);
 void put(const egress::Credential& credential, pb::Credential* out);
+void put(const egress::HeaderRule& rule, pb::HeaderRule* out);
 Result<egress::Range> get(const pb::Range& in);
 Result<egress::Endpoint> get(const pb::Endpoint& in);
 Result<egress::Target> get(const pb::Target& in);
 Result<egress::Rule> get(const pb::Rule& in);
 Result<egress::Exemption> get(const pb::Exemption& in);
 Result<egress::Credential> get(const pb::Credential& in);
+Result<egress::HeaderRule> get(const pb::HeaderRule& in);
 
 Result<uint16_t> get(uint32_t port) {
   if (port > std::numeric_limits<uint16_t>::max()) return malformed("port");
@@ -89,7 +91,7 @@ void put(const egress::Target& target, pb::Target* out) {
   if (const auto* const name = std::get_if<egress::Hostname>(&target)) {
     out->set_name(name->text());
   } else if (const auto* const wildcard = std::get_if<egress::Wildcard>(&target)) {
-    out->set_wildcard(wildcard->parent.text());
+    wildcard->parent ? out->set_wildcard(wildcard->parent->text()) : out->set_every_name(true);
   } else {
     put(std::get<egress::Range>(target), out->mutable_range());
   }
@@ -97,6 +99,7 @@ void put(const egress::Target& target, pb::Target* out) {
 
 Result<egress::Target> get(const pb::Target& in) {
   if (in.has_range()) return get(in.range());
+  if (in.has_every_name()) return egress::Wildcard{};
   if (!in.has_wildcard()) return name_from(in.name());
   TRY(egress::Hostname parent, name_from(in.wildcard()));
   return egress::Wildcard{.parent = std::move(parent)};
@@ -140,12 +143,15 @@ Result<egress::Exemption> get(const pb::Exemption& in) {
 void put(const egress::Policy& policy, pb::Policy* out) {
   put_each(policy.rules, out->mutable_rules());
   out->set_allows_by_default(policy.allows_by_default);
+  out->set_allows_udp_by_default(policy.allows_udp_by_default);
   out->set_intercepts_tls(policy.intercepts_tls);
   put_each(policy.exemptions, out->mutable_exemptions());
 }
 
 Result<egress::Policy> get(const pb::Policy& in) {
-  egress::Policy policy{.allows_by_default = in.allows_by_default(), .intercepts_tls = in.intercepts_tls()};
+  egress::Policy policy{.allows_by_default = in.allows_by_default(),
+                        .allows_udp_by_default = in.allows_udp_by_default(),
+                        .intercepts_tls = in.intercepts_tls()};
   TRY(get_each(in.rules(), policy.rules));
   TRY(get_each(in.exemptions(), policy.exemptions));
   return policy;
@@ -173,6 +179,57 @@ Result<egress::Credential> get(const pb::Credential& in) {
                             .header = in.header(),
                             .value = in.value(),
                             .masks = {in.masks().begin(), in.masks().end()}};
+}
+
+void put(const egress::HeaderRule& rule, pb::HeaderRule* out) {
+  out->set_label(rule.label);
+  put(rule.target, out->mutable_target());
+  for (const auto& [name, value] : rule.headers) {
+    pb::Header* const header = out->add_headers();
+    header->set_name(name);
+    header->set_value(value);
+  }
+  out->mutable_masks()->Add(rule.masks.begin(), rule.masks.end());
+}
+
+Result<egress::HeaderRule> get(const pb::HeaderRule& in) {
+  TRY(egress::Target target, get(in.target()));
+  egress::HeaderRule rule{
+      .label = in.label(), .target = std::move(target), .masks = {in.masks().begin(), in.masks().end()}};
+  for (const pb::Header& header : in.headers())
+    rule.headers.push_back({.name = header.name(), .value = header.value()});
+  return rule;
+}
+
+void put(const egress::Host& host, pb::Host* out) {
+  if (const auto* const name = std::get_if<egress::Hostname>(&host)) return out->set_name(name->text());
+  out->set_address(bytes_of(std::get<egress::Address>(host)));
+}
+
+Result<egress::Host> get(const pb::Host& in) {
+  if (in.has_name()) return name_from(in.name());
+  return address_from(in.address());
+}
+
+void put(const egress::Socks& socks, pb::Socks* out) {
+  put(socks.host, out->mutable_host());
+  out->set_port(socks.port);
+  out->set_username(socks.username);
+  out->set_password(socks.password);
+  if (!socks.tls) return;
+  out->mutable_tls()->set_roots(socks.tls->roots);
+  if (socks.tls->server_name) put(*socks.tls->server_name, out->mutable_tls()->mutable_server_name());
+}
+
+Result<egress::Socks> get(const pb::Socks& in) {
+  TRY(egress::Host host, get(in.host()));
+  egress::Socks socks{.host = std::move(host), .username = in.username(), .password = in.password()};
+  TRY(socks.port, get(in.port()));
+  if (in.has_tls()) socks.tls = egress::Socks::Tls{.roots = in.tls().roots()};
+  if (in.tls().has_server_name()) {
+    TRY(socks.tls->server_name, get(in.tls().server_name()));
+  }
+  return socks;
 }
 
 void put(const egress::Proxy& proxy, pb::Proxy* out) {
@@ -212,6 +269,10 @@ void put(const GatewaySetup& setup, pb::Setup* out) {
   if (setup.grant.policy) put(*setup.grant.policy, out->mutable_policy());
   if (setup.grant.ceiling) put(*setup.grant.ceiling, out->mutable_ceiling());
   put_each(setup.grant.credentials, out->mutable_credentials());
+  put_each(setup.grant.header_rules, out->mutable_header_rules());
+  if (setup.grant.socks) put(*setup.grant.socks, out->mutable_socks());
+  if (setup.grant.resolvers) put_each(*setup.grant.resolvers, out->mutable_resolvers()->mutable_endpoints());
+  out->set_explains_refusals(setup.grant.explains_refusals);
   out->set_certificate(setup.certificate);
   out->set_key(setup.key);
 }
@@ -226,6 +287,12 @@ Result<GatewaySetup> get(const pb::Setup& in) {
     TRY(setup.grant.ceiling, get(in.ceiling()));
   }
   TRY(get_each(in.credentials(), setup.grant.credentials));
+  TRY(get_each(in.header_rules(), setup.grant.header_rules));
+  if (in.has_socks()) {
+    TRY(setup.grant.socks, get(in.socks()));
+  }
+  if (in.has_resolvers()) TRY(get_each(in.resolvers().endpoints(), setup.grant.resolvers.emplace()));
+  setup.grant.explains_refusals = in.explains_refusals();
   return setup;
 }
 

@@ -6,9 +6,10 @@ import socket
 
 import pytest
 from conftest import Servers
-from containment.world import Journal
+from containment.world import Journal, Resolver
 from containment.world.service import Service
-from egress_client import Client, assert_refused, credential, store_secret
+from egress_client import Client, assert_refused, credential, policy, store_secret
+from egress_socks import Socks
 from egress_wire import Wire, head, relay
 
 pytest_plugins = ["egress_fixtures"]
@@ -163,3 +164,21 @@ def test_a_proxy_that_refuses_gives_502_and_is_not_gone_round(proxy, client, sit
     assert client.request(f"https://{origin.name}").status == 502
     assert len(origin.connections) == 0
     assert any("407" in line["detail"] for line in client.log() if line["outcome"] == "failed")
+
+
+def test_a_tenants_own_proxy_and_resolver_are_reached_only_through_it(world, proxy, client, sites):
+    origin, socks = sites.origin(), sites.keep(Socks(world, sites.new_address()))
+    resolver = sites.keep(Resolver(world.internet, sites.new_address()))
+    resolver.names[origin.name] = [origin.address]
+    document = policy(origin.name)
+    document["egress"] |= {"socks5_proxy": socks.options(), "resolvers": [resolver.address]}
+    client.set_policy(document)
+    assert client.lookup(origin.name, over="tcp", server=resolver.address).addresses == [origin.address]
+    assert client.request(f"http://{origin.name}").status == 200
+    assert list(socks.destinations) == [(origin.address, 80)]
+    targets = [request.line.split()[1] for request in proxy.requests]
+    assert targets == [f"{resolver.address}:53", f"{socks.address}:{socks.port}"]
+
+    proxy.refuses = True
+    assert client.request(f"http://{origin.name}").status == 502
+    assert len(socks.connections) == len(origin.connections) == 1

@@ -20,7 +20,7 @@ std::string secret_name(const Call& call) { return std::string{call.match.parame
 
 http::Response policy_response(const egress::Document& policy) {
   http::Response response = json_response(200, {});
-  response.body = egress::to_json(policy);
+  response.body = egress::to_public_json(policy);
   response.headers.add("ETag", fmt::format("\"{}\"", sha256(response.body)));
   return response;
 }

@@ -13,7 +13,9 @@ Schema methods() { return array(string(), 0, egress::kMostMethods); }
 Schema with_target(std::vector<Property> own) {
   std::vector<Property> all{
       maybe("domain", string()),
-      maybe("wildcard_domain", string().described("*.example.com, which leaves out example.com itself.")),
+      maybe("wildcard_domain",
+            string().described(
+                "*.example.com, which leaves out example.com itself. With ports, * is every name.")),
       maybe("ip", string()), maybe("cidr", string()), maybe("ports", array(port(), 0, egress::kMostPorts))};
   all.insert(all.end(), own.begin(), own.end());
   return object(std::move(all));
@@ -47,14 +49,51 @@ Schema credential_rule() {
       .named("CredentialRule");
 }
 
+Schema header_rules() {
+  const Schema part =
+      object({maybe("text", string()), maybe("secret", string().described("A secret's name."))})
+          .described("Has one of the two. Only a secret is masked in replies.");
+  const Schema header = object({{"name", string()}, {"value", array(part, 0, egress::kMostValueParts)}});
+  const Schema rule =
+      object({maybe("domain", string()), maybe("wildcard_domain", string()),
+              maybe("headers", array(header, 0, egress::kMostHeaders))})
+          .named("HeaderRule")
+          .described("For HTTPS on port 443. Only the rule that fits a name most closely applies.");
+  return array(rule, 0, egress::kMostHeaderRules);
+}
+
+Schema socks_proxy() {
+  const Schema credential = string(0, egress::kLongestSocksCredential);
+  const Schema roots = string(0, egress::kLongestSocksRoots).described("PEM, in place of the host's roots.");
+  return object({{"address", string().described("HOST:PORT.")},
+                 maybe("username", credential),
+                 maybe("password", credential.described("Never returned.")),
+                 maybe("tls", object({maybe("server_name", string()), maybe("ca_certificates", roots)}))})
+      .named("Socks5Proxy")
+      .described("All TCP that is allowed goes through it.");
+}
+
+Schema egress_rules() {
+  const Schema action = one_of({"allow", "deny"});
+  return object(
+      {{"default_action", action},
+       maybe("allow", rules()),
+       maybe("deny", rules()),
+       maybe("udp_default_action", action.described("Deny by default.")),
+       maybe("precedence", action.described("Which list comes first: deny by default.")),
+       maybe("refusals", one_of({"explain", "reset"}).described("With reset, the guest gets no 403 or 502.")),
+       maybe("resolvers", array(string(), 0, egress::kMostResolvers)
+                              .described("IPv4 addresses that the guest may ask about allowed names.")),
+       maybe("socks5_proxy", socks_proxy()),
+       maybe("header_rules", header_rules())});
+}
+
 }  // namespace
 
 Schema network_policy() {
   const Schema exemption = with_target({maybe("port", port())}).named("InterceptionExemption");
   return object({maybe("version", one_of({"v1"})),
-                 {"egress", object({{"default_action", one_of({"allow", "deny"})},
-                                    maybe("allow", rules()),
-                                    maybe("deny", rules())})},
+                 {"egress", egress_rules()},
                  maybe("tls_interception", one_of({"on", "off"}).described("On by default.")),
                  maybe("tls_interception_exemptions", array(exemption, 0, egress::kMostRules)),
                  maybe("network_credential_rules", array(credential_rule(), 0, egress::kMostBindings))})

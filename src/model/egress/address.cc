@@ -54,7 +54,7 @@ std::string Address::text() const {
   return text.data();
 }
 
-Result<Range> Range::parse(std::string_view text) {
+Result<Range> Range::parse_loosely(std::string_view text) {
   const size_t slash = text.find('/');
   const std::string_view written = text.substr(0, slash);
   const auto address = Address::parse(written);
@@ -69,7 +69,12 @@ Result<Range> Range::parse(std::string_view text) {
     return fail(Code::kInvalid, "must have a length from 0 to {} after its slash", kBits - implied);
   }
   const auto length = static_cast<uint8_t>(implied + *given);
-  const Range range{.first = first_bits(*address, length), .length = length};
+  return Range{.first = first_bits(*address, length), .length = length};
+}
+
+Result<Range> Range::parse(std::string_view text) {
+  TRY(const Range range, parse_loosely(text));
+  const auto address = Address::parse(text.substr(0, text.find('/')));
   if (range.first != *address) {
     return fail(Code::kInvalid,
                 "has bits set past its length: write {} for the range, or {} for the one address",

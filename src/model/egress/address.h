@@ -29,6 +29,9 @@ struct Range {
   // ADDRESS or ADDRESS/LENGTH. An error says what to write, as when bits past the length are set.
   static Result<Range> parse(std::string_view text);
 
+  // The same, but bits past the length are dropped.
+  static Result<Range> parse_loosely(std::string_view text);
+
   bool contains(const Address& address) const;
   std::string text() const;  // A single address has no length.
   auto operator<=>(const Range&) const = default;

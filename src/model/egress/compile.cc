@@ -1,10 +1,12 @@
 #include "model/egress/compile.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 #include <variant>
 
 #include "base/crypto.h"
+#include "base/text.h"
 #include "model/checks.h"
 #include "model/egress/ascii.h"
 #include "model/egress/presets.h"
@@ -59,6 +61,52 @@ Credential to_credential(const CredentialRule& rule, const HeaderBinding& bindin
   return credential;
 }
 
+// Keeps a grant within one frame, however often its headers repeat a secret.
+class Room {
+ public:
+  Result<> take(size_t bytes) {
+    taken_ += bytes;
+    if (taken_ <= kMostFilledBytes) return {};
+    return invalid_field(
+        "network_policy",
+        fmt::format("must set at most {} bytes of headers, with their secrets filled in", kMostFilledBytes));
+  }
+
+ private:
+  size_t taken_ = 0;
+};
+
+Result<HeaderRule> fill_in(const HeaderTemplates& templates, std::span<const Secret> secrets, Room& room) {
+  HeaderRule rule{.label = "headers for " + to_text(templates.target), .target = templates.target};
+  for (const auto& [name, parts] : templates.headers) {
+    TRY(room.take(name.size()));
+    std::string value;
+    for (const auto& [is_secret, text] : parts) {
+      const auto secret = is_secret ? std::ranges::find(secrets, text, &Secret::name) : secrets.end();
+      if (is_secret && secret == secrets.end()) {
+        return invalid_field("network_policy",
+                             fmt::format("sets {} for {} from the secret {}, which does not exist", name,
+                                         to_text(templates.target), text));
+      }
+      const std::string& piece = is_secret ? secret->value : text;
+      const bool is_new = is_secret && std::ranges::count(rule.masks, piece) == 0;
+      TRY(room.take(piece.size() * (is_new ? 2 : 1)));
+      if (is_new) rule.masks.push_back(piece);
+      value += piece;
+    }
+    rule.headers.push_back({.name = lowered(name), .value = std::string{trim(value)}});
+  }
+  return rule;
+}
+
+// Of the targets that match a name, the name itself comes first, and then the longest wildcard.
+bool fits_more_closely(const HeaderRule& a, const HeaderRule& b) {
+  const auto rank = [](const Target& target) {
+    return std::pair{std::holds_alternative<Hostname>(target), to_text(target).size()};
+  };
+  return rank(a.target) > rank(b.target);
+}
+
 }  // namespace
 
 Result<> check_secret_name(std::string_view name, std::string_view field) {
@@ -88,13 +136,22 @@ Result<> check_secret_value(std::string_view value, std::string_view field) {
 }
 
 Result<> check_ceiling(const Document& document, std::string_view field) {
-  if (document.credential_rules.empty()) return {};
-  return invalid_field(member_of(field, "network_credential_rules"),
-                       "cannot be in a ceiling, which only limits: put them in a sandbox's policy");
+  for (const auto& [is_there, key] :
+       {std::pair{!document.credential_rules.empty(), "network_credential_rules"},
+        {!document.header_rules.empty(), "egress.header_rules"},
+        {document.socks.has_value(), "egress.socks5_proxy"},
+        {document.resolvers.has_value(), "egress.resolvers"},
+        {!document.explains_refusals, "egress.refusals"}}) {
+    if (!is_there) continue;
+    return invalid_field(member_of(field, key),
+                         "cannot be in a ceiling, which only limits: put them in a sandbox's policy");
+  }
+  return {};
 }
 
 Policy compile(const Document& document) {
   Policy policy{.allows_by_default = document.allows_by_default,
+                .allows_udp_by_default = document.allows_udp_by_default,
                 .intercepts_tls = document.intercepts_tls,
                 .exemptions = document.exemptions};
   for (size_t i = 0; i < document.deny.size(); ++i) {
@@ -110,14 +167,25 @@ Policy compile(const Document& document) {
           to_rule(item_of("egress.allow", i), true, std::get<Destination>(document.allow[i])));
     }
   }
+  if (document.allow_comes_first)
+    std::ranges::rotate(policy.rules, std::ranges::find(policy.rules, true, &Rule::allows));
   return policy;
 }
 
 std::vector<SecretRef> secrets_of(const Document& document) {
   std::vector<SecretRef> secrets;
+  std::set<SecretRef> seen;
+  const auto note = [&](const SecretRef& secret) {
+    if (seen.insert(secret).second) secrets.push_back(secret);
+  };
   for (const CredentialRule& rule : document.credential_rules) {
-    for (const HeaderBinding& binding : rule.bindings) {
-      if (std::ranges::find(secrets, binding.secret) == secrets.end()) secrets.push_back(binding.secret);
+    for (const HeaderBinding& binding : rule.bindings) note(binding.secret);
+  }
+  for (const HeaderTemplates& rule : document.header_rules) {
+    for (const auto& [name, parts] : rule.headers) {
+      for (const ValuePart& part : parts) {
+        if (part.is_secret) note(part.text);
+      }
     }
   }
   return secrets;
@@ -136,6 +204,32 @@ Result<std::vector<Credential>> compile_credentials(const Document& document, st
     }
   }
   return credentials;
+}
+
+Result<Grant> compile_grant(const Document& document, std::span<const Secret> secrets) {
+  constexpr uint16_t kDnsPort = 53;
+  Grant grant{
+      .policy = compile(document), .socks = document.socks, .explains_refusals = document.explains_refusals};
+  TRY(grant.credentials, compile_credentials(document, secrets));
+  if (document.resolvers) {
+    grant.resolvers.emplace();
+    for (const Address& address : *document.resolvers)
+      grant.resolvers->push_back({.address = address, .port = kDnsPort});
+  }
+  if (document.header_rules.empty() && !document.socks) return grant;
+
+  Room room;
+  if (document.socks && document.socks->tls) TRY(room.take(document.socks->tls->roots.size()));
+  for (const Credential& credential : grant.credentials) {
+    TRY(room.take(credential.value.size()));
+    for (const std::string& mask : credential.masks) TRY(room.take(mask.size()));
+  }
+  for (const HeaderTemplates& templates : document.header_rules) {
+    TRY(HeaderRule rule, fill_in(templates, secrets, room));
+    grant.header_rules.push_back(std::move(rule));
+  }
+  std::ranges::sort(grant.header_rules, fits_more_closely);
+  return grant;
 }
 
 }  // namespace airlock::egress

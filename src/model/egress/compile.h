@@ -17,6 +17,9 @@ namespace airlock::egress {
 inline constexpr size_t kLongestSecretName = 128;
 inline constexpr size_t kLongestSecret = 8192;
 
+// What a grant with header rules or a proxy may hold of headers, credentials, masks and roots together.
+inline constexpr size_t kMostFilledBytes = 512 * 1024;
+
 struct Secret {
   Uuid id;
   std::string name;
@@ -29,14 +32,14 @@ Result<> check_secret_name(std::string_view name, std::string_view field = "name
 // Not empty, and fit to be a header's value. An error never shows any of it.
 Result<> check_secret_value(std::string_view value, std::string_view field = "value");
 
-// A ceiling has no credential rules.
+// A ceiling only says what is allowed.
 Result<> check_ceiling(const Document& document, std::string_view field = "");
 
 // Whether some request that each credential rule is for can pass `ceiling` too.
 Result<> check_credentials_pass(const Document& document, const Policy& ceiling,
                                 std::string_view field = "network_policy");
 
-// Denials first, then what is allowed, with presets spelled out.
+// In the order of its precedence, with presets spelled out.
 Policy compile(const Document& document);
 
 // Each once, in the order of their first use. One secret may be there both by name and by id.
@@ -45,5 +48,8 @@ std::vector<SecretRef> secrets_of(const Document& document);
 // kInvalid, naming the binding, if `secrets` lacks one that it refers to. Others are ignored.
 Result<std::vector<Credential>> compile_credentials(const Document& document, std::span<const Secret> secrets,
                                                     std::string_view field = "network_policy");
+
+// All of a grant but its ceiling. Fails in the same way, or if `secrets` make its headers too long.
+Result<Grant> compile_grant(const Document& document, std::span<const Secret> secrets);
 
 }  // namespace airlock::egress

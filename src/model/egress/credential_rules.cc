@@ -1,6 +1,5 @@
 // A credential rule takes effect, or its document is refused.
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -21,38 +20,14 @@ namespace airlock::egress {
 namespace {
 
 constexpr size_t kLongestId = 160;
-constexpr size_t kLongestHeader = 128;
 constexpr size_t kLongestUsername = 128;
-
-// These route or frame a request, end at the next hop, or are set by the gateway.
-constexpr auto kReservedHeaders = std::to_array<std::string_view>(
-    {"accept-encoding", "connection", "content-length", "expect", "host", "http2-settings", "keep-alive",
-     "sec-websocket-extensions", "sec-websocket-key", "sec-websocket-version", "space-credential", "te",
-     "trailer", "transfer-encoding", "upgrade"});
-constexpr auto kReservedPrefixes = std::to_array<std::string_view>({"proxy-", "x-airlock-", "x-space-"});
-
-Result<> check_header(std::string_view header) {
-  const auto is_token = [](char c) { return is_word(c) || std::string_view{"!#$%&'*+-.^`|~"}.contains(c); };
-  if (header.empty() || header.size() > kLongestHeader || !std::ranges::all_of(header, is_token)) {
-    return fail(Code::kInvalid, "must be a header's name such as X-Api-Key, of at most {} bytes",
-                kLongestHeader);
-  }
-  const std::string lower = lowered(header);
-  if (std::ranges::find(kReservedHeaders, lower) != kReservedHeaders.end() ||
-      std::ranges::any_of(kReservedPrefixes,
-                          [&](std::string_view prefix) { return lower.starts_with(prefix); })) {
-    return fail(Code::kInvalid, "cannot be {}, which is for carrying a request and not for its origin",
-                header);
-  }
-  return {};
-}
 
 Result<> check_bindings(const std::vector<HeaderBinding>& bindings, std::string_view field) {
   if (bindings.empty()) return invalid_field(field, "must have at least one header");
   for (size_t i = 0; i < bindings.size(); ++i) {
     const HeaderBinding& binding = bindings[i];
     const std::string place = item_of(field, i);
-    TRY(blame(member_of(place, "header_name"), check_header(binding.header)));
+    TRY(blame(member_of(place, "header_name"), check_header_name(binding.header)));
     for (size_t earlier = 0; earlier < i; ++earlier) {
       if (equal_but_for_case(bindings[earlier].header, binding.header)) {
         return invalid_field(member_of(place, "header_name"), "is bound twice in one rule");
@@ -158,24 +133,6 @@ Result<> check_some_request_passes(const Grant& grant, const CredentialRule& cre
               grant.ceiling ? "the policy, under the ceiling," : "the policy", where, credential.path_prefix);
 }
 
-Result<> check_is_terminated(const Policy& policy, const CredentialRule& credential) {
-  if (!policy.intercepts_tls) return fail(Code::kInvalid, "needs tls_interception \"on\"");
-  for (size_t i = 0; i < policy.exemptions.size(); ++i) {
-    const Exemption& exemption = policy.exemptions[i];
-    if (is_for({.target = exemption.target, .ports = exemption.ports}, credential)) {
-      return fail(Code::kInvalid,
-                  "could never be used: tls_interception_exemptions[{}] passes its host through", i);
-    }
-  }
-  for (const Rule& rule : policy.rules) {
-    if (rule.allows && rule.protocol == Protocol::kTcp && is_for(rule, credential)) {
-      return fail(Code::kInvalid, "could never be used: {} passes its host and port through as raw TCP",
-                  rule.label);
-    }
-  }
-  return {};
-}
-
 Result<> check_id(const std::vector<CredentialRule>& rules, size_t index) {
   const std::string& id = rules[index].id;
   const auto is_printable = [](char c) { return is_ascii(c) && !is_control(c); };
@@ -204,7 +161,7 @@ Result<> check_credential_rules(const Document& document, const Policy& policy, 
     const std::string place = item_of(list, i);
     TRY(blame(member_of(place, "rule_id"), check_id(rules, i)));
     TRY(check_bindings(rules[i].bindings, member_of(place, "credential_header_bindings")));
-    TRY(blame(place, check_is_terminated(policy, rules[i])));
+    TRY(blame(place, check_is_terminated(policy, rules[i].host, rules[i].port)));
     TRY(blame(place, check_some_request_passes(grant, rules[i])));
   }
   return {};

@@ -71,13 +71,16 @@ bool denies(const Rule& rule, const Query& query) {
          (rule.path_prefixes.empty() || std::ranges::any_of(rule.path_prefixes, may_hold));
 }
 
+bool allows_address(const Rule& rule, const Query& query) {
+  return holds(rule.target, query) && has_port(rule.ports, query.port) &&
+         covers(rule.protocol, query.traffic);
+}
+
 bool allows(const Rule& rule, const Query& query) {
   if (query.traffic == Traffic::kLookup) return names(rule.target, query);
-  if (!has_port(rule.ports, query.port)) return false;
-  if (query.route == Route::kByAddress)
-    return holds(rule.target, query) && covers(rule.protocol, query.traffic);
+  if (query.route == Route::kByAddress) return allows_address(rule, query);
 
-  if (!names(rule.target, query)) return false;
+  if (!has_port(rule.ports, query.port) || !names(rule.target, query)) return false;
   if (query.traffic != Traffic::kWeb)
     return query.traffic == Traffic::kStream && rule.protocol == Protocol::kTcp;
   if (!covers(rule.protocol, query.traffic)) return false;
@@ -121,6 +124,8 @@ struct Finding {
 
 Finding by_default(const Policy& policy, const Query& query) {
   constexpr std::string_view kDefault = "default_action";
+  if (query.traffic == Traffic::kDatagram && policy.allows_udp_by_default)
+    return {.access = Access::kOpen, .rule = "udp_default_action"};
   if (!policy.allows_by_default || query.traffic == Traffic::kDatagram) return {.rule = kDefault};
   if (query.traffic != Traffic::kWeb || !denies_a_name(policy, query.port)) {
     return {.access = Access::kOpen, .rule = kDefault};
@@ -129,11 +134,25 @@ Finding by_default(const Policy& policy, const Query& query) {
   return {.access = intercepts(policy, query) ? Access::kInspected : Access::kOpen, .rule = kDefault};
 }
 
-Finding judge(const Policy& policy, const Query& query) {
-  const auto rule = std::ranges::find_if(policy.rules, [&](const Rule& each) {
-    return each.allows ? allows(each, query) : denies(each, query);
-  });
-  if (rule == policy.rules.end()) return by_default(policy, query);
+// An address's rule does not allow a name that leads there, but does come before later denials of addresses.
+const Rule* find_rule(const Policy& policy, const Query& query) {
+  bool address_is_allowed = false;
+  for (const Rule& rule : policy.rules) {
+    if (!rule.allows) {
+      if ((has_name(rule) || !address_is_allowed) && denies(rule, query)) return &rule;
+    } else if (allows(rule, query)) {
+      return &rule;
+    } else if (allows_address(rule, query)) {
+      address_is_allowed = true;
+    }
+  }
+  return nullptr;
+}
+
+Finding judge(const Policy& policy, const Query& query, bool is_named = false) {
+  const Rule* const rule = find_rule(policy, query);
+  if (rule == nullptr && is_named) return {.access = Access::kOpen, .rule = "named by the policy"};
+  if (rule == nullptr) return by_default(policy, query);
   if (!rule->allows) return {.rule = rule->label};
   if (!has_name(*rule)) return {.access = Access::kOpen, .rule = rule->label};
   const bool is_inspected = rule->protocol != Protocol::kTcp && intercepts(policy, query);
@@ -146,7 +165,8 @@ Finding judge(const Policy& policy, const Query& query) {
 void inspect_if_needed(const Grant& grant, const Query& query, Verdict& verdict) {
   if (grant.policy) note_narrow_rules(*grant.policy, query, verdict);
   if (grant.ceiling) note_narrow_rules(*grant.ceiling, query, verdict);
-  bool has_credential = false;
+  const HeaderRule* const headers = query.name ? header_rule_for(grant, *query.name, query.port) : nullptr;
+  bool has_credential = headers != nullptr && !headers->headers.empty();
   for (const Credential& credential : grant.credentials) {
     if (credential.port != query.port || credential.host != query.name) continue;
     has_credential = true;
@@ -171,7 +191,7 @@ Verdict decide(const Platform& platform, const Grant& grant, const Query& query)
   if (ceiling.access == Access::kRefused) return {.rule = std::string{"ceiling: "}.append(ceiling.rule)};
   if (!grant.policy) return {.rule = "no policy"};
 
-  const Finding own = judge(*grant.policy, query);
+  const Finding own = judge(*grant.policy, query, query.is_intermediary);
   Verdict verdict{.access = std::min(own.access, ceiling.access), .rule = std::string{own.rule}};
   verdict.is_wildcard = verdict && (own.is_wildcard || ceiling.is_wildcard);
   if (query.traffic != Traffic::kLookup) inspect_if_needed(grant, query, verdict);
@@ -181,7 +201,7 @@ Verdict decide(const Platform& platform, const Grant& grant, const Query& query)
 bool matches(const Target& target, const Hostname& name) {
   if (const auto* exact = std::get_if<Hostname>(&target)) return name == *exact;
   const auto* wildcard = std::get_if<Wildcard>(&target);
-  return wildcard != nullptr && name.is_below(wildcard->parent);
+  return wildcard != nullptr && (!wildcard->parent || name.is_below(*wildcard->parent));
 }
 
 bool denies_a_name(const Grant& grant, uint16_t port) {
@@ -201,6 +221,21 @@ std::vector<const Credential*> credentials_for(const Grant& grant, const Hostnam
     }
   }
   return found;
+}
+
+const HeaderRule* header_rule_for(const Grant& grant, const Hostname& host, uint16_t port) {
+  const auto found = std::ranges::find_if(grant.header_rules,
+                                          [&](const HeaderRule& rule) { return matches(rule.target, host); });
+  return port == kHeaderRulePort && found != grant.header_rules.end() ? &*found : nullptr;
+}
+
+Query query_for(const Socks& socks) {
+  if (const auto* name = std::get_if<Hostname>(&socks.host))
+    return {.name = *name, .port = socks.port, .is_intermediary = true};
+  return {.route = Route::kByAddress,
+          .address = std::get<Address>(socks.host),
+          .port = socks.port,
+          .is_intermediary = true};
 }
 
 }  // namespace airlock::egress

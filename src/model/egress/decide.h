@@ -10,7 +10,7 @@ enum class Traffic {
   kLookup,    // May this name go to the upstream resolver? Yes, if anything at all is allowed to it.
   kStream,    // TCP that is not looked into.
   kWeb,       // TLS or HTTP that names its host: a connection, or with `request` one request.
-  kDatagram,  // Only a rule for an address allows it; no default does.
+  kDatagram,  // Only a rule for an address allows it, or a default of its own.
 };
 
 struct Request {
@@ -37,6 +37,10 @@ struct Query {
   uint16_t port = 0;
   std::optional<Request> request;
 
+  // For the proxy or a resolver that the policy names, which so needs no rule of the policy's. It must pass
+  // the platform's blocks, the ceiling and the policy's denials like anything else.
+  bool is_intermediary = false;
+
   bool operator==(const Query&) const = default;
 };
 
@@ -44,8 +48,9 @@ struct Query {
 enum class Access {
   kRefused,
   // Only for kWeb, kByName: TLS is terminated, and each request is put to decide(). So it always is for a
-  // host with a credential, and where a rule with methods or paths could apply. Unless it is exempt or
-  // interception is off, it also is under a name's rule for HTTP, and by default where some name is denied.
+  // host with a credential or headers, and where a rule with methods or paths could apply. Unless it is
+  // exempt or interception is off, it also is under a name's rule for HTTP, and by default where some name is
+  // denied.
   kInspected,
   kRelayed,  // A name's rule allows it, and its bytes are passed on unread.
   kOpen,     // An address's rule or the default allows it, likewise.
@@ -83,5 +88,11 @@ bool denies_a_name(const Grant& grant, uint16_t port);
 // Those to add to this request, one for each header. They point into `grant`.
 std::vector<const Credential*> credentials_for(const Grant& grant, const Hostname& host, uint16_t port,
                                                const Request& request);
+
+// The one that applies, if any does.
+const HeaderRule* header_rule_for(const Grant& grant, const Hostname& host, uint16_t port);
+
+// The first question about the proxy: may it be dialled?
+Query query_for(const Socks& socks);
 
 }  // namespace airlock::egress

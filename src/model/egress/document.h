@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -22,6 +23,14 @@ inline constexpr size_t kMostPathPrefixes = 64;
 inline constexpr size_t kLongestPathPrefix = 512;
 inline constexpr size_t kMostBindings = 20;           // Of all credential rules together.
 inline constexpr size_t kLargestPolicy = 160 * 1024;  // Its texts, with presets spelled out.
+
+inline constexpr size_t kMostHeaderRules = 10;
+inline constexpr size_t kMostHeaders = 20;           // In one rule.
+inline constexpr size_t kLongestHeaderValue = 2048;  // Its texts, and the names of its secrets.
+inline constexpr size_t kMostValueParts = 256;
+inline constexpr size_t kMostResolvers = 10;
+inline constexpr size_t kLongestSocksCredential = 255;
+inline constexpr size_t kLongestSocksRoots = 16 * 1024;
 
 // One entry of `allow` or `deny`. An empty list matches everything.
 struct Destination {
@@ -71,14 +80,47 @@ struct CredentialRule {
   bool operator==(const CredentialRule&) const = default;
 };
 
+// A piece of a header's value.
+struct ValuePart {
+  bool is_secret = false;
+  std::string text;  // As it is sent, or the secret's name.
+
+  bool operator==(const ValuePart&) const = default;
+};
+
+// One entry of `header_rules`. Only the entry that fits a name most closely applies to it.
+struct HeaderTemplates {
+  struct Header {
+    std::string name;  // In its author's capitals.
+    std::vector<ValuePart> value;
+
+    bool operator==(const Header&) const = default;
+  };
+
+  Target target;  // A name, or those below one.
+  std::vector<Header> headers;
+
+  bool operator==(const HeaderTemplates&) const = default;
+};
+
 // As it is made, it denies everything.
 struct Document {
   bool allows_by_default = false;
+  bool allows_udp_by_default = false;
+  bool allow_comes_first = false;
   std::vector<Allowance> allow;
   std::vector<Destination> deny;
   bool intercepts_tls = true;
   std::vector<Exemption> exemptions;
   std::vector<CredentialRule> credential_rules;
+  std::vector<HeaderTemplates> header_rules;
+  std::optional<Socks> socks;  // These three as in a Grant.
+  std::optional<std::vector<Address>> resolvers;
+  bool explains_refusals = true;
+
+  // Only in a document that is kept. The texts of headers and the proxy's password may be credentials, so one
+  // that has any is encrypted into this, whole, and they are blanked in the rest.
+  std::string sealed;
 
   bool operator==(const Document&) const = default;
 };
@@ -96,5 +138,8 @@ Result<> check_document(const Document& document, std::string_view field = "netw
 
 // On one line, with every host and path in its one spelling. Parsing it gives `document` again.
 std::string to_json(const Document& document);
+
+// For a reply, which never has the proxy's password.
+std::string to_public_json(Document document);
 
 }  // namespace airlock::egress

@@ -5,9 +5,7 @@
 #include <boost/system/error_code.hpp>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,6 +14,7 @@
 
 #include "base/text.h"
 #include "model/egress/document.h"
+#include "model/egress/field.h"
 #include "model/egress/spelling.h"
 
 namespace airlock::egress {
@@ -24,113 +23,6 @@ namespace {
 namespace json = boost::json;
 
 constexpr size_t kLongestJson = size_t{1} << 20;
-constexpr size_t kLongestShownKey = 64;
-
-using Words = std::initializer_list<std::string_view>;
-
-std::string listed(std::span<const std::string_view> words) {
-  std::string list;
-  for (const std::string_view word : words) {
-    if (!word.empty()) list += fmt::format("{}\"{}\"", list.empty() ? "" : ", ", word);
-  }
-  return list;
-}
-
-// A place in the document, which an error names. Null is the same as absent.
-class Field {
- public:
-  Field(const json::value* value, std::string name)
-      : value_{value != nullptr && !value->is_null() ? value : nullptr}, name_{std::move(name)} {}
-
-  explicit operator bool() const { return value_ != nullptr; }
-  Failure wrong(std::string_view problem) const {
-    return invalid_field(name_.empty() ? "the policy" : name_, problem);
-  }
-
-  Field operator[](std::string_view key) const {
-    return {is_object() ? value_->get_object().if_contains(key) : nullptr, member_of(name_, key)};
-  }
-
-  Result<> expect_object() const {
-    if (is_object()) return {};
-    return wrong(*this ? "must be an object" : "is required");
-  }
-
-  // A key that was misspelled would otherwise leave a rule wider than it was meant to be.
-  Result<> expect_only(Words keys) const {
-    TRY(expect_object());
-    for (const auto& member : value_->get_object()) {
-      const std::string_view key = member.key();
-      if (member.value().is_null() || std::ranges::find(keys, key) != keys.end()) continue;
-      return (*this)[printable(key.substr(0, kLongestShownKey))].wrong("is unknown: the keys here are " +
-                                                                       listed(keys));
-    }
-    return {};
-  }
-
-  // The one of `keys` that is there.
-  Result<std::string_view> one_of(Words keys) const {
-    const auto is_there = [&](std::string_view key) { return static_cast<bool>((*this)[key]); };
-    if (std::ranges::count_if(keys, is_there) != 1) return wrong("must have exactly one of " + listed(keys));
-    return *std::ranges::find_if(keys, is_there);
-  }
-
-  Result<std::string_view> text() const {
-    if (*this && value_->is_string()) return std::string_view{value_->get_string()};
-    return wrong(*this ? "must be a string" : "is required");
-  }
-
-  template <typename T>
-  Result<T> parsed(Result<T> (*parse)(std::string_view)) const {
-    TRY(const std::string_view written, text());
-    return blame(name_, parse(written));
-  }
-
-  // Its place in `words`.
-  Result<size_t> choice(std::span<const std::string_view> words) const {
-    const auto written = text();
-    const auto found = written && !written->empty() ? std::ranges::find(words, *written) : words.end();
-    if (found != words.end()) return static_cast<size_t>(found - words.begin());
-    return wrong(fmt::format("{} one of {}", *this ? "must be" : "is required:", listed(words)));
-  }
-
-  Result<uint16_t> port() const {
-    const int64_t* number = *this ? value_->if_int64() : nullptr;
-    if (number == nullptr || *number < 1 || *number > 65535) return wrong("must be a number from 1 to 65535");
-    return static_cast<uint16_t>(*number);
-  }
-
-  template <typename T>
-  Result<std::vector<T>> list(size_t most, Result<T> (*read)(const Field&)) const {
-    std::vector<T> items;
-    if (!*this) return items;
-    if (!value_->is_array()) return wrong("must be an array");
-    if (value_->get_array().size() > most) return wrong(fmt::format("must have at most {} entries", most));
-    for (const json::value& value : value_->get_array()) {
-      TRY(T item, read({&value, item_of(name_, items.size())}));
-      items.push_back(std::move(item));
-    }
-    return items;
-  }
-
-  // A list that limits a rule. An empty one could be meant as nothing or as everything.
-  template <typename T>
-  Result<std::vector<T>> filter(size_t most, Result<T> (*read)(const Field&)) const {
-    TRY(std::vector<T> items, list(most, read));
-    if (*this && items.empty()) return wrong("must not be empty: leave it out to match any");
-    std::vector<T> distinct;
-    for (T& item : items) {
-      if (std::ranges::find(distinct, item) == distinct.end()) distinct.push_back(std::move(item));
-    }
-    return distinct;
-  }
-
- private:
-  bool is_object() const { return *this && value_->is_object(); }
-
-  const json::value* value_;
-  std::string name_;
-};
 
 Result<uint16_t> read_port(const Field& field) { return field.port(); }
 Result<std::string> read_method(const Field& field) { return field.parsed(parse_method); }
@@ -148,6 +40,7 @@ Result<Target> read_target(const Field& entry, bool can_have_paths) {
   TRY(const std::string_view key, entry.one_of({"domain", "wildcard_domain", "ip", "cidr"}));
   const Field field = entry[key];
   TRY(const std::string_view text, field.text());
+  if (key == "wildcard_domain" && text == "*" && entry["ports"]) return Wildcard{};
   auto target = parse_typed_target(text);
   if (target && belongs_under(key, *target)) return target;
   if (target && key == "wildcard_domain" && std::holds_alternative<Hostname>(*target)) {
@@ -267,15 +160,83 @@ Result<CredentialRule> read_credential_rule(const Field& field) {
   return rule;
 }
 
-// Whether `field` is `yes` and not `no`.
-Result<bool> read_switch(const Field& field, std::string_view yes, std::string_view no) {
+Result<ValuePart> read_value_part(const Field& field) {
+  TRY(field.expect_only({"text", "secret"}));
+  TRY(const std::string_view key, field.one_of({"text", "secret"}));
+  TRY(const std::string_view text, field[key].text());
+  return ValuePart{.is_secret = key == "secret", .text = std::string{text}};
+}
+
+Result<HeaderTemplates::Header> read_header(const Field& field) {
+  TRY(field.expect_only({"name", "value"}));
+  HeaderTemplates::Header header;
+  TRY(header.name, field["name"].text());
+  if (!field["value"]) return field["value"].wrong("is required");
+  TRY(header.value, field["value"].list(kMostValueParts, read_value_part));
+  return header;
+}
+
+Result<HeaderTemplates> read_header_rule(const Field& field) {
+  TRY(field.expect_only({"domain", "wildcard_domain", "headers"}));
+  TRY(field.one_of({"domain", "wildcard_domain"}));
+  TRY(Target target, read_target(field, false));
+  TRY(auto headers, field["headers"].list(kMostHeaders, read_header));
+  return HeaderTemplates{.target = std::move(target), .headers = std::move(headers)};
+}
+
+Result<std::string_view> text_or_empty(const Field& field) { return field ? field.text() : ""; }
+
+Result<Socks> read_socks(const Field& field) {
+  TRY(field.expect_only({"address", "username", "password", "tls"}));
+  TRY(Socks socks, field["address"].parsed(parse_socks_address));
+  TRY(socks.username, text_or_empty(field["username"]));
+  TRY(socks.password, text_or_empty(field["password"]));
+  const Field tls = field["tls"];
+  if (!tls) return socks;
+  TRY(tls.expect_only({"server_name", "ca_certificates"}));
+  socks.tls = Socks::Tls{};
+  if (const Field name = tls["server_name"]) {
+    TRY(socks.tls->server_name, name.parsed(parse_host));
+  }
+  TRY(socks.tls->roots, text_or_empty(tls["ca_certificates"]));
+  return socks;
+}
+
+Result<Address> read_resolver(const Field& field) { return field.parsed(parse_resolver_address); }
+
+// Whether `field` is `yes` and not `no`. It is required unless it has a `usual` value.
+Result<bool> read_switch(const Field& field, std::string_view yes, std::string_view no,
+                         std::optional<bool> usual = std::nullopt) {
+  if (!field && usual) return *usual;
   TRY(const size_t index, field.choice(std::array{yes, no}));
   return index == 0;
 }
 
-Result<Document> read_document(std::string_view text, std::string_view name) {
+// What Airlock adds goes here and not at the top, where a key that is misspelled would be ignored.
+Result<Document> read_egress(const Field& field) {
+  TRY(field.expect_only({"default_action", "allow", "deny", "udp_default_action", "precedence", "refusals",
+                         "resolvers", "socks5_proxy", "header_rules"}));
+  Document document;
+  TRY(document.allows_by_default, read_switch(field["default_action"], "allow", "deny"));
+  TRY(document.allow, field["allow"].list(kMostRules, read_allowance));
+  TRY(document.deny, field["deny"].list(kMostRules, read_denial));
+  TRY(document.allows_udp_by_default, read_switch(field["udp_default_action"], "allow", "deny", false));
+  TRY(document.allow_comes_first, read_switch(field["precedence"], "allow", "deny", false));
+  TRY(document.explains_refusals, read_switch(field["refusals"], "explain", "reset", true));
+  if (const Field resolvers = field["resolvers"]) {
+    TRY(document.resolvers, resolvers.list(kMostResolvers, read_resolver));
+  }
+  if (const Field socks = field["socks5_proxy"]) {
+    TRY(document.socks, read_socks(socks));
+  }
+  TRY(document.header_rules, field["header_rules"].list(kMostHeaderRules, read_header_rule));
+  return document;
+}
+
+Result<Document> read_document(std::string_view text, std::string_view name, bool is_stored) {
   const Field whole{nullptr, std::string{name}};
-  if (text.size() > kLongestJson) return whole.wrong(fmt::format("must be at most {} bytes", kLongestJson));
+  if (!is_stored && text.size() > kLongestJson)
+    return whole.wrong(fmt::format("must be at most {} bytes", kLongestJson));
   boost::system::error_code error;
   const json::value value = json::parse(text, error);
   if (error) return whole.wrong("is not valid JSON: " + error.message());
@@ -285,15 +246,11 @@ Result<Document> read_document(std::string_view text, std::string_view name) {
   if (const Field version = root["version"]) {
     TRY(version.choice(std::array{std::string_view{"v1"}}));
   }
-  const Field egress = root["egress"];
-  TRY(egress.expect_only({"default_action", "allow", "deny"}));
-  Document document;
-  TRY(document.allows_by_default, read_switch(egress["default_action"], "allow", "deny"));
-  TRY(document.allow, egress["allow"].list(kMostRules, read_allowance));
-  TRY(document.deny, egress["deny"].list(kMostRules, read_denial));
-  if (const Field interception = root["tls_interception"]) {
-    TRY(document.intercepts_tls, read_switch(interception, "on", "off"));
+  TRY(Document document, read_egress(root["egress"]));
+  if (is_stored) {
+    TRY(document.sealed, text_or_empty(root["sealed"]));
   }
+  TRY(document.intercepts_tls, read_switch(root["tls_interception"], "on", "off", true));
   TRY(document.exemptions, root["tls_interception_exemptions"].list(kMostRules, read_exemption));
   TRY(document.credential_rules, root["network_credential_rules"].list(kMostBindings, read_credential_rule));
   return document;
@@ -302,13 +259,13 @@ Result<Document> read_document(std::string_view text, std::string_view name) {
 }  // namespace
 
 Result<Document> parse_document(std::string_view json, std::string_view field) {
-  TRY(Document document, read_document(json, field));
+  TRY(Document document, read_document(json, field, false));
   TRY(check_document(document, field));
   return document;
 }
 
 Result<Document> parse_stored_document(std::string_view json) {
-  return read_document(json, "network_policy");
+  return read_document(json, "network_policy", true);
 }
 
 }  // namespace airlock::egress

@@ -27,6 +27,11 @@ std::string json(const Allowance& allowance);
 std::string json(const Exemption& exemption);
 std::string json(const HeaderBinding& binding);
 std::string json(const CredentialRule& rule);
+std::string json(const Address& address) { return json(address.text()); }
+std::string json(const ValuePart& part);
+std::string json(const HeaderTemplates::Header& header);
+std::string json(const HeaderTemplates& rule);
+std::string json(const Socks& socks);
 
 template <typename Item>
 std::string json(const std::vector<Item>& items) {
@@ -110,6 +115,29 @@ std::string json(const CredentialRule& rule) {
       .text();
 }
 
+std::string json(const ValuePart& part) {
+  return Object{}.add(part.is_secret ? "secret" : "text", part.text).text();
+}
+
+std::string json(const HeaderTemplates::Header& header) {
+  return Object{}.add("name", header.name).add("value", header.value).text();
+}
+
+std::string json(const HeaderTemplates& rule) {
+  return Object{}.add_target(rule.target).add("headers", rule.headers).text();
+}
+
+std::string json(const Socks& socks) {
+  Object object;
+  object.add("address", to_text(socks.host, socks.port))
+      .add_unless_empty("username", socks.username)
+      .add_unless_empty("password", socks.password);
+  if (!socks.tls) return object.text();
+  Object tls;
+  if (socks.tls->server_name) tls.add("server_name", to_text(*socks.tls->server_name));
+  return object.add_json("tls", tls.add_unless_empty("ca_certificates", socks.tls->roots).text()).text();
+}
+
 }  // namespace
 
 std::string to_json(const Destination& destination) { return json(destination); }
@@ -119,13 +147,27 @@ std::string to_json(const Document& document) {
   egress.add("default_action", document.allows_by_default ? "allow" : "deny")
       .add("allow", document.allow)
       .add("deny", document.deny);
+  // These are written only if they are used, so that a policy without them keeps its text and its ETag.
+  if (document.allows_udp_by_default) egress.add("udp_default_action", "allow");
+  if (document.allow_comes_first) egress.add("precedence", "allow");
+  if (!document.explains_refusals) egress.add("refusals", "reset");
+  if (document.resolvers) egress.add("resolvers", *document.resolvers);
+  if (document.socks) egress.add("socks5_proxy", *document.socks);
+  egress.add_unless_empty("header_rules", document.header_rules);
   return Object{}
       .add("version", "v1")
       .add_json("egress", egress.text())
       .add("tls_interception", document.intercepts_tls ? "on" : "off")
       .add("tls_interception_exemptions", document.exemptions)
       .add("network_credential_rules", document.credential_rules)
+      .add_unless_empty("sealed", document.sealed)
       .text();
+}
+
+std::string to_public_json(Document document) {
+  if (document.socks) document.socks->password.clear();
+  document.sealed.clear();
+  return to_json(document);
 }
 
 }  // namespace airlock::egress

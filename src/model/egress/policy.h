@@ -11,14 +11,15 @@
 
 namespace airlock::egress {
 
-// Every name below `parent`.
+// Every name below `parent`; without one, every name.
 struct Wildcard {
-  Hostname parent;
+  std::optional<Hostname> parent;
 
   bool operator==(const Wildcard&) const = default;
 };
 
 using Target = std::variant<Hostname, Wildcard, Range>;
+using Host = std::variant<Hostname, Address>;
 
 enum class Protocol {
   kAny,   // Never of a name that is allowed: that would open its address.
@@ -54,6 +55,7 @@ struct Exemption {
 struct Policy {
   std::vector<Rule> rules;  // The first that matches decides.
   bool allows_by_default = false;
+  bool allows_udp_by_default = false;
   bool intercepts_tls = true;
   std::vector<Exemption> exemptions;
 
@@ -75,11 +77,57 @@ struct Credential {
   bool operator==(const Credential&) const = default;
 };
 
+inline constexpr uint16_t kHeaderRulePort = 443;
+
+// Headers that the gateway sets on every request over TLS to some names. It allows nothing.
+struct HeaderRule {
+  struct Header {
+    std::string name;  // In lower case.
+    std::string value;
+
+    bool operator==(const Header&) const = default;
+  };
+
+  std::string label;
+  Target target;
+  std::vector<Header> headers;
+  std::vector<std::string> masks;  // The secrets among the values.
+
+  bool operator==(const HeaderRule&) const = default;
+};
+
+// A tenant's SOCKS5 proxy, which all of a sandbox's TCP goes through.
+struct Socks {
+  struct Tls {
+    std::optional<Host> server_name;  // Or else `host`.
+    std::string roots;                // PEM, in place of the host's; or empty.
+
+    bool operator==(const Tls&) const = default;
+  };
+
+  Host host;
+  uint16_t port = 0;
+  std::string username;  // Empty if it wants none.
+  std::string password;
+  std::optional<Tls> tls;
+
+  bool operator==(const Socks&) const = default;
+};
+
 // All that a sandbox's gateway is told about it.
 struct Grant {
   std::optional<Policy> policy;   // Without one it has no network.
   std::optional<Policy> ceiling;  // Its tenant's. Both must allow.
   std::vector<Credential> credentials;
+  std::vector<HeaderRule>
+      header_rules;  // Only the first that matches applies, and a credential wins over it.
+  std::optional<Socks> socks;
+
+  // A lookup that the guest sends to one of these addresses is asked of that resolver. If the list is empty,
+  // no lookup is answered. What the gateway dials never comes from them.
+  std::optional<std::vector<Endpoint>> resolvers;
+
+  bool explains_refusals = true;  // Or else it never answers in an origin's place: the guest sees a failure.
 
   bool operator==(const Grant&) const = default;
 };

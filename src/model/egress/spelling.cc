@@ -118,8 +118,41 @@ Result<Target> parse_typed_target(std::string_view text) {
 
 std::string to_text(const Target& target) {
   if (const auto* name = std::get_if<Hostname>(&target)) return name->text();
-  if (const auto* wildcard = std::get_if<Wildcard>(&target)) return "*." + wildcard->parent.text();
+  if (const auto* wildcard = std::get_if<Wildcard>(&target))
+    return wildcard->parent ? "*." + wildcard->parent->text() : "*";
   return std::get<Range>(target).text();
+}
+
+Result<Host> parse_host(std::string_view text) {
+  if (const auto address = Address::parse(text)) return *address;
+  return Hostname::from_typed(text);
+}
+
+std::string to_text(const Host& host) {
+  return std::visit([](const auto& each) { return each.text(); }, host);
+}
+
+std::string to_text(const Host& host, uint16_t port) {
+  if (const auto* address = std::get_if<Address>(&host))
+    return Endpoint{.address = *address, .port = port}.text();
+  return fmt::format("{}:{}", to_text(host), port);
+}
+
+Result<Socks> parse_socks_address(std::string_view text) {
+  text = trim(text);
+  const auto port = take_port(text).value_or(std::nullopt);
+  if (text.starts_with('[') && text.ends_with(']') && text.contains(':'))
+    text = text.substr(1, text.size() - 2);
+  auto host = parse_host(text);
+  if (port && host) return Socks{.host = *std::move(host), .port = *port};
+  return fail(Code::kInvalid,
+              "must be a host and a port, such as proxy.example.com:1080, with no scheme, user or password");
+}
+
+Result<Address> parse_resolver_address(std::string_view text) {
+  const auto address = Address::parse(trim(text));
+  if (address && address->v4()) return *address;
+  return fail(Code::kInvalid, "must be an IPv4 address, such as 192.0.2.53");
 }
 
 Result<Locator> Locator::parse(std::string_view text) {

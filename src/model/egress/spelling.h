@@ -31,6 +31,17 @@ Result<std::string> parse_repository(std::string_view text);
 Result<Target> parse_typed_target(std::string_view text);
 std::string to_text(const Target& target);
 
+// NAME or ADDRESS. With a port, IPv6 is in brackets.
+Result<Host> parse_host(std::string_view text);
+std::string to_text(const Host& host);
+std::string to_text(const Host& host, uint16_t port);
+
+// HOST:PORT, as a proxy that wants no credentials.
+Result<Socks> parse_socks_address(std::string_view text);
+
+// IPv4, since the guest must be able to send to it.
+Result<Address> parse_resolver_address(std::string_view text);
+
 // [SCHEME://]TARGET[:PORT][/PATH], as a person pastes it. A query or a fragment is dropped.
 struct Locator {
   static Result<Locator> parse(std::string_view text);
