@@ -68,8 +68,7 @@ Json detail_json(const Services& services, const control::Supervisor& sandbox) {
   const Sandbox& record = sandbox.record();
   const Lifecycle& lifecycle = record.lifecycle;
   const bool kills = lifecycle.expiry && lifecycle.expiry->action == IdleAction::kDelete;
-  const egress::Document no_network;
-  const egress::Document& policy = sandbox.network()->policy() ? *sandbox.network()->policy() : no_network;
+  const egress::Document policy = sandbox.network()->unsealed_policy().value_or(egress::Document{});
 
   Json json = listed_json(sandbox);
   add_access(json, services, record.id);
