@@ -1,4 +1,6 @@
 // A TCP connection, in the shape of a process: its output, its input, and the end of each.
+#include <algorithm>
+
 #include "session/attachments.h"
 
 namespace airlock::session {

@@ -205,7 +205,7 @@ FORGED = "HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nforged"
         ("GET", "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 3\r\n\r\nok!", 502, None),
         ("GET", "HTTP/1.1 200 OK\r\nA: b\rSet-Cookie: c=d\r\n\r\n", 502, None),
         ("GET", "HTTP/1.1 101 OK\r\nUpgrade: websocket\r\n\r\n" + FORGED, 502, None),
-        ("GET", "HTTP/1.1 099 OK\r\n\r\n", 502, None),
+        ("GET", "HTTP/1.1 099 OK\r\n\r\n" + FORGED, 502, None),
         ("GET", "SSH-2.0-x\r\n\r\n", 502, None),
         ("GET", "", 502, None),
     ],

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "api/e2b/wire.h"
 #include "api/ingress/screen.h"
 #include "http/proxy.h"
