@@ -40,10 +40,14 @@ bool has_token(const Services& services, const http::Request& request, const con
   return services.access.is_sandbox_token(sandbox.ref().id, request.headers.get(kTokenHeader).value_or(""));
 }
 
+bool is_signed(const http::Request& request) {
+  return request.path == "/files" && request.parameter("signature");
+}
+
 // The sandbox that the request may use. `named` is null if it names none. A token, if there is one, decides.
 Result<SandboxPtr> authenticate(Services& services, const http::Request& request, SandboxPtr named) {
   if (named && has_token(services, request, *named)) return named;
-  if (request.headers.get(kTokenHeader) || request.path != "/files" || !request.parameter("signature")) {
+  if (request.headers.get(kTokenHeader) || !is_signed(request)) {
     return fail(Code::kUnauthenticated, "send the sandbox's access token as {}", kTokenHeader);
   }
   TRY(const Signature signature, Signature::parse(request));
@@ -172,6 +176,12 @@ Envd::Envd(const Executor& executor, session::Sessions& sessions, Journal& journ
                                    .watchers{executor, clock}}} {}
 
 Envd::~Envd() = default;
+
+bool Envd::serves(const http::Request& request) {
+  if (request.method != "OPTIONS") return envd::is_signed(request);
+  return request.path == "/health" ||
+         std::ranges::count(envd::routes(), request.path, &envd::Route::path) > 0;
+}
 
 Task<Result<>> Envd::handle(http::Exchange& exchange, std::optional<std::string_view> sandbox) {
   const http::Request& request = exchange.request();

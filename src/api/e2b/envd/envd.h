@@ -23,7 +23,10 @@ class Envd {
        Workers& workers);
   ~Envd();
 
-  // `sandbox` is as the client spelled it. A signed URL may name none, and so may a browser's preflight.
+  // Whether a request that names no sandbox is for envd all the same: a signed URL, or a browser's preflight.
+  static bool serves(const http::Request& request);
+
+  // `sandbox` is as the client spelled it.
   Task<Result<>> handle(http::Exchange& exchange, std::optional<std::string_view> sandbox);
 
   // As in Api.

@@ -1,12 +1,12 @@
 #include "api/e2b/envd/multipart.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cstring>
 
 #include "api/e2b/envd/limits.h"
 #include "base/text.h"
 #include "http/message.h"
+#include "model/egress/ascii.h"
 
 namespace airlock::api::e2b::envd {
 namespace {
@@ -25,12 +25,6 @@ std::string_view take_until(std::string_view& rest, std::string_view stops) {
   const std::string_view taken = rest.substr(0, rest.find_first_of(stops));
   rest.remove_prefix(taken.size());
   return trim(taken);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower{text};
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
 }
 
 // Python's clients double a backslash, and JavaScript's do not. So one is an escape only before another, or
@@ -78,10 +72,10 @@ Result<MultipartParser::Part> parse_part_head(std::string_view head) {
 }  // namespace
 
 Result<HeaderValue> HeaderValue::parse(std::string_view text) {
-  HeaderValue header{.kind = lower_case(take_until(text, ";"))};
+  HeaderValue header{.kind = egress::lowered(take_until(text, ";"))};
   while (!text.empty()) {
     text.remove_prefix(1);
-    std::string name = lower_case(take_until(text, "=;"));
+    std::string name = egress::lowered(take_until(text, "=;"));
     if (!text.starts_with('=')) continue;
     text = trim(text.substr(1));
     std::string value;

@@ -8,6 +8,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "model/checks.h"
+#include "model/egress/ascii.h"
 
 namespace airlock::api::e2b::envd {
 namespace {
@@ -170,8 +171,7 @@ Result<agent::Attributes> read_metadata(const http::Headers& headers) {
   size_t size = 0;
   for (const auto& [name, value] : headers) {
     if (!http::equal_ignoring_case(name.substr(0, kHeaderPrefix.size()), kHeaderPrefix)) continue;
-    std::string key = name.substr(kHeaderPrefix.size());
-    for (char& c : key) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const std::string key = egress::lowered(name.substr(kHeaderPrefix.size()));
     if (key.empty() || !std::ranges::all_of(value, [](char c) { return c >= ' ' && c <= '~'; })) {
       return invalid_field(name, "must have a key, and a value of printable ASCII");
     }
