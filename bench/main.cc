@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "bench/envd.h"
 #include "bench/ingress.h"
 #include "bench/lifecycle.h"
 #include "bench/report.h"
@@ -52,6 +53,10 @@ Task<Result<>> report(const Options& options, node::LocalNode& node, const Path&
     CO_TRY(Results results, co_await measure(options.plan, *floor, *make_api_route(api), server, clock));
     results.idle_at_start = idle;
     print_report(options.plan, results);
+  }
+  if (options.wants("e2b")) {
+    CO_TRY(auto rows, co_await measure_envd(options.plan.commands, api, server, clock));
+    print_table(std::move(rows));
   }
   if (options.wants("ingress")) {
     CO_TRY(auto rows, co_await measure_ingress(options.plan, *floor, *make_api_route(api), server));
@@ -101,7 +106,7 @@ int main(int argc, char** argv) {
   app.add_option("--firecracker", options.host.firecracker, "As for airlock serve");
   app.add_flag("--allow-unfiltered-firecracker", options.host.allow_unfiltered_vmm, "As for airlock serve");
   app.add_option("--figures", options.figures, "Which tables to print. For the gateway's, say egress")
-      ->check(CLI::IsMember({"all", "commands", "ingress", "lifecycle"}));
+      ->check(CLI::IsMember({"all", "commands", "e2b", "ingress", "lifecycle"}));
   app.add_option("--creates", plan.creates, "Samples of a create")->check(samples);
   app.add_option("--commands", plan.commands, "Samples of a command")->check(samples);
   app.add_option("--transfers", plan.transfers, "Samples of an upload, and of a download")->check(samples);

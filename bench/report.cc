@@ -2,9 +2,6 @@
 
 #include <sys/utsname.h>
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
 #include <thread>
 
 #include "bench/table.h"
@@ -36,14 +33,8 @@ Row create_row(const Comparison& times) {
                     verdict(ratio <= kMostCreateRatio, fmt::format("at most {}x", kMostCreateRatio)));
 }
 
-// The target is small beside an emulated guest's noise, so this goes by the median of the pairs' differences,
-// with its 95% interval as a notched box plot estimates it.
 Row command_row(const Comparison& times) {
-  std::vector<Duration> extras(times.subject.size());
-  std::ranges::transform(times.subject, times.floor, extras.begin(), std::minus{});
-  const double extra = median_ms(extras);
-  const double margin =
-      1.57 * (percentile_ms(extras, 75) - percentile_ms(extras, 25)) / std::sqrt(extras.size());
+  const auto [extra, margin] = difference_of_pairs(times.subject, times.floor);
   const double ratio = median_ms(times.subject) / median_ms(times.floor);
   return timing_row(
       "`echo hi`, to its exit", times, fmt::format("{:+.1f} +/- {:.1f} ms, {:.2f}x", extra, margin, ratio),

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 
 namespace airlock::bench {
 
@@ -18,6 +20,14 @@ double median_ms(const Samples& samples) { return percentile_ms(samples, 50); }
 std::string spread(const Samples& samples) {
   const size_t tail = samples.size() >= 200 ? 99 : 90;
   return fmt::format("{:.1f} (p{} {:.1f})", median_ms(samples), tail, percentile_ms(samples, tail));
+}
+
+Difference difference_of_pairs(const Samples& subject, const Samples& floor) {
+  Samples extras(subject.size());
+  std::ranges::transform(subject, floor, extras.begin(), std::minus{});
+  return {
+      .median_ms = median_ms(extras),
+      .margin_ms = 1.57 * (percentile_ms(extras, 75) - percentile_ms(extras, 25)) / std::sqrt(extras.size())};
 }
 
 std::string verdict(bool met, const std::string& target) { return target + (met ? ": met" : ": MISSED"); }
