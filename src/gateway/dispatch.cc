@@ -106,7 +106,9 @@ class Dispatch {
     const auto heard = co_await with_deadline(call_.context.clock, patience, "", call_.guest.fill());
     if (heard || heard.error().code != Code::kTimeout || !may_dial) co_return;
     early_ = co_await dial({.query = query});
-    if (*early_) std::ignore = co_await first_of(call_.guest.fill(), call_.origin->fill());
+    // A proxy may have sent the origin's first bytes together with its own last.
+    if (*early_ && call_.origin->input().empty())
+      std::ignore = co_await first_of(call_.guest.fill(), call_.origin->fill());
     if (!call_.guest.input().empty() && call_.origin && call_.origin->input().empty() &&
         read_opening(call_.guest.input()) != Opening{}) {
       call_.hang_up();

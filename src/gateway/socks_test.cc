@@ -32,7 +32,7 @@ class Socks : public Gateway {
     grant({.policy = {{.rules = {allow("a.test")}}}, .socks = std::move(proxy)});
   }
 
-  // As the proxy, for a guest that asks for a.test.
+  // As the proxy, for a guest whose destination is on loopback.
   void open_tunnel(Channel& proxy, std::string_view early = "") {
     EXPECT_EQ(receive(proxy, "\0\2"s), "\5\2\0\2"s);
     send(proxy, "\5\2");
@@ -68,6 +68,14 @@ TEST_F(Socks, IsGivenTheAddressThatWasJudgedAndNoName) {
   EXPECT_THAT(receive(*proxy, kEndOfHead), HasSubstr("GET / HTTP/1.1"));
   send(*proxy, kEmptyReply);
   EXPECT_EQ(receive(*guest, kEndOfHead), kEmptyReply);
+}
+
+TEST_F(Socks, AGreetingThatComesWithItsReplyReachesAGuestThatWaits) {
+  grant({.policy = {{.allows_by_default = true}}, .socks = socks});
+  const End guest = dial("127.0.0.1");
+  const End proxy = accept();
+  open_tunnel(*proxy, "220 hello\r\n");
+  EXPECT_EQ(receive(*guest, "\n"), "220 hello\r\n");
 }
 
 TEST_F(Socks, OneThatChoosesAMethodThatWasNotOfferedIsSentNothingMore) {
