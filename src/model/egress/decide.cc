@@ -14,6 +14,8 @@
 namespace airlock::egress {
 namespace {
 
+constexpr std::string_view kUdpDefault = "udp_default_action";
+
 bool has_name(const Rule& rule) { return !std::holds_alternative<Range>(rule.target); }
 bool is_narrow(const Rule& rule) { return !rule.methods.empty() || !rule.path_prefixes.empty(); }
 
@@ -125,7 +127,7 @@ struct Finding {
 Finding by_default(const Policy& policy, const Query& query) {
   constexpr std::string_view kDefault = "default_action";
   if (query.traffic == Traffic::kDatagram && policy.allows_udp_by_default)
-    return {.access = Access::kOpen, .rule = "udp_default_action"};
+    return {.access = Access::kOpen, .rule = kUdpDefault};
   if (!policy.allows_by_default || query.traffic == Traffic::kDatagram) return {.rule = kDefault};
   if (query.traffic != Traffic::kWeb || !denies_a_name(policy, query.port)) {
     return {.access = Access::kOpen, .rule = kDefault};
@@ -192,6 +194,8 @@ Verdict decide(const Platform& platform, const Grant& grant, const Query& query)
   if (!grant.policy) return {.rule = "no policy"};
 
   const Finding own = judge(*grant.policy, query, query.is_intermediary);
+  if (own.rule == kUdpDefault && platform.proxy)
+    return {.rule = "platform: UDP cannot use the upstream proxy"};
   Verdict verdict{.access = std::min(own.access, ceiling.access), .rule = std::string{own.rule}};
   verdict.is_wildcard = verdict && (own.is_wildcard || ceiling.is_wildcard);
   if (query.traffic != Traffic::kLookup) inspect_if_needed(grant, query, verdict);

@@ -83,6 +83,15 @@ TEST(Options, HeadersNeedTheirSecretsAndMustFitOnceFilledIn) {
   EXPECT_THAT(compile_grant(document, secrets), FailsWith(Code::kInvalid, "bytes of headers"));
 }
 
+TEST(Options, BehindTheOperatorsProxyOnlyARuleLetsUdpOut) {
+  Grant grant = grant_of({"udp://192.0.2.1"});
+  grant.policy->allows_udp_by_default = true;
+  const Platform proxied{.proxy = Proxy{}};
+  EXPECT_TRUE(passes(grant, dial("192.0.2.2", 443, Traffic::kDatagram)));
+  EXPECT_FALSE(decide(proxied, grant, dial("192.0.2.2", 443, Traffic::kDatagram)));
+  EXPECT_TRUE(decide(proxied, grant, dial("192.0.2.1", 443, Traffic::kDatagram)));
+}
+
 TEST(Intermediaries, NeedNoRuleButPassEveryOtherCheck) {
   const auto rule_for = [](const Grant& grant, Host proxy) {
     const Verdict verdict = decide({}, grant, query_for({.host = std::move(proxy), .port = 1080}));
