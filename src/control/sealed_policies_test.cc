@@ -32,7 +32,8 @@ TEST_F(SealedPolicies, AreNeverStoredInTheClearAndOutliveTheServer) {
   ASSERT_TRUE(stored.contains("socks5_proxy"));
   for (const char* text : {"-text", "-password"}) EXPECT_FALSE(stored.contains(text)) << text;
 
-  restart();
+  crash();
+  start();
   put("TOKEN", "two");
   EXPECT_TRUE(policy_of(id) == holding("updated"));
   EXPECT_EQ(value_of(id), "updated-text two");
