@@ -50,15 +50,14 @@ Roots usual_roots() {
 // Under sudo, the user could not read what is in root's home.
 Result<Path> bundle_folder(const std::optional<Path>& data_dir) {
   if (data_dir && ::geteuid() == 0) {
-    const Path folder = std::filesystem::absolute(*data_dir) / "trust";
+    Path folder = std::filesystem::absolute(*data_dir) / "trust";
     TRY(make_directory(folder, 0755));
     return folder;
   }
   const auto cache = variable("XDG_CACHE_HOME");
   const auto home = variable("HOME");
   if (!cache && !home) return fail(Code::kInvalid, "set HOME, below which a bundle of roots can be kept");
-  const Path folder =
-      std::filesystem::absolute(cache ? Path{*cache} : Path{*home} / ".cache") / "airlock/trust";
+  Path folder = std::filesystem::absolute(cache ? Path{*cache} : Path{*home} / ".cache") / "airlock/trust";
   TRY(make_directories(folder));
   return folder;
 }

@@ -11,7 +11,7 @@ namespace {
 using ::testing::HasSubstr;
 using enum Finding::Verdict;
 
-const std::string kMasterKey(32, 'k');
+constexpr std::string_view kMasterKey = "thirty-two bytes of a master key";
 
 http::Url url(std::string_view text) { return must(parse_public_url(text)); }
 

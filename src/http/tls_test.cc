@@ -155,7 +155,7 @@ TEST_F(Tls, ARecordThatIsDamagedEndsOnlyItsConnection) {
 }
 
 TEST(TlsServer, RefusesAKeyThatIsNotTheCertificates) {
-  const Identity mixed{.chain = self_signed("a.test").chain, .key = PrivateKey::random()};
+  Identity mixed{.chain = self_signed("a.test").chain, .key = PrivateKey::random()};
   EXPECT_THAT(TlsServer::make([&](std::string_view) { return mixed; }),
               FailsWith(Code::kInvalid, "cannot be used"));
 }
