@@ -38,7 +38,7 @@ Task<Result<std::array<char, 2>>> ask(Channel& channel, std::string message) {
 
 Task<Result<>> log_in(Channel& channel, const egress::Socks& socks) {
   std::string methods{kAnonymous};
-  if (!socks.username.empty()) methods += kByPassword;
+  if (!socks.username.empty()) methods.push_back(kByPassword);
   CO_TRY(const auto choice,
          co_await ask(channel, std::string{kVersion, static_cast<char>(methods.size())} + methods));
   if (choice[0] != kVersion) co_return not_socks();

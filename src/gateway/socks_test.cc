@@ -10,10 +10,11 @@ namespace {
 using namespace std::string_literals;  // NOLINT(google-build-using-namespace): these texts have NULs.
 using testing::HasSubstr;
 
-const std::string kOpened = "\5\0\0\1\0\0\0\0\0\0"s;
+constexpr std::string_view kOpened{"\5\0\0\1\0\0\0\0\0\0", 10};
 
 TEST(SocksReply, EndsWhereItsAddressDoesAndNotBefore) {
-  for (const std::string& reply : {kOpened, "\5\0\0\3\2ab\0\0"s, "\5\0\0\4"s + std::string(18, '\0')}) {
+  for (const std::string& reply :
+       {std::string{kOpened}, "\5\0\0\3\2ab\0\0"s, "\5\0\0\4"s + std::string(18, '\0')}) {
     EXPECT_EQ(must(read_socks_reply(reply + "more")), reply.size());
     for (size_t size = 0; size < reply.size(); ++size)
       EXPECT_EQ(must(read_socks_reply(reply.substr(0, size))), std::nullopt);
@@ -41,7 +42,7 @@ class Socks : public Gateway {
     std::string request = "\5\1\0\1\177\0\0\1"s;
     append_number(request, origin.endpoint.port, 2);
     EXPECT_EQ(receive(proxy, request), request);
-    send(proxy, kOpened + std::string{early});
+    send(proxy, std::string{kOpened}.append(early));
   }
 
   // As the proxy and then the origin, both under TLS.
