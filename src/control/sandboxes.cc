@@ -280,8 +280,11 @@ Task<Result<>> Sandboxes::move_end(TenantId tenant, SandboxId id, Duration time,
   std::optional<Sandbox> changed;
   CO_TRY(co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<> {
     TRY(Sandbox sandbox, get_lasting_sandbox(db, request));
-    if (move == Move::kOnlyLater && sandbox.end().value_or(Time::max()) >= request.now + time) return {};
-    Expiry expiry = sandbox.lifecycle.expiry.value_or(Expiry{.after_wake = time});
+    const auto& earlier = sandbox.lifecycle.expiry;
+    const bool may_shorten = move == Move::kEitherWay ||
+                             (move == Move::kAfterWake && earlier && sandbox.woken_at > earlier->since);
+    if (!may_shorten && sandbox.end().value_or(Time::max()) >= request.now + time) return {};
+    Expiry expiry = earlier.value_or(Expiry::in(time, IdleAction::kDelete));
     expiry.after = time;
     expiry.since = request.now;
     TRY(changed, record_change(db, std::move(sandbox), {.lifecycle = {.expiry = expiry}}, request.now));

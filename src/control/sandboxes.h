@@ -53,9 +53,13 @@ class Sandboxes {
   Task<Result<Time>> set_timeout(TenantId tenant, SandboxId id, Duration timeout,
                                  std::optional<Idempotency> idempotency);
 
-  // Makes its Expiry end `time` from now. One that has none gets one that deletes it; but with kOnlyLater it
-  // stays without, as does an end that is later already.
-  enum class Move { kEitherWay, kOnlyLater };
+  enum class Move {
+    kEitherWay,  // The only one that gives an Expiry, which deletes it, to a sandbox that has none.
+    kOnlyLater,
+    kAfterWake,  // Replaces the end that a wake gave it. One that was set since then moves only later.
+  };
+
+  // Makes its Expiry end `time` from now. A wake that is recorded after this gives it a new end.
   Task<Result<>> move_end(TenantId tenant, SandboxId id, Duration time, Move move);
 
   Task<Result<Sandbox>> get(TenantId tenant, SandboxId id);

@@ -262,6 +262,18 @@ TEST_F(Expiring, AMovedEndSurvivesACrash) {
   expect_change(50s, kStopped);
 }
 
+TEST_F(Expiring, OnlyTheFirstToSetAnEndAfterAWakeMayShortenIt) {
+  create_with({});
+  must(run(sandboxes().move_end(ours, id, 30s, Sandboxes::Move::kEitherWay)));
+  perform(id, kSuspend);
+  advance(1s);
+  perform(id, kWake);
+  EXPECT_EQ(get(id).expires_at, clock.now() + 5min);
+  for (const Duration time : {60s, 10s})
+    must(run(sandboxes().move_end(ours, id, time, Sandboxes::Move::kAfterWake)));
+  expect_change(60s, std::nullopt);
+}
+
 TEST_F(Expiring, ASandboxAtRestDoesNotExpireAndHasANewLifeWhenItRuns) {
   for (const OperationKind rest : {kPause, kSuspend, kStop}) {
     create_to(IdleAction::kDelete);

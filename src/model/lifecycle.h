@@ -1,6 +1,7 @@
 // What happens to a sandbox unasked: when it is idle, when it is old, and every so often.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -63,6 +64,11 @@ struct CheckpointPolicy {
 // An end that use does not move. A sandbox that has been put to sleep, or stopped, does not reach it, and has
 // a new one when it runs again.
 struct Expiry {
+  // The same time again after a wake, but at least five minutes.
+  static Expiry in(Duration time, IdleAction action) {
+    return {.action = action, .after = time, .after_wake = std::max<Duration>(time, 5min)};
+  }
+
   IdleAction action = IdleAction::kDelete;
   Duration after{};
   Time since;  // Or from the sandbox's creation, if that is later.

@@ -132,12 +132,40 @@ TEST_F(E2bTest, AConnectResumesWithTheSameTokensAndTheLifeThatItAsksFor) {
     EXPECT_EQ(ask("POST", path + "/pause")["code"].integer(), 409);
     EXPECT_EQ(ask("POST", path + "/fork").status, 409);
     EXPECT_EQ(ask("GET", path)["pauseMode"].text(), memory ? "full" : "filesystem");
+    web.clock.advance(1s);
     const Reply after = ask("POST", path + "/connect", R"({"timeout":20})");
     EXPECT_EQ(after.status, 201);
     EXPECT_EQ(after.document.root().json(), before.document.root().json());
     EXPECT_EQ(life_left(path), 20s);
     EXPECT_EQ(node.guest(id_of(path)).memory == 2, memory);
   }
+}
+
+TEST_F(E2bTest, AnEndThatIsSetDuringAWakeOutlastsIt) {
+  for (const char* route : {"/timeout", "/connect"}) {
+    const std::string path = make();
+    ask("POST", path + "/pause");
+    node.create_gate.shut();
+    must(web.run(
+        control->sandboxes().submit(default_tenant(), id_of(path), {.kind = OperationKind::kWake}, {})));
+    const std::string body = R"({"timeout":3600})";
+    http::Peer client{web,
+                      head("POST", path + route, "", body.size()) + "X-API-Key: " + key + "\r\n\r\n" + body};
+    for (int i = 0; i < 5; ++i) let_the_server_work();
+    web.clock.advance(1s);
+    node.create_gate.open();
+    EXPECT_THAT(client.read_until("\r\n"), HasSubstr(" 20"));
+    EXPECT_EQ(life_left(path), 3600s) << route;
+  }
+}
+
+TEST_F(E2bTest, AnUpdateOfTheNetworkThatWouldChangeIngressIsRefused) {
+  const std::string path = make(R"("allow_internet_access":false)") + "/network";
+  for (const char* body : {R"({"allowPublicTraffic":false})", R"({"exposeLocalhostPorts":false})",
+                           R"({"maskRequestHost":"a"})", R"({"httpsPorts":[443]})"}) {
+    EXPECT_EQ(ask("PUT", path, body).status, 400) << body;
+  }
+  EXPECT_EQ(ask("PUT", path, R"({"allowPublicTraffic":true})").status, 204);
 }
 
 TEST_F(E2bTest, AConnectWithoutMemoryNeverRestoresIt) {
@@ -257,6 +285,14 @@ TEST_F(E2bTest, ASecretIsCreatedOnceAndUpdatedOnlyIfItExists) {
   EXPECT_EQ(ask("POST", "/secrets", R"({"name":"A","value":"v"})").status, 201);
   EXPECT_EQ(ask("POST", "/secrets", R"({"name":"a","value":"w"})").status, 409);
   EXPECT_EQ(ask("GET", "/secrets/A")["currentVersion"].integer(), 1);
+}
+
+TEST_F(E2bTest, ARuleMayNameASecretInTheCapitalsThatItWasCreatedWith) {
+  ask("POST", "/secrets", R"({"name":"API_KEY","value":"v"})");
+  const std::string path = make(
+      R"("network":{"rules":{"a.test":[{"transform":{"headers":{"X-Key":"${e2b.secrets.API_KEY}"}}}]}})");
+  EXPECT_THAT(ask("GET", path)["network"].json(), HasSubstr("${e2b.secrets.api_key}"));
+  EXPECT_EQ(ask("DELETE", "/secrets/API_KEY").status, 409);
 }
 
 TEST(E2bFilter, AnyMetadataSurvivesTheThreeEscapesOfAClient) {

@@ -45,4 +45,7 @@ Task<Result<>> get_secret(Call& call);
 Task<Result<>> update_secret(Call& call);
 Task<Result<>> delete_secret(Call& call);
 
+// Spells the secrets that `policy` names as they are kept, if the tenant has them.
+Task<> respell_secrets(Call& call, egress::Document& policy);
+
 }  // namespace airlock::api::e2b

@@ -24,22 +24,28 @@ Result<> refuse_another_size(JsonView body, const Resources& size) {
   return not_supported("changing a sandbox's size");
 }
 
-// A wake joins the queue behind a pause that is under way. The end is moved first, so that a timer which is
-// about to act cannot overtake the wake; a resume then starts its life anew.
+// Until it has arrived in its phase. An end that was set before a wake is recorded would be lost, and a pause
+// that is under way may yet fail.
+Task<> settle(control::Supervisor& sandbox) {
+  return sandbox.wait_until([&] { return sandbox.is_usable() || sandbox.is_idle(); });
+}
+
+// The end is moved first, so that no timer acts while the sandbox is being woken.
 Task<Result<>> connect(Call& call, std::shared_ptr<control::Supervisor> sandbox, Duration usual_timeout) {
   const SandboxId id = sandbox->ref().id;
   const Duration timeout = read_seconds(call.body()["timeout"], usual_timeout);
   CO_TRY(refuse_another_size(call.body(), sandbox->record().resources));
+  co_await settle(*sandbox);
   if (phase_of(*sandbox) == Phase::kRunning) {
     CO_TRY(co_await call.sandboxes().move_end(call.tenant, id, timeout, Move::kOnlyLater));
   }
-  const bool resumes = phase_of(*sandbox) != Phase::kRunning;
+  CO_TRY(call.sandbox());
+  const bool resumes = phase_of(*sandbox) == Phase::kPaused;
   if (!sandbox->is_usable()) {
     const bool boots = sandbox->destination() == SandboxState::kStopped || (resumes && !wants_memory(call));
     CO_TRY(co_await call.perform(id, {.kind = boots ? kStart : kWake}));
-  }
-  if (resumes && sandbox->record().lifecycle.expiry) {
-    CO_TRY(co_await call.sandboxes().move_end(call.tenant, id, timeout, Move::kEitherWay));
+    CO_TRY(co_await call.sandboxes().move_end(call.tenant, id, timeout,
+                                              resumes ? Move::kAfterWake : Move::kOnlyLater));
   }
   co_return co_await call.reply(resumes ? 201 : 200, connection_json(call.services, sandbox->record()));
 }
@@ -53,7 +59,9 @@ Task<Result<>> check_guest_answers(Call& call, SandboxId id) {
 }
 
 Task<Result<>> move_end(Call& call, Duration time, Move move) {
-  CO_TRY(const auto sandbox, call.running_sandbox(Code::kNotFound));
+  CO_TRY(const auto sandbox, call.sandbox());
+  co_await settle(*sandbox);
+  CO_TRY(call.running_sandbox(Code::kNotFound));
   CO_TRY(co_await call.sandboxes().move_end(call.tenant, sandbox->ref().id, time, move));
   co_return co_await call.reply_done();
 }
@@ -72,10 +80,9 @@ Task<Result<>> resume_sandbox(Call& call) {
   co_return co_await connect(call, std::move(sandbox), kShortTimeout);
 }
 
-// "Already paused" is said only once it is true: a pause that is under way may yet fail.
 Task<Result<>> pause_sandbox(Call& call) {
   CO_TRY(const auto sandbox, call.sandbox());
-  co_await sandbox->wait_until([&] { return phase_of(*sandbox) != Phase::kPaused || sandbox->is_idle(); });
+  co_await settle(*sandbox);
   CO_TRY(call.running_sandbox(Code::kConflict));
   if (call.body()["requireHealthyGuest"].boolean() == true) {
     CO_TRY(co_await check_guest_answers(call, sandbox->ref().id));

@@ -28,9 +28,6 @@ Result<> refuse_what_is_missing(JsonView body) {
   if (body["mcp"]) return not_supported("Failed to start MCP gateway: mcp");
   if (!body["iam"]["tokens"].members().empty()) return not_supported("iam");
   if (!body["volumeMounts"].items().empty()) return not_supported("volumeMounts");
-  if (body["network"]["exposeLocalhostPorts"].boolean() == false) {
-    return not_supported("network.exposeLocalhostPorts: false");
-  }
   return {};
 }
 
@@ -42,12 +39,14 @@ Result<LifecycleChange> read_lifecycle(JsonView body, Duration usual_timeout) {
   if (!keeps_memory && resumes) return invalid_field("autoPauseMemory", "must not be false with autoResume");
   const IdleAction pause = keeps_memory ? IdleAction::kSuspend : IdleAction::kStop;
   return LifecycleChange{.idle = IdlePolicy{.wake_on_access = resumes},
-                         .expiry = expiry_after(read_seconds(body["timeout"], usual_timeout),
-                                                pauses ? pause : IdleAction::kDelete),
+                         .expiry = Expiry::in(read_seconds(body["timeout"], usual_timeout),
+                                              pauses ? pause : IdleAction::kDelete),
                          .retention = read_seconds(body["pausedRetentionSeconds"], 0s)};
 }
 
 Result<Ingress> read_ingress(JsonView network) {
+  if (network["exposeLocalhostPorts"].boolean() == false)
+    return not_supported("network.exposeLocalhostPorts: false");
   constexpr std::string_view kPortMark = "${PORT}";
   const bool is_public = network["allowPublicTraffic"].boolean().value_or(true);
   Ingress ingress{.otherwise = is_public ? Visibility::kPublic : Visibility::kPrivate,
@@ -133,8 +132,16 @@ Result<NewSandbox> read_new_sandbox(JsonView body, Duration usual_timeout) {
   return NewSandbox{std::move(spec), std::move(egress.warnings)};
 }
 
-Expiry expiry_after(Duration timeout, IdleAction action) {
-  return {.action = action, .after = timeout, .after_wake = std::max(timeout, kUsualTimeout)};
+Result<> refuse_ingress_change(JsonView network, const Ingress& ingress) {
+  TRY(const Ingress asked, read_ingress(network));
+  for (const auto& [option, is_same] :
+       {std::pair{"allowPublicTraffic", asked.otherwise == ingress.otherwise},
+        std::pair{"maskRequestHost", asked.masked_host == ingress.masked_host},
+        std::pair{"httpsPorts", asked.tls_ports == ingress.tls_ports}}) {
+    if (network[option] && !is_same)
+      return invalid_field(option, "can be set only when a sandbox is created");
+  }
+  return {};
 }
 
 Duration read_seconds(JsonView number, Duration otherwise) {

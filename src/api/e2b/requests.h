@@ -44,7 +44,9 @@ struct NewSandbox {
 
 Result<NewSandbox> read_new_sandbox(JsonView body, Duration usual_timeout);
 
-Expiry expiry_after(Duration timeout, IdleAction action);
+// An update of the network may repeat these options, but has no effect on them.
+Result<> refuse_ingress_change(JsonView network, const Ingress& ingress);
+
 Duration read_seconds(JsonView number, Duration otherwise);
 std::map<std::string, std::string> read_strings(JsonView object);
 

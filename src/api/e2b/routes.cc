@@ -12,11 +12,13 @@ Schema seconds() { return integer(0, kLongestDuration / 1s); }
 Schema retention() { return integer(1h / 1s, std::chrono::years{100} / 1s); }
 
 // The egress options are left to their reader.
+Schema network() {
+  return object({maybe("allowPublicTraffic", boolean()), maybe("exposeLocalhostPorts", boolean()),
+                 maybe("maskRequestHost", string(0, 255)),
+                 maybe("httpsPorts", array(integer(1, 65535), 0, kMostPorts))});
+}
+
 Schema new_sandbox() {
-  const Schema network =
-      object({maybe("allowPublicTraffic", boolean()), maybe("exposeLocalhostPorts", boolean()),
-              maybe("maskRequestHost", string(0, 255)),
-              maybe("httpsPorts", array(integer(1, 65535), 0, kMostPorts))});
   return object({{"templateID", string()},
                  maybe("timeout", seconds()),
                  maybe("cpuCount", integer(kLeastResources.vcpu, kMostResources.vcpu)),
@@ -24,7 +26,7 @@ Schema new_sandbox() {
                  maybe("metadata", map(string())),
                  maybe("envVars", map(string())),
                  maybe("allow_internet_access", boolean()),
-                 maybe("network", network),
+                 maybe("network", network()),
                  maybe("autoPause", boolean()),
                  maybe("autoPauseMemory", boolean()),
                  maybe("autoResume", object({maybe("enabled", boolean())})),
@@ -58,8 +60,7 @@ std::vector<Route> make_routes() {
       {"POST", "/sandboxes/{sandbox}/refreshes", refresh_sandbox, object({maybe("duration", seconds())})},
       {"PUT", "/sandboxes/{sandbox}/paused-retention", set_retention,
        object({{"pausedRetentionSeconds", retention().or_null()}})},
-      {"PUT", "/sandboxes/{sandbox}/network", set_network,
-       object({maybe("allow_internet_access", boolean())})},
+      {"PUT", "/sandboxes/{sandbox}/network", set_network, network()},
       {"POST", "/sandboxes/{sandbox}/fork", fork_sandbox, object({timeout, maybe("count", integer())})},
 
       {"POST", "/sandboxes/{sandbox}/snapshots", create_snapshot, object({maybe("name", string()), memory})},

@@ -46,6 +46,7 @@ Task<Result<Json>> deliver(Call& call, Operation create) {
 
 Task<Result<>> create(Call& call, Duration usual_timeout) {
   CO_TRY(NewSandbox wanted, read_new_sandbox(call.body(), usual_timeout));
+  co_await respell_secrets(call, *wanted.spec.network_policy);
   CO_TRY(co_await choose_origin(call, call.body()["templateID"].string().value_or(""), wanted.spec));
   CO_TRY(const Operation operation,
          co_await call.sandboxes().create(call.tenant, std::move(wanted.spec), read_idempotency(call)));
@@ -78,7 +79,7 @@ Task<Result<>> fork_sandbox(Call& call) {
   const IdleAction action = parent->record().lifecycle.expiry.value_or(Expiry{}).action;
   ForkSpec spec{
       .count = call.body()["count"].integer().value_or(1),
-      .lifecycle = {.expiry = expiry_after(read_seconds(call.body()["timeout"], kShortTimeout), action)}};
+      .lifecycle = {.expiry = Expiry::in(read_seconds(call.body()["timeout"], kShortTimeout), action)}};
   CO_TRY(Operation fork, co_await call.sandboxes().fork(call.tenant, parent->ref().id, std::move(spec), {}));
   CO_TRY(fork, co_await call.wait_for(fork));
   if (fork.children.empty()) CO_TRY(check_succeeded(fork));
@@ -112,7 +113,9 @@ Task<Result<>> list_running_sandboxes(Call& call) {
 Task<Result<>> set_network(Call& call) {
   CO_TRY(const auto sandbox, call.sandbox());
   const SandboxId id = sandbox->ref().id;
+  CO_TRY(refuse_ingress_change(call.body(), sandbox->record().ingress));
   CO_TRY(Egress egress, read_egress(call.body(), call.body()["allow_internet_access"]));
+  co_await respell_secrets(call, egress.policy);
   SandboxChange change{.network_policy = NetworkPolicyChange{std::move(egress.policy)}};
   CO_TRY(co_await call.sandboxes().update(call.tenant, id, std::move(change), {}));
   warn(call, id, egress.warnings);

@@ -24,11 +24,15 @@ Json secret_json(const SecretRecord& secret) {
 }
 
 // E2B keeps names in lower case. One that /v1 made is found as it is spelled.
+Task<Result<SecretRecord>> find_by_name(const Call& call, std::string name) {
+  auto found = co_await secrets(call).get(call.tenant, name);
+  co_return found ? found : co_await secrets(call).get(call.tenant, egress::lowered(name));
+}
+
 Task<Result<SecretRecord>> find(const Call& call) {
   const std::string text{call.match.parameter("secret")};
   const auto id = text.starts_with(kIdPrefix) ? Uuid::parse_hex(text.substr(kIdPrefix.size())) : std::nullopt;
-  auto found = co_await (id ? secrets(call).get(call.tenant, *id) : secrets(call).get(call.tenant, text));
-  if (!found) found = co_await secrets(call).get(call.tenant, egress::lowered(text));
+  auto found = co_await (id ? secrets(call).get(call.tenant, *id) : find_by_name(call, text));
   if (found) co_return found;
   co_return fail(Code::kNotFound, "secret {} was not found", text);
 }
@@ -43,6 +47,17 @@ Task<Result<>> put(Call& call, std::string name, bool exists) {
 }
 
 }  // namespace
+
+Task<> respell_secrets(Call& call, egress::Document& policy) {
+  for (egress::HeaderTemplates& rule : policy.header_rules) {
+    for (auto& header : rule.headers) {
+      for (egress::ValuePart& part : header.value) {
+        if (!part.is_secret) continue;
+        if (const auto secret = co_await find_by_name(call, part.text)) part.text = secret->name;
+      }
+    }
+  }
+}
 
 Task<Result<>> create_secret(Call& call) {
   if (call.body()["randomizedPlaceholder"].boolean() == true)
