@@ -44,6 +44,7 @@ Task<Result<>> Api::handle(http::Exchange& exchange) {
   const auto address = ingress::find_address(request.headers, parts_->options.domain);
   if (!address) return exchange.reply(e2b::error_response(400, address.error().message));
   if (*address) return parts_->serve_port(exchange, **address);
+  if (request.segments.empty()) return exchange.reply(e2b::error_response(400, "the URL is malformed"));
   if (e2b::Envd::serves(request)) return parts_->envd.handle(exchange, {});
   if (e2b::ControlPlane::serves(request)) return parts_->control_plane.handle(exchange);
   return parts_->native.handle(exchange);

@@ -115,9 +115,11 @@ Task<Allowed<>> Call::dial_name(Gatekeeper::Terms terms) {
 }
 
 // The proxy resolves the name again, and may know one that the gateway's resolver does not. So this stops
-// only the addresses that it can see.
+// only the addresses that it can see. If it refuses an IPv6 one, the proxy gets an IPv4 one in the name's
+// place.
 Task<Allowed<>> Call::dial_proxy(Gatekeeper::Terms terms, bool speaks_http) {
-  const Query& query = terms.query;
+  Query& query = terms.query;
+  std::optional<Address> first;
   for (size_t family = 0; query.route == Route::kByName && family < dns::kAddressTypes.size(); ++family) {
     const auto addresses = co_await context.resolver.addresses(
         *query.name, dns::kAddressTypes[family], {.is_for_intermediary = query.is_intermediary});
@@ -127,7 +129,14 @@ Task<Allowed<>> Call::dial_proxy(Gatekeeper::Terms terms, bool speaks_http) {
     for (const Address& address : *addresses) {
       Gatekeeper::Terms resolved = terms;
       resolved.query.address = address;
-      if (auto held = hold(std::move(resolved)); !held) co_return held;
+      auto held = hold(std::move(resolved));
+      if (held && family == 0) first = first.value_or(address);
+      if (held) continue;
+      if (family == 0 || !first) co_return held;
+      query.route = Route::kByAddress;
+      query.address = first;
+      speaks_http = false;
+      break;
     }
   }
   const egress::Proxy proxy = context.gatekeeper.platform().proxy.value_or(egress::Proxy{});

@@ -25,6 +25,10 @@ void drop(http::Headers& headers, std::span<const std::string_view> names) {
   });
 }
 
+bool is_override(std::string_view header) {
+  return std::ranges::any_of(kOverrides, std::bind_front(http::is_same_variable, header));
+}
+
 // Any reply of a host's may hold what another request brought it.
 std::vector<std::string> secrets_for(const egress::Grant& grant, const Hostname& host) {
   std::vector<std::string> secrets;
@@ -103,6 +107,10 @@ Allowed<> Inspector::decide(RequestHead& head, Ticket& ticket) {
     return refused("gateway: GET and HEAD may have no body where rules have methods or paths");
   }
   if (server_name_) add_credentials(head, *query.request, ticket);
+  if (verdict.is_narrow && std::ranges::any_of(ticket.credentials, is_override)) {
+    return refused(
+        "gateway: no rule may override the method, path or host where rules have methods or paths");
+  }
   if (verdict.has_paths) {
     const size_t query_start = std::min(head.target.find('?'), head.target.size());
     head.target.replace(0, query_start, query.request->path.text());

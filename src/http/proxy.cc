@@ -12,6 +12,8 @@ namespace {
 // After these, the client would go on sending requests, and the origin would get them all unread.
 constexpr auto kWithheldUpgrades = std::to_array<std::string_view>({"h2", "h2c", "http", "tls"});
 
+constexpr size_t kMostUpgrades = 8;
+
 Headers upgrades_of(const Exchange& exchange) {
   const Headers& headers = exchange.request().headers;
   Headers offered;
@@ -19,6 +21,7 @@ Headers upgrades_of(const Exchange& exchange) {
   for (const std::string_view protocol : headers.list("Upgrade")) {
     const auto is_it = std::bind_front(equal_ignoring_case, protocol.substr(0, protocol.find('/')));
     if (std::ranges::none_of(kWithheldUpgrades, is_it)) offered.add("Upgrade", std::string{protocol});
+    if (offered.size() == kMostUpgrades) break;
   }
   return offered;
 }

@@ -78,6 +78,16 @@ TEST_F(Proxying, AReplysHeadIsBounded) {
   EXPECT_EQ(status_for(head_of(kProxyHeadLimit + 1)), "502");
 }
 
+TEST_F(Proxying, OnlyTheFirstEightUpgradesAreOffered) {
+  for (const auto& [protocol, status] : {std::pair{"h", "101"}, std::pair{"i", "502"}}) {
+    origin.reset();
+    Peer client{rig,
+                "GET / HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: a,b,c,d,e,f,g,h,i\r\n\r\n"};
+    reply_with(fmt::format("HTTP/1.1 101 Yes\r\nUpgrade: {}\r\n\r\n", protocol));
+    EXPECT_EQ(client.read_until("\r\n").substr(9, 3), status);
+  }
+}
+
 TEST_F(Proxying, ConnectIsNotPassedOn) {
   Peer client{rig, "CONNECT / HTTP/1.1\r\nHost: a\r\n\r\n"};
   EXPECT_THAT(client.read_until("on."), HasSubstr("CONNECT is not passed on"));

@@ -174,6 +174,7 @@ Task<Result<>> Responder::ask_for_body() {
   if (replied() && reads_while_replying_) co_return Result<>{};
   if (replied()) co_return fail(Code::kInternal, "the body cannot be read once the reply has begun");
   if (!std::exchange(awaits_continue_, false)) co_return Result<>{};
+  const auto turn = co_await writers_.lock();  // The reply may begin meanwhile.
   co_return co_await connection_->write("HTTP/1.1 100 Continue\r\n\r\n");
 }
 
@@ -212,6 +213,7 @@ Result<std::string> Responder::begin_reply(int status, const Headers& headers,
 }
 
 Task<Result<>> Responder::reply(Response response) {
+  const auto turn = co_await writers_.lock();
   CO_TRY(const std::string head, begin_reply(response.status, response.headers, response.body.size()));
   if (request_.method == "HEAD" || has_no_body(response.status)) response.body.clear();
   CO_TRY(co_await connection_->write(head, response.body));
@@ -220,6 +222,7 @@ Task<Result<>> Responder::reply(Response response) {
 }
 
 Task<Result<>> Responder::start_body(int status, Headers headers, std::optional<uint64_t> length) {
+  const auto turn = co_await writers_.lock();
   if (!connection_->body_done()) reusable_ = false;  // Watching for a hang-up discards the rest.
   CO_TRY(const std::string head, begin_reply(status, headers, length));
   left_to_write_ = length;

@@ -43,7 +43,11 @@ Task<Result<>> Visit::until_cut() const {
 
 Task<Result<Visit>> Ports::visit(Pass pass) {
   CO_TRY(pass.check());
-  CO_TRY(const Claim place, count_.add(pass.sandbox->ref().id));
+  CO_TRY(Claim place, count(pass.sandbox->ref().id));
+  if (pass.needs == Visibility::kPublic) {
+    CO_TRY(Claim among_strangers, strangers_.add(pass.sandbox->ref().id));
+    place = std::make_shared<std::pair<Claim, Claim>>(std::move(place), std::move(among_strangers));
+  }
   CO_TRY(Visit visit, co_await dial_when_ready<Visit>(*pass.sandbox, clock_, Use::kAccess,
                                                       std::bind_front(dial, std::cref(pass), place)));
   CO_TRY(visit.check());

@@ -12,9 +12,12 @@ namespace airlock::session {
 
 class Tether;
 
-// Each also has a connection to the server, which takes 2,048. Visitors need no credential, so they must not
-// be able to take them all.
-inline constexpr ConnectionLimits kPortLimits{.per_sandbox = 512, .in_all = 1536};
+// Each also has a connection to the server, which takes 2,048. So clients without an API key cannot take them
+// all, and strangers cannot take all that are left to the holders of tokens.
+struct PortLimits {
+  ConnectionLimits all{.per_sandbox = 768, .in_all = 1536};
+  ConnectionLimits strangers{.per_sandbox = 512, .in_all = 1024};
+};
 
 // Why a client may reach a port.
 struct Pass {
@@ -54,14 +57,21 @@ class Visit {
 // Must outlive its visits.
 class Ports {
  public:
-  Ports(Clock& clock, ConnectionLimits limits) : clock_{clock}, count_{"connections to ports", limits} {}
+  Ports(Clock& clock, PortLimits limits)
+      : clock_{clock},
+        all_{"connections to ports", limits.all},
+        strangers_{"connections to public ports", limits.strangers} {}
+
+  // For a request to a port that the server answers itself, from the holder of a token.
+  Result<Claim> count(SandboxId sandbox) { return all_.add(sandbox); }
 
   // The pass is checked before any wake, and again after it.
   Task<Result<Visit>> visit(Pass pass);
 
  private:
   Clock& clock_;
-  ConnectionCount count_;
+  ConnectionCount all_;
+  ConnectionCount strangers_;
 };
 
 }  // namespace airlock::session

@@ -26,7 +26,7 @@ struct Visits : control::Rig {
     must(run(sandboxes().update(ours, pass.sandbox->ref().id, {.port = PortChange{.port = pass.port}}, {})));
   }
 
-  Ports ports{clock, {.per_sandbox = 2, .in_all = 3}};
+  Ports ports{clock, {.all = {.per_sandbox = 3, .in_all = 9}, .strangers = {.per_sandbox = 2, .in_all = 3}}};
   int dials = 0;
 };
 
@@ -40,6 +40,15 @@ TEST_F(Visits, AreBoundedForEachSandboxAndInAll) {
   EXPECT_THAT(run(ports.visit(other)), FailsWith(Code::kExhausted, "the server has 3"));
   first.reset();
   EXPECT_TRUE(run(ports.visit(other)));
+}
+
+TEST_F(Visits, OfStrangersLeaveRoomForTheHoldersOfTokens) {
+  Pass pass = pass_to_new_sandbox();
+  const Visit first = must(run(ports.visit(pass)));
+  const Visit second = must(run(ports.visit(pass)));
+  pass.needs = Visibility::kPrivate;
+  const Visit third = must(run(ports.visit(pass)));
+  EXPECT_THAT(ports.count(pass.sandbox->ref().id), FailsWith(Code::kExhausted, "has 3 connections"));
 }
 
 TEST_F(Visits, KeepTheirSandboxAwakeAndWakeIt) {

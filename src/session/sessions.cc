@@ -53,7 +53,7 @@ Task<> record(SessionId id, Task<Result<>> change) {
 }  // namespace
 
 Sessions::Sessions(const Executor& executor, control::Control& control, Clock& clock, ConnectionLimits limits,
-                   ConnectionLimits port_limits)
+                   PortLimits port_limits)
     : sandboxes_{control.sandboxes()},
       records_{control.session_records()},
       clock_{clock},

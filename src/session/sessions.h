@@ -34,7 +34,7 @@ struct AttachOptions {
 class Sessions {
  public:
   Sessions(const Executor& executor, control::Control& control, Clock& clock,
-           ConnectionLimits limits = kAgentLimits, ConnectionLimits port_limits = kPortLimits);
+           ConnectionLimits limits = kAgentLimits, PortLimits port_limits = {});
 
   // Ends background work. Call it once no request is under way, and before Control::shut_down.
   Task<> shut_down();

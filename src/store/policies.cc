@@ -13,11 +13,19 @@ Result<std::optional<egress::Document>> read_document(const std::vector<Row>& ro
               document.error().message);
 }
 
+// A row that could not be read back would keep the next server from starting.
+Result<std::string> text_to_store(const egress::Document& document) {
+  std::string text = egress::to_json(document);
+  TRY(read_document({Row{text}}));
+  return text;
+}
+
 }  // namespace
 
 Result<> insert_policy(Database& db, const TenantId& tenant, SandboxId id, const egress::Document& policy) {
+  TRY(const std::string text, text_to_store(policy));
   TRY(db.execute("INSERT INTO network_policies (tenant, sandbox_id, document) VALUES (?, ?, ?)",
-                 {tenant.name, id.text(), egress::to_json(policy)}));
+                 {tenant.name, id.text(), text}));
   return {};
 }
 
@@ -45,8 +53,8 @@ Result<> replace_ceiling(Database& db, const TenantId& tenant,
                          const std::optional<egress::Document>& ceiling) {
   TRY(db.execute("DELETE FROM network_ceilings WHERE tenant = ?", {tenant.name}));
   if (!ceiling) return {};
-  TRY(db.execute("INSERT INTO network_ceilings (tenant, document) VALUES (?, ?)",
-                 {tenant.name, egress::to_json(*ceiling)}));
+  TRY(const std::string text, text_to_store(*ceiling));
+  TRY(db.execute("INSERT INTO network_ceilings (tenant, document) VALUES (?, ?)", {tenant.name, text}));
   return {};
 }
 

@@ -10,6 +10,7 @@
 #include "store/egress_log.h"
 #include "store/migrations.h"
 #include "store/operations.h"
+#include "store/policies.h"
 #include "store/sandboxes.h"
 #include "store/sessions.h"
 #include "store/tenants.h"
@@ -184,6 +185,12 @@ TEST_F(Stored, AnotherTenantCanNeitherSeeNorChangeASandbox) {
   must(update_sandbox_activity(db, ours, sandbox.id, {.in_use = true}));
   must(erase_sandbox(db, ours, sandbox.id));
   EXPECT_EQ(must(get_sandbox(db, theirs, sandbox.id)), sandbox);
+}
+
+TEST_F(Stored, APolicyThatCouldNotBeReadBackIsNotWritten) {
+  const egress::Document unreadable{.allow = {egress::Destination{.target = egress::Wildcard{}}}};
+  EXPECT_THAT(insert_policy(db, ours, add({}).id, unreadable), FailsWith(Code::kInternal, "network policy"));
+  EXPECT_THAT(replace_ceiling(db, ours, unreadable), FailsWith(Code::kInternal, "network policy"));
 }
 
 TEST_F(Stored, FiltersMustAllMatchAndCompareAsText) {

@@ -188,6 +188,17 @@ def test_secrets_are_filled_in_masked_and_rotated_and_a_literal_is_not_stored(cl
     assert b"X-Key" in stored and b"a-literal-token" not in stored
 
 
+def test_a_rule_cannot_override_the_method_that_a_ceiling_allows(client, sites, update):
+    site, api = sites.origin(), client.sandbox.server.api
+    update(rules={site.name: setting({"X-HTTP-Method-Override": "DELETE"})})
+    api.put("/v1/network-ceiling", json=policy({"domain": site.name, "methods": ["GET"]})).raise_for_status()
+    try:
+        assert_cut(client, site)
+    finally:
+        api.delete("/v1/network-ceiling").raise_for_status()
+    assert client.request(f"https://{site.name}").status == 200
+
+
 def test_taking_a_header_away_cuts_the_request_that_has_it(client, sites, update):
     puppet = sites.puppet()
     update(**only(puppet.name), rules={puppet.name: setting({"X-Key": "ours"})})

@@ -11,6 +11,7 @@ from containment.world.service import Service
 from egress_client import Client, assert_refused, credential, policy, store_secret
 from egress_socks import Socks
 from egress_wire import Wire, head, relay
+from harness import wait_until
 
 pytest_plugins = ["egress_fixtures"]
 
@@ -141,6 +142,27 @@ def test_what_is_refused_or_blocked_is_not_asked_of_the_proxy(world, proxy, clie
     assert_refused(client.request(f"{scheme}://{denied.name}"), denied.name)
     assert_refused(client.request(f"{scheme}://{private.name}"), private.name, "platform")
     assert len(proxy.requests) == 0
+
+
+def test_a_site_whose_ipv6_address_is_denied_is_asked_for_by_its_other(world, proxy, client, sites, scheme):
+    origin = sites.origin()
+    sites.keep(world.origin(origin.name, address=world.new_address("v6")))
+    document = policy(origin.name)
+    document["egress"]["deny"] = [{"cidr": "::/0", "protocol": "tcp"}]
+    client.set_policy(document)
+    assert client.request(f"{scheme}://{origin.name}").status == 200
+    assert [request.line.split()[1].split(":")[0] for request in proxy.requests] == [origin.address]
+
+
+def test_udp_by_default_does_not_go_round_the_proxy(client, sites):
+    document = policy()
+    document["egress"]["udp_default_action"] = "allow"
+    client.set_policy(document)
+    client.log()
+    client.sandbox.check(["bash", "-c", f"echo out >/dev/udp/{sites.new_address()}/443"])
+    [line] = wait_until(client.log, "the datagram is judged")
+    assert (line["kind"], line["outcome"]) == ("udp", "refused")
+    assert "upstream proxy" in line["rule"]
 
 
 def test_the_guest_cannot_use_the_proxy_itself(proxy, client):

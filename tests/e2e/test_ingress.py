@@ -378,3 +378,10 @@ def test_a_paused_sandbox_that_may_not_wake_is_not_found(public, server, client)
     assert (reply.status_code, reply.json()["message"]) == (502, "The sandbox was not found")
     assert server.finish(server.api.post(f"{public.path}:resume"))["state"] == "succeeded"
     assert client.get("/", headers=by_name(public, HTTP)).status_code == 200
+
+
+def test_a_malformed_url_under_a_host_that_is_nearly_a_sandboxs_is_refused(server):
+    with dial(server.url) as peer:
+        peer.sendall(head("/%zz", {"Host": "80-x..", "Connection": "close"}))
+        assert read_to_end(peer).startswith(b"HTTP/1.1 400 ")
+    assert server.api.get("/health").is_success

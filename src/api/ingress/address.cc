@@ -28,7 +28,8 @@ Result<std::optional<Address>> by_host_name(std::string_view host, std::string_v
   if (hyphen == 0 || hyphen == std::string_view::npos) return std::nullopt;
   const std::string_view port = label.substr(0, hyphen);
   const std::string_view sandbox = label.substr(hyphen + 1);
-  const bool is_ours = e2b::parse_sandbox_id(sandbox) || name == fmt::format("{}.{}", label, name_in(domain));
+  const bool is_under_domain = !domain.empty() && name == fmt::format("{}.{}", label, name_in(domain));
+  const bool is_ours = e2b::parse_sandbox_id(sandbox) || is_under_domain;
   if (!is_ours || !std::ranges::all_of(port, is_digit)) return std::nullopt;
   return make_address(sandbox, port, Site::kOwn);
 }

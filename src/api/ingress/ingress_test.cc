@@ -29,6 +29,10 @@ TEST(Address, OnlyUnderOurDomainIsAMalformedIdStillASandboxs) {
   }
 }
 
+TEST(Address, NothingIsUnderAnEmptyDomain) {
+  EXPECT_EQ(must(find_address({{"Host", "80-x.."}}, "")), std::nullopt);
+}
+
 TEST(Address, APortIsFrom1To65535) {
   for (const int port : {1, 65535}) EXPECT_EQ(must(address_of(fmt::format("{}-{}", port, kId)))->port, port);
   for (const int port : {0, 65536}) {

@@ -40,7 +40,7 @@ Result<Target> read_target(const Field& entry, bool can_have_paths) {
   TRY(const std::string_view key, entry.one_of({"domain", "wildcard_domain", "ip", "cidr"}));
   const Field field = entry[key];
   TRY(const std::string_view text, field.text());
-  if (key == "wildcard_domain" && text == "*" && entry["ports"]) return Wildcard{};
+  if (key == "wildcard_domain" && text == "*" && (entry["ports"] || entry["port"])) return Wildcard{};
   auto target = parse_typed_target(text);
   if (target && belongs_under(key, *target)) return target;
   if (target && key == "wildcard_domain" && std::holds_alternative<Hostname>(*target)) {

@@ -100,6 +100,12 @@ struct Fault {
   std::string_view words;
 };
 
+TEST(Documents, WithEveryNameExemptOnOnePortCanBeReadBack) {
+  const Document document = must(parse_document(
+      R"({"egress":{"default_action":"allow"},"tls_interception_exemptions":[{"wildcard_domain":"*","ports":[443]}]})"));
+  EXPECT_EQ(must(parse_stored_document(to_json(document))), document);
+}
+
 TEST(Documents, ThatAreMalformedAreRefusedByField) {
   for (const auto& [json, field, words] : std::initializer_list<Fault>{
            {"{", "p", "not valid JSON"},

@@ -13,6 +13,7 @@
 #include "base/loop.h"
 #include "http/exchange.h"
 #include "session/agents.h"
+#include "session/ports.h"
 
 namespace airlock::api::e2b::envd {
 
@@ -23,6 +24,7 @@ struct Services {
 
   session::Access& access;
   session::Agents& agents;
+  session::Ports& ports;
   Journal& journal;
   Clock& clock;
   Workers& workers;
@@ -30,6 +32,7 @@ struct Services {
   Bookmarks bookmarks = {};
   FairBudget large_messages{kLargeMessageBudget, kLargeMessageBudgetPerSandbox};
   FairBudget listings{kMostListings, kMostListingsPerSandbox};
+  Time searches_paid_at = {};
   bool stopping = false;
   Notifier stop_announced = {};
 };

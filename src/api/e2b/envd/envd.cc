@@ -44,6 +44,22 @@ bool is_signed(const http::Request& request) {
   return request.path == "/files" && request.parameter("signature");
 }
 
+// Null if the signature fits none.
+Result<SandboxPtr> search_by(Services& services, const Signature& signature) {
+  const Time now = services.clock.now();
+  if (services.searches_paid_at > now + kMostSearchDebt) {
+    return fail(Code::kExhausted,
+                "too many signatures have been wrong; try again, or use the sandbox's host name");
+  }
+  int64_t tries = 0;
+  SandboxPtr sandbox = services.access.find_by_token([&](std::string_view token) {
+    ++tries;
+    return signature.is_made_with(token);
+  });
+  if (!sandbox) services.searches_paid_at = std::max(services.searches_paid_at, now) + tries * kTryCost;
+  return sandbox;
+}
+
 // The sandbox that the request may use. `named` is null if it names none. A token, if there is one, decides.
 Result<SandboxPtr> authenticate(Services& services, const http::Request& request, SandboxPtr named) {
   if (named && has_token(services, request, *named)) return named;
@@ -51,9 +67,9 @@ Result<SandboxPtr> authenticate(Services& services, const http::Request& request
     return fail(Code::kUnauthenticated, "send the sandbox's access token as {}", kTokenHeader);
   }
   TRY(const Signature signature, Signature::parse(request));
-  const auto fits = [&](std::string_view token) { return signature.is_made_with(token); };
-  if (named && !fits(services.access.sandbox_token(named->ref().id))) return invalid_signature();
-  SandboxPtr sandbox = named ? std::move(named) : services.access.find_by_token(fits);
+  if (named && !signature.is_made_with(services.access.sandbox_token(named->ref().id)))
+    return invalid_signature();
+  TRY(SandboxPtr sandbox, named ? std::move(named) : search_by(services, signature));
   if (!sandbox) return invalid_signature();
   if (signature.is_expired(services.clock.now())) {
     return fail(Code::kUnauthenticated, "signature is already expired");
@@ -113,9 +129,11 @@ Task<Result<>> serve(Call& call, const Route& route) {
     co_return co_await run_handler(call, route);
   }
   CO_TRY(call.options, CallOptions::parse(request.headers));
+  if (route.kind == Route::Kind::kUnary || route.kind == Route::Kind::kReplyStream) {
+    CO_TRY(co_await with_deadline(call.services.clock, kMessageTime, "receive the message",
+                                  route.is_stream() ? call.read_only_frame() : call.read_unary()));
+  }
   if (route.is_stream()) call.exchange.allow_long_pauses();
-  if (route.kind == Route::Kind::kUnary) CO_TRY(co_await call.read_unary());
-  if (route.kind == Route::Kind::kReplyStream) CO_TRY(co_await call.read_only_frame());
   if (!call.options.timeout || route.keeps_own_deadline) co_return co_await run_handler(call, route);
   co_return co_await with_deadline(call.services.clock, *call.options.timeout, "finish the call",
                                    run_handler(call, route));
@@ -158,7 +176,8 @@ Task<Result<>> dispatch(Services& services, http::Exchange& exchange, SandboxPtr
     }
   }
   Call call{services, exchange, std::move(sandbox)};
-  Result<> outcome = co_await serve(call, *route);
+  const Result<session::Claim> place = services.ports.count(call.sandbox_id());
+  Result<> outcome = place ? co_await serve(call, *route) : Failure{place.error()};
   call.message = {};
   co_return co_await conclude(call, *route, std::move(outcome));
 }
@@ -170,6 +189,7 @@ Envd::Envd(const Executor& executor, session::Sessions& sessions, Journal& journ
            Workers& workers)
     : services_{new envd::Services{.access = sessions.access(),
                                    .agents = sessions.agents(),
+                                   .ports = sessions.ports(),
                                    .journal = journal,
                                    .clock = clock,
                                    .workers = workers,

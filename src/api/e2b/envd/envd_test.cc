@@ -133,6 +133,34 @@ TEST_F(EnvdTest, AnInputStreamMayBeQuietForLong) {
   EXPECT_THAT(peer.read_until("\n0\r\n\r\n"), HasSubstr(end_frame({})));
 }
 
+TEST_F(EnvdTest, AMessageThatDripsHoldsAPlaceOfItsSandboxsAndNotForLong) {
+  std::vector<session::Claim> others;
+  while (others.size() + 1 < session::PortLimits{}.all.per_sandbox)
+    others.push_back(must(sessions->ports().count(id)));
+  http::Peer peer{web, envd_head("POST", "/process.Process/Start", kStreamType, "Content-Length: 100\r\n")};
+  let_the_server_work();
+  EXPECT_EQ(try_watcher().status, 429);
+  web.advance(kMessageTime / 2);
+  peer.send(std::string(1, '\0'));
+  web.advance(kMessageTime / 2 - 1s);
+  EXPECT_TRUE(peer.hears_nothing());
+  web.advance(1s);
+  EXPECT_THAT(peer.read_until("0\r\n\r\n"), HasSubstr("deadline_exceeded"));
+}
+
+TEST_F(EnvdTest, WrongSignaturesGetOnlyAShareOfTheServersTime) {
+  for (int more = 0; more < 19; ++more) use_new_sandbox();
+  http::Client client = web.client();
+  const auto status = [&] {
+    const std::string target = "/files?path=a&signature=v1_" + std::string(43, 'A');
+    return must(web.run(client.fetch({.target = target}, kKiB))).status;
+  };
+  for (int64_t i = 0; i <= kMostSearchDebt / (20 * kTryCost); ++i) ASSERT_EQ(status(), 401);
+  EXPECT_EQ(status(), 429);
+  web.advance(20 * kTryCost);
+  EXPECT_EQ(status(), 401);
+}
+
 TEST_F(EnvdTest, AMessageMayBeAsLongAsTheLimitAndNoLonger) {
   std::string json = R"({"path":"/tmp"})";
   json.resize(kMostMessageBytes, ' ');

@@ -22,6 +22,14 @@ inline constexpr size_t kMostListingsPerSandbox = 4;
 inline constexpr Duration kShareWait = 20s;
 inline constexpr Duration kShareTime = 120s;
 
+// For the one message of a call to arrive, however slowly it drips.
+inline constexpr Duration kMessageTime = kShareWait + kShareTime;
+
+// A signed URL that names no sandbox is tried with each one's token, for anybody. Each try of a search that
+// finds none counts as ten times what it can take, and searches are refused while they are that far in debt.
+inline constexpr Duration kTryCost = 100us;
+inline constexpr Duration kMostSearchDebt = 2s;
+
 // Of one upload: the headers of a part, the metadata, and the names of its files with the reply about them.
 inline constexpr size_t kMostPartHeadBytes = 32 * kKiB;
 inline constexpr size_t kMostMetadataBytes = 4 * kKiB;
