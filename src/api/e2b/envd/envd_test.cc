@@ -46,8 +46,9 @@ class EnvdTest : public ApiTest {
     return fmt::format("{}{}\r\n", text, more);
   }
 
-  std::string start_request(std::string_view more) const {
-    const std::string frame = message_frame(Json::object({{"process", Json::object({{"cmd", "true"}})}}));
+  std::string start_request(std::string_view more, const Json& terminal = {}) const {
+    const std::string frame =
+        message_frame(Json::object({{"process", Json::object({{"cmd", "true"}})}, {"pty", terminal}}));
     return envd_head("POST", "/process.Process/Start", kStreamType,
                      fmt::format("{}Content-Length: {}\r\n", more, frame.size())) +
            frame;
@@ -107,6 +108,22 @@ TEST_F(EnvdTest, TheDeadlineIsTheGuestsToKeepButAGuestThatIgnoresItIsGivenUpOn) 
   EXPECT_TRUE(peer.hears_nothing());
   web.advance(1s);
   EXPECT_THAT(peer.read_until("0\r\n\r\n"), HasSubstr("deadline_exceeded"));
+}
+
+TEST_F(EnvdTest, ATerminalHasStartedOnceItPromptsOrHasBeenSilentForTwoSeconds) {
+  http::Peer prompting{web, start_request("", Json::object())};
+  web.run_until([&] { return agent->processes.size() == 1; });
+  const std::string shell = agent->processes.begin()->first;
+  http::Peer silent{web, start_request("", Json::object())};
+  web.run_until([&] { return agent->processes.size() == 2; });
+  web.advance(1999ms);
+  EXPECT_TRUE(prompting.hears_nothing());
+
+  agent->print(shell, "$ ");
+  EXPECT_THAT(prompting.read_until("JCA="), HasSubstr(R"({"pid":42})"));
+  EXPECT_TRUE(silent.hears_nothing());
+  web.advance(1ms);
+  EXPECT_THAT(silent.read_until("42}"), HasSubstr(R"({"pid":42})"));
 }
 
 TEST_F(EnvdTest, AFreezeBreaksAStreamWithoutItsLastFrame) {

@@ -31,7 +31,7 @@ Task<Result<Json>> describe(agent::Client& client, const WatchRequest& watch, Fi
   file.path += "/" + event.name;
   auto entry = co_await client.stat(std::move(file));
   if (!entry && !client.usable()) co_return Failure{entry.error()};
-  co_return change_json(event, entry ? std::optional{*std::move(entry)} : std::nullopt);
+  co_return change_json(event, entry ? std::optional{*entry} : std::nullopt);
 }
 
 // An event leaves the queue only with a reply that holds it. What does not fit is left for the next poll.

@@ -30,7 +30,7 @@ Result<std::string_view> Gunzip::inflate(std::string_view& input) {
   stream.next_out = reinterpret_cast<Bytef*>(output_.data());
   stream.avail_out = static_cast<uInt>(output_.size());
   // One file may be several members, each a whole gzip stream.
-  while (stream.avail_out > 0 && !(whole_ && stream.avail_in == 0)) {
+  while (stream.avail_out > 0 && (!whole_ || stream.avail_in > 0)) {
     if (whole_) ::inflateReset(&stream);
     const int status = ::inflate(&stream, Z_NO_FLUSH);
     whole_ = status == Z_STREAM_END;

@@ -13,6 +13,11 @@ namespace {
 // Tells the processes that Start made from those of /v1.
 constexpr std::string_view kIdPrefix = "envd_";
 
+// Clients type as soon as they hear that a terminal has started. What reaches a shell before its prompt is
+// echoed twice, and Ctrl-C then ends the shell itself; so the news waits for the prompt, for this long at
+// most.
+constexpr Duration kPromptWait = 2s;
+
 // What every command has, unless it sets the same name.
 Environment inherited_by(const control::Supervisor& sandbox) {
   Environment variables = identity_of(sandbox.record());
@@ -55,21 +60,27 @@ class Relay {
 
   Bookmark& bookmark() { return *bookmark_; }
 
+  // Until the process has written something or ended, or `limit` has passed.
+  Task<> wait_for_first_event(Duration limit) {
+    return race(store_in(first_event_, stream_.next()), call_.services.clock.sleep(limit));
+  }
+
   // Sends the start and all output, and gives the exit. The guest enforces `deadline`, and only a guest that
   // is silent long after it is given up on: what a process wrote in time is not lost to a slow client.
   Task<Result<agent::Exit>> run(std::optional<Time> deadline = std::nullopt) {
     CO_TRY(co_await call_.send(start_event(stream_.pid())));
     while (true) {
-      const uint64_t before = stream_.position();
-      CO_TRY(const agent::ProcessEvent event, co_await next(deadline));
+      CO_TRY(const agent::ProcessEvent event,
+             first_event_ ? *std::exchange(first_event_, std::nullopt) : co_await next(deadline));
       if (const auto* exit = std::get_if<agent::Exit>(&event)) {
         if (!std::exchange(bookmark_->ended, true)) note(call_, stream_.pid(), "ended: " + status_of(*exit));
         co_return *exit;
       }
       const auto* output = std::get_if<agent::Output>(&event);
       CO_TRY(co_await call_.send(output != nullptr ? data_event(output->source, output->data)
-                                                   : gap_event(stream_.position() - before, on_terminal_)));
-      bookmark_->position = std::max(bookmark_->position, stream_.position());
+                                                   : gap_event(stream_.position() - sent_, on_terminal_)));
+      sent_ = stream_.position();
+      bookmark_->position = std::max(bookmark_->position, sent_);
     }
   }
 
@@ -84,6 +95,8 @@ class Relay {
 
   Call& call_;
   agent::ProcessStream stream_;
+  uint64_t sent_ = stream_.position();
+  std::optional<Result<agent::ProcessEvent>> first_event_;
   bool on_terminal_;
   std::shared_ptr<Bookmark> bookmark_;
 };
@@ -126,14 +139,15 @@ Task<Result<>> start_process(Call& call, agent::Client client) {
   spec.user = call.options.user;
   spec.timeout = call.options.timeout;
   spec.env.merge(inherited_by(*call.sandbox));
-  Target process{.id = {spec.id}, .has_terminal = spec.terminal.has_value()};
+  const Target process{.id = {spec.id}, .has_terminal = spec.terminal.has_value()};
   const std::string program = spec.argv.front();
 
   CO_TRY(agent::ProcessStream stream, co_await client.start(std::move(spec)));
   note(call, stream.pid(), "started: " + program);
   const auto deadline = call.options.timeout.transform(
       [&](Duration limit) -> Time { return call.services.clock.now() + limit; });
-  Relay relay{call, std::move(stream), std::move(process)};
+  Relay relay{call, std::move(stream), process};
+  if (process.has_terminal) co_await relay.wait_for_first_event(kPromptWait);
   CO_TRY(const agent::Exit exit, co_await relay.run(deadline));
   if (exit.status != agent::Exit::Status::kTimedOut) co_return co_await call.send(end_event(exit));
   co_return fail(Code::kTimeout,
