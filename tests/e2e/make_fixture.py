@@ -7,7 +7,7 @@ import json
 import subprocess
 
 from test_suspend import succeed
-from test_upgrade import FIXTURES
+from test_upgrade import FIXTURES, PUBLIC_URL
 
 # A sandbox with this starts only if its secret can still be decrypted.
 POLICY = {
@@ -22,10 +22,25 @@ POLICY = {
     ],
 }
 CEILING = {"version": "v1", "egress": {"default_action": "allow", "deny": [{"domain": "refused.example"}]}}
+E2B_SANDBOX = {
+    "templateID": "base",
+    "cpuCount": 1,
+    "memoryMB": 512,
+    "autoPause": True,
+    "pausedRetentionSeconds": 3_000_000_000,
+    "network": {
+        "allowPublicTraffic": False,
+        "maskRequestHost": "localhost:${PORT}",
+        "httpsPorts": [8443],
+        "allowOut": ["kept.example"],
+        "denyOut": ["0.0.0.0/0"],
+        "rules": {"kept.example": [{"transform": {"headers": {"X-Key": "sealed ${e2b.secrets.noted}"}}}]},
+    },
+}
 
 
 def test_make_fixture(new_server):
-    server = new_server()
+    server = new_server("--public-url", PUBLIC_URL)
     made = {"api_key": server.key}
     for value in ("an earlier value", "the kept value"):
         server.api.put("/v1/secrets/KEPT", json={"value": value}).raise_for_status()
@@ -48,7 +63,16 @@ def test_make_fixture(new_server):
         if action == "suspend":
             made["snapshot"] = succeed(sandbox, "suspend")["snapshot_id"]
             labelled = succeed(sandbox, "checkpoint", label="kept")["snapshot_id"]
+    ports = f"/v1/sandboxes/{made['suspended']}/ports"
+    server.api.post(f"{ports}/8000/open", json={"visibility": "public"}).raise_for_status()
+    server.api.headers["X-API-Key"] = server.key
+    server.api.post(
+        "/secrets", json={"name": "noted", "value": "v", "metadata": {"a": "b"}}
+    ).raise_for_status()
+    paused = "/sandboxes/" + server.api.post("/v2/sandboxes", json=E2B_SANDBOX).json()["sandboxID"]
+    server.api.post(f"{paused}/pause").raise_for_status()
     paths = [f"/v1/snapshots/{labelled}", "/v1/secrets/KEPT", "/v1/network-ceiling"]
+    paths += [ports, paused, "/secrets/noted"]
     for name in ("suspended", "stopped"):
         paths += [f"/v1/sandboxes/{made[name]}{part}" for part in ("", "/network-policy", "/egress-log")]
     made["records"] = {path: server.api.get(path).json() for path in paths}

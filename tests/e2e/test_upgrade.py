@@ -12,6 +12,7 @@ from test_storage import failure_of, record_of, stored
 from test_suspend import count, start_counter, succeed
 
 FIXTURES = Path(__file__).parent / "fixtures"
+PUBLIC_URL = "http://fixture.test"  # Some records hold it.
 
 
 def install_newer_vmm(server, prefix, monkeypatch):
@@ -62,7 +63,7 @@ def test_an_old_vmm_is_kept_while_snapshots_need_it_and_without_it_the_disk_rema
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*.tar.xz")), ids=lambda path: path.name)
 def test_the_data_of_each_earlier_version_opens_whole(new_server, fixture):
     """make_fixture.py says what is in one. Its images and its base are too large to keep."""
-    server = new_server(start=False)
+    server = new_server("--public-url", PUBLIC_URL, start=False)
     subprocess.run(["tar", "-xf", fixture, "--numeric-owner", "-C", server.data_dir], check=True)
     made = json.loads((server.data_dir / "made.json").read_text())
     blobs = server.data_dir / "images/blobs"
@@ -74,7 +75,7 @@ def test_the_data_of_each_earlier_version_opens_whole(new_server, fixture):
     server.start()
     assert server.key == made["api_key"]
     for path, then in made["records"].items():
-        now = server.api.get(path).json()
+        now = server.api.get(path, headers={"X-API-Key": server.key}).json()
         assert {name: now[name] for name in then} == then
     assert any(b"in memory" in page for _, page in stored(server, made["snapshot"]).memory())
 

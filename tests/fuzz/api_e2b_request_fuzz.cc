@@ -8,7 +8,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   namespace e2b = airlock::api::e2b;
-  static const e2b::Schema create = e2b::make_routes().front().body.value();
+  static const airlock::api::Schema create = e2b::make_routes().front().body.value();
   const std::string_view text{data, size};
 
   if (const auto request = airlock::http::parse_target(text)) {

@@ -11,17 +11,17 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   namespace api = airlock::api;
   namespace native = api::native;
   namespace schemas = native::schemas;
-  static const native::Schema sandbox = schemas::create_sandbox();
-  static const native::Schema fork = schemas::fork_sandbox();
-  static const native::Schema update = schemas::update_sandbox();
-  static const native::Schema command = schemas::create_command();
-  static const native::Schema terminal = schemas::create_terminal();
-  static const native::Schema watch = schemas::create_watch();
-  static const native::Schema batch = schemas::write_files();
+  static const api::Schema sandbox = schemas::create_sandbox();
+  static const api::Schema fork = schemas::fork_sandbox();
+  static const api::Schema update = schemas::update_sandbox();
+  static const api::Schema command = schemas::create_command();
+  static const api::Schema terminal = schemas::create_terminal();
+  static const api::Schema watch = schemas::create_watch();
+  static const api::Schema batch = schemas::write_files();
 
   const std::string_view text{reinterpret_cast<const char*>(data), size};
   if (!api::JsonDocument::parse(api::Json{text}.text())) std::abort();
-  std::ignore = native::check_parameter(schemas::signal_number(), "signal", text);
+  std::ignore = api::check_parameter(schemas::signal_number(), "signal", text);
   const auto position = airlock::parse_cursor("list", text);
   if (position && airlock::make_cursor("list", *position) != text) std::abort();
 

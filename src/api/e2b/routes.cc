@@ -6,7 +6,7 @@
 namespace airlock::api::e2b {
 namespace {
 
-using namespace native::shape;
+using namespace shape;
 
 Schema seconds() { return integer(0, kLongestDuration / 1s); }
 Schema retention() { return integer(1h / 1s, std::chrono::years{100} / 1s); }
@@ -38,12 +38,12 @@ Schema new_sandbox() {
 }  // namespace
 
 std::vector<Route> make_routes() {
-  const native::Property timeout = maybe("timeout", seconds());
-  const native::Property memory = maybe("memory", boolean());
+  const Property timeout = maybe("timeout", seconds());
+  const Property memory = maybe("memory", boolean());
   const Schema connect =
       object({timeout, memory, maybe("cpuCount", integer()), maybe("memoryMB", integer())});
-  const native::Property value{"value", string()};
-  const native::Property metadata = maybe("metadata", map(string()));
+  const Property value{"value", string()};
+  const Property metadata = maybe("metadata", map(string()));
   return {
       {"POST", "/sandboxes", create_short_lived_sandbox, new_sandbox()},
       {"POST", "/v2/sandboxes", create_sandbox, new_sandbox()},

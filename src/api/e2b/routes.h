@@ -5,12 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "api/native/schema.h"
+#include "api/schema.h"
 #include "base/task.h"
 
 namespace airlock::api::e2b {
-
-using native::Schema;
 
 struct Call;
 

@@ -3,6 +3,7 @@
 
 #include "api/json.h"
 #include "api/replies.h"
+#include "api/schema.h"
 #include "http/message.h"
 
 namespace airlock::api::native {
@@ -10,11 +11,10 @@ namespace airlock::api::native {
 // SPACE serves /v1/sessions/ from a data plane, which has an envelope and codes of its own.
 enum class Plane { kManagement, kData };
 
-// Values of the detail `reason` that give an error a status of its own.
+// Values of the detail `reason` that give an error a status of its own, as kWrongShape gives it 422.
 inline constexpr std::string_view kWrongMethod = "wrong_method";         // 405
 inline constexpr std::string_view kBodyStalled = "body_stalled";         // 408
 inline constexpr std::string_view kWrongMediaType = "wrong_media_type";  // 415
-inline constexpr std::string_view kWrongShape = "wrong_shape";           // 422
 
 // The key of a detail that makes any error not worth retrying: a retry could append the same bytes again.
 inline constexpr std::string_view kMayHaveWritten = "may_have_written";

@@ -1,7 +1,7 @@
 // The limits of the API itself. Those on a sandbox's or a command's fields are in model.
 #pragma once
 
-#include "base/units.h"
+#include "api/limits.h"
 
 namespace airlock::api::native {
 
@@ -18,17 +18,6 @@ inline constexpr size_t kMostBatchBodyBytes = 8 * kMiB;
 inline constexpr size_t kSmallJsonBytes = 64 * kKiB;
 inline constexpr size_t kLargeBodyBudget = 4 * kMostWriteBodyBytes;
 inline constexpr size_t kLargeBodyBudgetPerSandbox = 2 * kMostWriteBodyBytes;
-
-// Lists of files and of processes. The guest chooses their size, so each counts as one of the largest.
-inline constexpr size_t kMostListingBytes = 16 * kMiB;
-inline constexpr size_t kMostListings = 32;
-inline constexpr size_t kMostListingsPerSandbox = 4;
-
-// A request that finds no room in a budget within kShareWait is refused. One that does has kShareTime for
-// each step that a peer could drag out: receiving a body, writing it to the guest, and fetching and sending a
-// list.
-inline constexpr Duration kShareWait = 20s;
-inline constexpr Duration kShareTime = 120s;
 
 // SPACE's clients give a request 30 s.
 inline constexpr std::chrono::seconds kDefaultOperationWait = 20s;

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "api/native/schema.h"
+#include "api/schema.h"
 #include "model/lifecycle.h"
 
 namespace airlock::api::native {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "api/native/limits.h"
-#include "api/native/schema.h"
+#include "api/schema.h"
 #include "base/task.h"
 #include "http/router.h"
 

@@ -1,7 +1,7 @@
 // The shapes of the API's requests and replies.
 #pragma once
 
-#include "api/native/schema.h"
+#include "api/schema.h"
 
 namespace airlock::api::native::schemas {
 

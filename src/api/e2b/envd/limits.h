@@ -1,7 +1,7 @@
 // The limits of envd's routes. Those on commands, paths and listings are the guest's.
 #pragma once
 
-#include "base/units.h"
+#include "api/limits.h"
 
 namespace airlock::api::e2b::envd {
 
@@ -11,16 +11,6 @@ inline constexpr size_t kMostMessageBytes = 24 * kMiB;
 inline constexpr size_t kSmallMessageBytes = 64 * kKiB;
 inline constexpr size_t kLargeMessageBudget = 4 * kMostMessageBytes;
 inline constexpr size_t kLargeMessageBudgetPerSandbox = 2 * kMostMessageBytes;
-
-// Lists of files, processes and events. The guest chooses their size, so each counts as one of the largest.
-inline constexpr size_t kMostListingBytes = 16 * kMiB;
-inline constexpr size_t kMostListings = 32;
-inline constexpr size_t kMostListingsPerSandbox = 4;
-
-// A request that finds no room in a budget within kShareWait is refused. One that does has kShareTime for
-// each step that a peer could drag out.
-inline constexpr Duration kShareWait = 20s;
-inline constexpr Duration kShareTime = 120s;
 
 // For the one message of a call to arrive, however slowly it drips.
 inline constexpr Duration kMessageTime = kShareWait + kShareTime;

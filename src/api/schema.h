@@ -10,7 +10,9 @@
 
 #include "api/json.h"
 
-namespace airlock::api::native {
+namespace airlock::api {
+
+inline constexpr std::string_view kWrongShape = "wrong_shape";
 
 struct Property;
 
@@ -82,4 +84,4 @@ Result<> check_parameter(const Schema& schema, std::string_view name, std::strin
 // As JSON Schema 2020-12. A named schema goes into `components`, and a reference takes its place.
 Json to_json_schema(const Schema& schema, std::map<std::string_view, Json>& components);
 
-}  // namespace airlock::api::native
+}  // namespace airlock::api

@@ -1,13 +1,13 @@
-#include "api/native/schema.h"
+#include "api/schema.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "api/native/errors.h"
+#include "api/replies.h"
 #include "base/text.h"
 
-namespace airlock::api::native {
+namespace airlock::api {
 namespace {
 
 using Type = Schema::Type;
@@ -259,4 +259,4 @@ Json to_json_schema(const Schema& schema, std::map<std::string_view, Json>& comp
   return Json::object({{"anyOf", Json::array({reference, Json::object({{"type", "null"}})})}});
 }
 
-}  // namespace airlock::api::native
+}  // namespace airlock::api
