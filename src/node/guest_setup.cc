@@ -117,7 +117,7 @@ Task<Result<>> ready_for_capture(vmm::Vm& vm, Clock& clock) {
 
 Task<Result<>> rehearse(vmm::Vm& vm, Clock& clock) {
   return within(kResumeLimit, vm, clock,
-                run(vm, clock, {.id = "rehearsal", .argv = {"/bin/sh", "-c", "/bin/echo; true"}}));
+                run(vm, clock, {.id = "rehearsal", .argv = {"/bin/sh", "-c", "bash -lc /bin/echo; true"}}));
 }
 
 Task<Result<>> set_guest_clock(vmm::Vm& vm, Clock& clock) {

@@ -56,6 +56,14 @@ def test_commands_run_as_user_who_has_sudo(sandbox):
     assert (outcome.stdout, outcome.stderr) == ("0\n", "")
 
 
+def test_a_login_shell_reads_profile_d_and_starts_no_program(sandbox):
+    sandbox.check("echo 'export FROM_PROFILE=yes' > /etc/profile.d/mine.sh", user="root")
+    assert sandbox.check(["sh", "-lc", "echo $FROM_PROFILE"]) == "yes"
+    # The eleventh field counts the page faults of children that have ended.
+    script = 'read -ra stat < /proc/$$/stat; echo "$FROM_PROFILE ${stat[10]}"'
+    assert sandbox.check(["bash", "-lc", script]) == "yes 0"
+
+
 def test_a_c_program_compiles_with_pythons_headers(sandbox):
     source = b'#include <Python.h>\nint main(void) { printf("%d", PY_MAJOR_VERSION); }\n'
     upload(sandbox, "c/main.c", source)
