@@ -4,7 +4,8 @@ import base64
 
 import pytest
 from containment.world import Authority, Resolver
-from e2b import ALL_TRAFFIC, CommandExitException, Sandbox, SandboxException, Secret
+from e2b import ALL_TRAFFIC, SandboxException, Secret
+from e2b_apart import Sdk
 from egress_client import dns_query, policy
 from egress_socks import PASSWORD, USERNAME, Socks
 from egress_wire import BROKEN, Truncated
@@ -17,15 +18,16 @@ CUT = (*BROKEN, Truncated)
 
 
 @pytest.fixture(scope="module")
-def options(world, shared_client):
-    return shared_client.sandbox.server.e2b_options
+def sdk(world, shared_client):
+    with Sdk(shared_client.sandbox.server) as apart:
+        yield apart
 
 
 @pytest.fixture
-def update(client, options):
+def update(client, sdk):
     """Of the shared sandbox."""
     e2b_id = client.sandbox.id.removeprefix("sbx_").replace("-", "")
-    return lambda **network: Sandbox.update_network(e2b_id, network, **options)
+    return lambda **network: sdk("Sandbox.update_network", e2b_id, network)
 
 
 @pytest.fixture
@@ -64,28 +66,26 @@ def last_rule(client):
     return client.log()[-1]["rule"]
 
 
-def test_curl_in_a_guest_gets_what_is_allowed_and_fails_on_the_rest(world, sites, options):
+def test_curl_in_a_guest_gets_what_is_allowed_and_fails_on_the_rest(world, sites, sdk):
     allowed, other = sites.origin(), sites.origin()
-    Secret.create("curl-key", "a-value-that-stays-outside", **options)
+    sdk("Secret.create", "curl-key", "a-value-that-stays-outside")
     rules = {allowed.name: setting({"Authorization": "Bearer " + Secret.fill("curl-key")})}
     network = only(allowed.name) | {"rules": rules, "dns_servers": [world.resolver.address]}
-    with Sandbox.create(network=network, **options) as sandbox:
-        assert (
-            sandbox.commands.run(f"curl -s https://{allowed.name}").stdout == f"hello from {allowed.name}\n"
-        )
-        assert allowed.requests.wait().headers["Authorization"] == "Bearer a-value-that-stays-outside"
-        for target in (
-            f"https://{other.name}",
-            f"--resolve {other.name}:443:{other.address} https://{other.name}",
-            f"http://{other.address}",
-        ):
-            with pytest.raises(CommandExitException):
-                sandbox.commands.run(f"curl -s {target}")
-        assert len(other.connections) == 0 and not heard(world.resolver, other.name)
-        assert sandbox.get_info().network.items() >= network.items()
+    sandbox = sdk("Sandbox.create", network=network)
+    assert sdk.run(sandbox, f"curl -s https://{allowed.name}") == (0, f"hello from {allowed.name}\n")
+    assert allowed.requests.wait().headers["Authorization"] == "Bearer a-value-that-stays-outside"
+    for target in (
+        f"https://{other.name}",
+        f"--resolve {other.name}:443:{other.address} https://{other.name}",
+        f"http://{other.address}",
+    ):
+        assert sdk.run(sandbox, f"curl -s {target}")[0] != 0
+    assert len(other.connections) == 0 and not heard(world.resolver, other.name)
+    assert sdk("Sandbox.get_info", sandbox).network.items() >= network.items()
 
-        sandbox.update_network({})
-        assert sandbox.commands.run(f"curl -s http://{other.name}").stdout == f"hello from {other.name}\n"
+    sdk("Sandbox.update_network", sandbox, {})
+    assert sdk.run(sandbox, f"curl -s http://{other.name}") == (0, f"hello from {other.name}\n")
+    assert sdk("Sandbox.kill", sandbox)
 
 
 def test_with_no_options_the_public_internet_is_open_and_unread(world, client, sites, update, true_roots):
@@ -172,15 +172,15 @@ def test_only_the_closest_rule_sets_headers_and_only_over_tls(client, sites, upd
     assert_cut(client, site)
 
 
-def test_secrets_are_filled_in_masked_and_rotated_and_a_literal_is_not_stored(client, sites, update, options):
+def test_secrets_are_filled_in_masked_and_rotated_and_a_literal_is_not_stored(client, sites, update, sdk):
     site = sites.origin(handler=lambda exchange: exchange.reply(exchange.request.headers["X-Key"].encode()))
     for name in ("left", "right"):
-        Secret.create(name, f"{name}-1", **options)
+        sdk("Secret.create", name, f"{name}-1")
     value = f"a-literal-token {Secret.fill('left')}:{Secret.fill('right')}"
     update(rules={site.name: setting({"X-Key": value})})
     wire = client.open(f"https://{site.name}")
     assert wire.request().body == b"a-literal-token ******:*******"
-    Secret.update("left", "left-22", **options)
+    sdk("Secret.update", "left", "left-22")
     assert wire.request().body == b"a-literal-token *******:*******"
     sent = [request.headers["X-Key"] for request in site.requests]
     assert sent == ["a-literal-token left-1:right-1", "a-literal-token left-22:right-1"]

@@ -68,6 +68,7 @@ def seen(sandbox):
         return client.get("/seen").json()
 
 
+@pytest.mark.short
 @pytest.mark.parametrize("way", [by_name, by_headers])
 @pytest.mark.parametrize("port", [HTTP, HTTP_ON_LOOPBACK, HTTP_ON_IPV6])
 def test_a_request_arrives_as_it_was_sent(public, client, way, port):
