@@ -123,14 +123,14 @@ TEST_F(ApiTest, LargeBodiesShareABudgetThatOneSandboxCannotTakeAllOfAndSmallOnes
     make_session();
     for (int i = 0; i < admitted; ++i) begin_large_body();
     http::Peer& refused = begin_large_body();
-    web.advance(native::kShareWait);
+    web.advance(kShareWait);
     EXPECT_THAT(refused.read_until("rate_limited"), HasSubstr("Retry-After: 1"));
   }
 
   http::Peer& admitted = begin_large_body();
   peers.front().hang_up();
   let_the_server_work();
-  web.advance(native::kShareWait);
+  web.advance(kShareWait);
   EXPECT_TRUE(admitted.hears_nothing());
 }
 
@@ -139,7 +139,7 @@ TEST_F(ApiTest, ALargeBodyHasADeadlineHoweverItDrips) {
   peer.read_until("100 Continue\r\n\r\n");
   peer.send(std::string(native::kSmallJsonBytes + 1, ' '));
   let_the_server_work();
-  web.advance(native::kShareTime - 1s);
+  web.advance(kShareTime - 1s);
   peer.send(" ");
   EXPECT_TRUE(peer.hears_nothing());
   web.advance(1s);
@@ -154,7 +154,7 @@ TEST_F(ApiTest, ALargeWriteHasADeadlineAndAnAppendInDoubtIsNotWorthRetrying) {
     mute_ends.clear();
     http::Peer peer{web, post("write", body.text() + std::string(native::kSmallJsonBytes, ' '))};
     web.run_until([&] { return !mute_ends.empty(); });
-    web.advance(native::kShareTime);
+    web.advance(kShareTime);
     EXPECT_THAT(peer.read_to_end(),
                 AllOf(StartsWith("HTTP/1.1 503"),
                       HasSubstr(append ? R"("retryable":false)" : R"("retryable":true)")));
@@ -166,13 +166,13 @@ TEST_F(ApiTest, OneSandboxHasOnlySoManyListingsUnderWay) {
   make_session();
   use_mute_guest(0);
   std::deque<http::Peer> peers;
-  while (peers.size() <= native::kMostListingsPerSandbox) {
+  while (peers.size() <= kMostListingsPerSandbox) {
     peers.emplace_back(web, post("list", R"({"path":"a"})"));
     web.run_until([&] { return mute_ends.size() == peers.size(); });
   }
-  web.advance(native::kShareWait);
+  web.advance(kShareWait);
   EXPECT_THAT(peers.back().read_to_end(), StartsWith("HTTP/1.1 429"));
-  EXPECT_TRUE(peers[native::kMostListingsPerSandbox - 1].hears_nothing());
+  EXPECT_TRUE(peers[kMostListingsPerSandbox - 1].hears_nothing());
 }
 
 TEST_F(ApiTest, AListIsLimitedByItsSizeAsJson) {
