@@ -93,10 +93,9 @@ Result<Lifecycle> unpack_lifecycle(const Value& column) {
   return lifecycle;
 }
 
-Value pack(const std::optional<Expiry>& expiry) {
-  if (!expiry) return {};
-  return pack(std::vector{std::string{name_of(expiry->action)}, std::to_string(expiry->after.count()),
-                          text_of(expiry->since), std::to_string(expiry->after_wake.count())});
+Blob pack(const Expiry& expiry) {
+  return pack(std::vector{std::string{name_of(expiry.action)}, std::to_string(expiry.after.count()),
+                          text_of(expiry.since), std::to_string(expiry.after_wake.count())});
 }
 
 Result<std::optional<Expiry>> unpack_expiry(const Value& column) {

@@ -23,7 +23,7 @@ Environment unpack_environment(const Value& column);
 // NULL is a Lifecycle that does nothing. Its Expiry and its retention have columns of their own.
 Blob pack(const Lifecycle& lifecycle);
 Result<Lifecycle> unpack_lifecycle(const Value& column);
-Value pack(const std::optional<Expiry>& expiry);
+Blob pack(const Expiry& expiry);
 Result<std::optional<Expiry>> unpack_expiry(const Value& column);
 
 // NULL closes every port.

@@ -49,6 +49,10 @@ Result<> insert_metadata(Database& db, const Sandbox& sandbox) {
   return {};
 }
 
+Value expiry_of(const Sandbox& sandbox) {
+  return sandbox.lifecycle.expiry ? pack(*sandbox.lifecycle.expiry) : Value{};
+}
+
 Row write_sandbox(const Sandbox& sandbox) {
   const auto& [asked, given, failure, activity] =
       std::tie(sandbox.requested, sandbox.resources, sandbox.failure, sandbox.activity);
@@ -62,7 +66,7 @@ Row write_sandbox(const Sandbox& sandbox) {
           text_or_null(sandbox.snapshot), sandbox.in_snapshot, sandbox.wakes_on_any_use,
           pack(sandbox.lifecycle),
           activity.accessed_at, activity.commanded_at, activity.busy_at, activity.checkpointed_at,
-          activity.in_use, pack(sandbox.lifecycle.expiry), pack(sandbox.ingress), sandbox.woken_at,
+          activity.in_use, expiry_of(sandbox), pack(sandbox.ingress), sandbox.woken_at,
           sandbox.lifecycle.retention.count()};
   // clang-format on
 }
@@ -208,7 +212,7 @@ Result<> update_sandbox_settings(Database& db, const Sandbox& sandbox) {
       "UPDATE sandboxes SET lifecycle = ?, expiry = ?, retention = ?, ingress = ?, updated_at = ? WHERE "
       "tenant = "
       "? AND id = ?",
-      {pack(sandbox.lifecycle), pack(sandbox.lifecycle.expiry), sandbox.lifecycle.retention.count(),
+      {pack(sandbox.lifecycle), expiry_of(sandbox), sandbox.lifecycle.retention.count(),
        pack(sandbox.ingress), sandbox.updated_at, sandbox.tenant.name, sandbox.id.text()}));
   TRY(db.execute("DELETE FROM sandbox_metadata WHERE tenant = ? AND sandbox_id = ?",
                  {sandbox.tenant.name, sandbox.id.text()}));

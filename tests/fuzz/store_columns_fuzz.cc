@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   }
 
   if (const auto expiry = store::unpack_expiry(bytes)) {
-    if (store::unpack_expiry(store::pack(*expiry)).value() != *expiry) std::abort();
+    if (store::unpack_expiry(store::pack(expiry->value()).bytes).value() != *expiry) std::abort();
   }
 
   if (const auto ingress = store::unpack_ingress(bytes)) {
