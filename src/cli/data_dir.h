@@ -1,6 +1,7 @@
 // The part of a data directory that tells clients on this machine where its server is.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/files.h"

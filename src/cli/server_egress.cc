@@ -68,6 +68,7 @@ Result<egress::Proxy> make_proxy(std::string_view text) {
   TRY(const ProxyUrl url, parse_proxy_url(text));
   TRY(const auto addresses, look_up(url.host));
   std::vector<egress::Endpoint> endpoints;
+  endpoints.reserve(addresses.size());
   for (const egress::Address& address : addresses) endpoints.push_back({address, url.port});
   return egress::Proxy{.endpoints = std::move(endpoints), .authorization = url.authorization};
 }

@@ -149,8 +149,8 @@ TEST_F(E2bTest, AnEndThatIsSetDuringAWakeOutlastsIt) {
     must(web.run(
         control->sandboxes().submit(default_tenant(), id_of(path), {.kind = OperationKind::kWake}, {})));
     const std::string body = R"({"timeout":3600})";
-    http::Peer client{web,
-                      head("POST", path + route, "", body.size()) + "X-API-Key: " + key + "\r\n\r\n" + body};
+    http::Peer client{web, fmt::format("{}X-API-Key: {}\r\n\r\n{}",
+                                       head("POST", path + route, "", body.size()), key, body)};
     for (int i = 0; i < 5; ++i) let_the_server_work();
     web.clock.advance(1s);
     node.create_gate.open();
@@ -299,6 +299,7 @@ TEST(E2bFilter, AnyMetadataSurvivesTheThreeEscapesOfAClient) {
   EXPECT_TRUE(rc::check([](std::map<std::string, std::string> pairs) {
     std::erase_if(pairs, [](const auto& pair) { return (pair.first + pair.second).contains('\0'); });
     std::vector<http::Field> escaped;
+    escaped.reserve(pairs.size());
     for (const auto& [key, value] : pairs) escaped.push_back({http::escape(key), http::escape(value)});
     const std::string inner = http::format_query(escaped).erase(0, 1);
     const auto request = http::parse_target("/" + http::format_query({{"metadata", inner}}));

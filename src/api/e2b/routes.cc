@@ -6,7 +6,8 @@
 namespace airlock::api::e2b {
 namespace {
 
-using namespace shape;
+using shape::any, shape::array, shape::boolean, shape::integer, shape::map, shape::maybe, shape::object,
+    shape::string;
 
 Schema seconds() { return integer(0, kLongestDuration / 1s); }
 Schema retention() { return integer(1h / 1s, std::chrono::years{100} / 1s); }
