@@ -38,7 +38,8 @@ TEST_F(SealedPolicies, AreNeverStoredInTheClearAndOutliveTheServer) {
   EXPECT_TRUE(policy_of(id) == holding("updated"));
   EXPECT_EQ(value_of(id), "updated-text two");
   EXPECT_EQ(node.grant(id).socks->password, "updated-password");
-  EXPECT_THAT(run(secrets().remove(ours, "TOKEN")), FailsWith(Code::kConflict, id.text()));
+  // The fork uses it too, and either may be named.
+  EXPECT_THAT(run(secrets().remove(ours, "TOKEN")), FailsWith(Code::kConflict, "policy of sandbox sbx_"));
 }
 
 TEST_F(SealedPolicies, UnderAnotherMasterKeyGiveNoNetwork) {
