@@ -11,6 +11,7 @@
 #include "control/secrets.h"
 #include "control/session_records.h"
 #include "control/snapshots.h"
+#include "control/templates/built_in.h"
 #include "control/tenants.h"
 #include "model/node.h"
 
@@ -20,8 +21,10 @@ struct Options {
   Path database;  // Made, for its owner's eyes only, if it is missing. Its directory must exist.
   AdmissionOptions admission;
   OnExit on_exit = OnExit::kSuspend;
-  std::string master_key;     // 32 bytes, under which secrets are stored.
-  egress::Platform platform;  // As the gateways have it.
+  std::string master_key;            // 32 bytes, under which secrets are stored.
+  egress::Platform platform;         // As the gateways have it.
+  std::string_view builder_program;  // The bytes of airlock-builder.
+  std::vector<BuiltInTemplate> built_in;
 };
 
 class Control {

@@ -61,6 +61,10 @@ class FakeNode final : public Node {
 
   Task<Result<NodeInfo>> info() override { co_return machine; }
 
+  Task<Result<>> prepare(TenantId, std::string, Resources, ReleaseImage, Output) override {
+    co_return Result<>{};
+  }
+
   Task<SandboxId> reserve(std::string, Resources) override {
     co_return std::exchange(pooled, SandboxId::random());
   }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <variant>
@@ -16,6 +17,7 @@
 #include "model/ids.h"
 #include "model/isolation.h"
 #include "model/resources.h"
+#include "model/startup.h"
 #include "model/tenant.h"
 
 namespace airlock {
@@ -39,8 +41,20 @@ struct NodeInfo {
   std::vector<Template> templates;
 };
 
+// What a node needs to start a release of a template that was built.
+struct ReleaseImage {
+  std::string name;  // Of the template, for the warm pool.
+  SnapshotId layer;  // One of the tenant's snapshots, of a sealed disk alone.
+  Startup startup;
+  egress::Grant grant;  // For the startup.
+
+  bool operator==(const ReleaseImage&) const = default;
+};
+
 // Where a new life of a sandbox comes from.
 struct FromTemplate {
+  std::optional<ReleaseImage> release;  // Or else `base`.
+
   bool operator==(const FromTemplate&) const = default;
 };
 struct FromSnapshot {
@@ -65,6 +79,10 @@ struct SandboxLaunch {
   Resources resources;
   Origin origin;
   egress::Grant grant;  // In force before the guest's programs run. No snapshot holds one.
+
+  // A build's VM. It is never listed, and ends with the server. If it boots from a snapshot's disk, it has
+  // the vCPUs and the memory in `resources`.
+  bool is_builder = false;
 };
 
 struct CaptureRequest {
@@ -74,6 +92,7 @@ struct CaptureRequest {
   std::optional<SnapshotId> like;  // An earlier snapshot, whose data need not be stored again. May be gone.
   bool then_pause = false;         // On success leaves the VM paused, exactly as it was captured.
   size_t restores = 0;             // Refuses at once, with kNoSpace, unless this many restores would fit too.
+  bool disk_only = false;          // Leaves out the memory.
 };
 
 struct SnapshotSize {
@@ -115,6 +134,12 @@ class Node {
   // If the VM was at fault, the error has the detail `console`, which holds its last lines. If a snapshot's
   // memory cannot be loaded here, the error is kConflict and says why; its disk can still be started.
   virtual Task<Result<>> create(SandboxLaunch launch) = 0;
+
+  // Readies a release, so that its creates are restores: boots it, runs its startup and captures it, unless
+  // that has been done. `output` gets what the startup prints. A create does the same when it has to.
+  using Output = std::function<void(std::string_view)>;
+  virtual Task<Result<>> prepare(TenantId tenant, std::string digest, Resources resources,
+                                 ReleaseImage release, Output output) = 0;
 
   // A new connection to the sandbox's agent, made within a deadline. What comes back on it is the guest's,
   // and so hostile. When the VM ends, every read and write on its connections fails. It waits while a capture

@@ -11,6 +11,7 @@
 #include "model/egress/document.h"
 #include "model/environment.h"
 #include "model/ids.h"
+#include "model/image_ref.h"
 #include "model/ingress.h"
 #include "model/isolation.h"
 #include "model/lifecycle.h"
@@ -32,7 +33,8 @@ struct RequestedResources {
 };
 
 struct SandboxSpec {
-  std::string template_ref;  // Empty if there is a snapshot.
+  std::string template_ref;  // Empty if there is a snapshot or an image.
+  std::optional<ImageSource> image;
   std::optional<SnapshotId> snapshot;
   bool disk_only = false;           // Boots from the snapshot's disk.
   std::optional<std::string> name;  // A label; two sandboxes may share one.

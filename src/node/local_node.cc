@@ -215,6 +215,10 @@ Task<Starter::Started> LocalNode::start(SandboxLaunch launch) {
   co_return co_await starter_.from_template(ref, launch.resources, std::move(launch.grant));
 }
 
+Task<Result<>> LocalNode::prepare(TenantId, std::string, Resources, ReleaseImage, Output) {
+  co_return fail(Code::kUnsupported, "this node runs only base");
+}
+
 Task<Result<>> LocalNode::create(SandboxLaunch launch) {
   const SandboxRef ref = launch.sandbox;
   if (lives_.contains(ref)) co_return fail(Code::kAlreadyExists, "{} exists already", directory_name(ref));

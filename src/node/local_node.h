@@ -41,6 +41,8 @@ class LocalNode final : public Node {
   Task<> close();
 
   Task<Result<NodeInfo>> info() override;
+  Task<Result<>> prepare(TenantId tenant, std::string digest, Resources resources, ReleaseImage release,
+                         Output output) override;
   Task<SandboxId> reserve(std::string template_digest, Resources resources) override;
   Task<Result<>> create(SandboxLaunch launch) override;
   Task<Result<std::unique_ptr<Stream>>> dial(SandboxRef sandbox) override;

@@ -1,0 +1,19 @@
+// The templates whose recipes the program carries.
+#pragma once
+
+#include <string>
+
+#include "model/recipe.h"
+#include "model/sandbox.h"
+
+namespace airlock::control {
+
+struct BuiltInTemplate {
+  std::string name;
+  RequestedResources resources;
+  Recipe recipe;
+  std::string upload;   // The key under which the recipe expects `context`.
+  std::string context;  // A tar archive.
+};
+
+}  // namespace airlock::control
