@@ -1,5 +1,5 @@
 airlock_component(cli EXCLUDE "/client_options\\.cc$"
-  USES api agent control http image launcher node session snapshot store vmm)
+  USES api agent control dockerfile http image launcher node session snapshot store vmm)
 
 add_executable(airlock main.cc client_options.cc)
 target_compile_definitions(airlock PRIVATE AIRLOCK_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,1 @@
+airlock_component(dockerfile LINKS LibArchive::LibArchive)
