@@ -49,13 +49,14 @@ Task<> Fleet::supervise(std::shared_ptr<Supervisor> supervisor) {
 std::vector<std::shared_ptr<Network>> Fleet::refresh_networks(
     const TenantId& tenant, const std::function<bool(const egress::Document&)>& bears_on) const {
   std::vector<std::shared_ptr<Network>> changing;
-  for (const auto& [id, supervisor] : supervisors) {
-    if (supervisor->tenant() != tenant) continue;
-    const auto& network = supervisor->network();
+  const auto refresh = [&](const std::shared_ptr<Network>& network) {
+    if (network->tenant() != tenant) return;
     const bool is_affected = network->policy() && bears_on(*network->policy());
     if (is_affected) network->refresh();
     if (is_affected || network->is_changing()) changing.push_back(network);
-  }
+  };
+  for (const auto& [id, supervisor] : supervisors) refresh(supervisor->network());
+  for (const auto& [id, network] : builders) refresh(network);
   return changing;
 }
 

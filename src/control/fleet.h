@@ -64,7 +64,8 @@ struct Fleet {
   Admission admission;
   Grants grants;
   std::map<SandboxId, std::shared_ptr<Supervisor>> supervisors = {};
-  std::optional<OnExit> exit = {};  // Set once the server is stopping.
+  std::map<SandboxId, std::shared_ptr<Network>> builders = {};  // The networks of builds' VMs.
+  std::optional<OnExit> exit = {};                              // Set once the server is stopping.
   Mutex logging =
       {};  // So that a request waits behind one write to an egress log, however many guests flood.
   TaskGroup tasks;

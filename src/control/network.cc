@@ -1,5 +1,6 @@
 #include "control/network.h"
 
+#include <algorithm>
 #include <tuple>
 #include <utility>
 
@@ -26,16 +27,21 @@ Failure not_in_force(SandboxId id, const Error& why) {
 
 }  // namespace
 
-Network::Network(Fleet& fleet, TenantId tenant, SandboxId id, HeldPolicy policy)
-    : fleet_{fleet}, tenant_{std::move(tenant)}, id_{id}, policy_{std::move(policy)} {}
+Network::Network(Fleet& fleet, TenantId tenant, SandboxId id, HeldPolicy policy, Listener listener)
+    : fleet_{fleet},
+      tenant_{std::move(tenant)},
+      id_{id},
+      policy_{std::move(policy)},
+      listener_{std::move(listener)} {}
 
 std::optional<egress::Document> Network::unsealed_policy() const {
   if (!policy_) return std::nullopt;
   return unseal(fleet_.grants.master_key(), tenant_, *policy_).value_or(*policy_);
 }
 
-void Network::notice(HeldPolicy policy) {
+void Network::notice(HeldPolicy policy, std::vector<egress::Credential> more_credentials) {
   policy_ = std::move(policy);
+  more_credentials_ = std::move(more_credentials);
   refresh();
 }
 
@@ -54,7 +60,8 @@ Task<Result<>> Network::wait_until_in_force() {
 Task<Result<>> Network::enforce() {
   const Mutex::Lock lock = co_await granting_.lock();
   if (vms_.empty()) co_return Result<>{};
-  const auto grant = fleet_.grants.build(tenant_, policy_);
+  auto grant = fleet_.grants.build(tenant_, policy_);
+  if (grant) std::ranges::copy(more_credentials_, std::back_inserter(grant->credentials));
   Result<> outcome;
   if (!grant) outcome = Failure{grant.error()};
   fault_ = grant ? std::nullopt : std::optional{grant.error().message};
@@ -143,7 +150,8 @@ Task<std::vector<Decision>> Network::take_decisions() {
 
 Task<Result<>> Network::collect() {
   std::vector<Decision> decisions = co_await take_decisions();
-  if (decisions.empty()) co_return Result<>{};
+  if (listener_) listener_(decisions);
+  if (listener_ || decisions.empty()) co_return Result<>{};
   if (unwritten_ > 0) {
     decisions.insert(decisions.begin(),
                      {.time = fleet_.clock.now(), .kind = Decision::Kind::kDropped, .count = unwritten_});

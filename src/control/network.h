@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -27,7 +28,12 @@ inline constexpr Duration kLongestCatchUp = 5s;
 
 class Network : public std::enable_shared_from_this<Network> {
  public:
-  Network(Fleet& fleet, TenantId tenant, SandboxId id, HeldPolicy policy);
+  // Takes the place of the log, for a VM that is no sandbox's.
+  using Listener = std::function<void(std::span<const egress::Decision>)>;
+
+  Network(Fleet& fleet, TenantId tenant, SandboxId id, HeldPolicy policy, Listener listener = {});
+
+  const TenantId& tenant() const { return tenant_; }
 
   const HeldPolicy& policy() const { return policy_; }
 
@@ -37,7 +43,7 @@ class Network : public std::enable_shared_from_this<Network> {
 
   // The store has just recorded this policy; or a ceiling or a secret that bears on it. Both begin to bring
   // that into force.
-  void notice(HeldPolicy policy);
+  void notice(HeldPolicy policy, std::vector<egress::Credential> more_credentials = {});
   void refresh();
   bool is_changing() const { return enforcing_.is_under_way() || launch_is_stale_; }
 
@@ -77,6 +83,8 @@ class Network : public std::enable_shared_from_this<Network> {
   TenantId tenant_;
   SandboxId id_;
   HeldPolicy policy_;
+  std::vector<egress::Credential> more_credentials_;  // Those of no secret, such as a registry's login.
+  Listener listener_;
   std::set<uint64_t> vms_;  // The generations that may have one.
 
   // Held from building a grant until `vms_` have it, so that none can overtake a newer one.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "agent/client.h"
 #include "control/fleet.h"
@@ -20,20 +21,19 @@ class Workbench {
 
   Task<Result<agent::Client>> connect();
 
-  // Under the tenant's ceiling, as it is now. The gateway also sends `credentials`.
+  // Under the tenant's ceiling, and in force on return. The gateway also sends `credentials`.
   Task<Result<>> set_policy(HeldPolicy policy, std::vector<egress::Credential> credentials = {});
 
   // What the gateway has refused since the last call, in words: a few lines at most, and none twice.
   Task<std::vector<std::string>> take_refusals();
 
-  Workbench(Fleet& fleet, TenantId tenant, std::shared_ptr<const SandboxRef> life)
-      : fleet_{fleet}, tenant_{std::move(tenant)}, life_{std::move(life)} {}
-
  private:
+  explicit Workbench(Fleet& fleet) : fleet_{fleet} {}
+
   Fleet& fleet_;
-  TenantId tenant_;
+  std::shared_ptr<std::set<std::string>> refusals_ = std::make_shared<std::set<std::string>>();
+  std::shared_ptr<Network> network_;
   std::shared_ptr<const SandboxRef> life_;
-  HeldPolicy policy_;
 };
 
 }  // namespace airlock::control
