@@ -11,6 +11,8 @@
 #include <memory>
 #include <stdexcept>
 
+#include "base/sha256.h"
+
 namespace airlock {
 namespace {
 
@@ -25,21 +27,21 @@ void require(int status) {
   if (status != 1) throw std::runtime_error{"OpenSSL failed at an operation that cannot fail"};
 }
 
-class Sha256 {
- public:
-  Sha256() { require(EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr)); }
-  void add(std::string_view bytes) { require(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size())); }
-  std::string finish() {
-    std::string digest(32, '\0');
-    require(EVP_DigestFinal_ex(context_.get(), raw(digest), nullptr));
-    return to_hex(digest);
-  }
-
- private:
-  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), &EVP_MD_CTX_free};
-};
-
 }  // namespace
+
+Sha256::Sha256() : context_{EVP_MD_CTX_new(), EVP_MD_CTX_free} {
+  require(EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr));
+}
+
+void Sha256::add(std::string_view bytes) {
+  require(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()));
+}
+
+std::string Sha256::finish() {
+  std::string digest(32, '\0');
+  require(EVP_DigestFinal_ex(context_.get(), raw(digest), nullptr));
+  return to_hex(digest);
+}
 
 std::string random_bytes(size_t count) {
   std::string bytes(count, '\0');

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
-#include "cli/text_file.h"
+#include "base/text_file.h"
 
 namespace airlock::cli {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "api/json.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "cli/api_client.h"
-#include "cli/text_file.h"
 
 namespace airlock::cli {
 namespace {

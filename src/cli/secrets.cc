@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/text_file.h"
 #include "cli/console.h"
 #include "cli/sandboxes.h"
-#include "cli/text_file.h"
 #include "cli/text_formats.h"
 #include "model/egress/compile.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/text_file.h"
+#include "base/text_file.h"
 #include "model/time_text.h"
 
 namespace airlock::cli {

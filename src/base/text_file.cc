@@ -1,11 +1,11 @@
-#include "cli/text_file.h"
+#include "base/text_file.h"
 
 #include <iconv.h>
 
 #include <algorithm>
 #include <cstdint>
 
-namespace airlock::cli {
+namespace airlock {
 namespace {
 
 // PowerShell and Notepad's "Unicode" write UTF-16, with a byte order mark.
@@ -42,4 +42,4 @@ Result<std::string> normalise_text(std::string_view content) {
   return lines + '\n';
 }
 
-}  // namespace airlock::cli
+}  // namespace airlock
