@@ -56,6 +56,21 @@ Result<recipe::Source> outside_source(const std::string& name) {
   return ImageSource{.reference = name};
 }
 
+// The server would refuse the same, but name a field of the request and not a line.
+Result<> check_as_the_server_does(const Recipe& recipe) {
+  auto checked = validate(recipe);
+  for (size_t index = 0; !checked && index < recipe.stages.size(); ++index) {
+    const std::vector<recipe::Step>& steps = recipe.stages[index].steps;
+    for (size_t number = 0; number < steps.size(); ++number) {
+      const std::string field = fmt::format("stages[{}].steps[{}]", index, number);
+      const std::string& message = checked.error().message;
+      if (!message.starts_with(field)) continue;
+      return fail(Code::kInvalid, "{}: {}", steps[number].label, message.substr(field.size() + 1));
+    }
+  }
+  return checked;
+}
+
 class Planner {
  public:
   explicit Planner(const Request& request)
@@ -78,6 +93,7 @@ class Planner {
       if (section.is_needed) TRY(compile(section));
     }
     recipe_.startup = target.stage->startup();
+    TRY(check_as_the_server_does(recipe_));
 
     for (const auto& [name, value] : request_.arguments) {
       if (declared_.contains(name) || is_proxy_argument(name)) continue;

@@ -1,4 +1,4 @@
-// Any file gives a recipe whose archives are what their keys say, or an error that is safe to print.
+// Any file gives a valid recipe whose archives are what their keys say, or an error that is safe to print.
 #include <cstdint>
 #include <cstdlib>
 
@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (airlock::printable(plan.error().message) != plan.error().message) std::abort();
     return 0;
   }
-  if (plan->recipe.stages.empty()) std::abort();
+  if (!airlock::validate(plan->recipe)) std::abort();
   for (const auto& upload : plan->uploads) {
     airlock::Sha256 hash;
     const auto read = upload.open();
