@@ -54,6 +54,18 @@ struct BuildTarget {
   RequestedResources resources;
 };
 
+// What one tenant may have, and one request may name.
+inline constexpr int64_t kMostTemplates = 1000;
+inline constexpr int64_t kMostTags = 1000;  // Of each template.
+inline constexpr size_t kMostTagsAtOnce = 64;
+
+// An error names `name`, `tags` or `resources.vcpu`...
+Result<> validate(const BuildTarget& target);
+Result<> validate_tags(const std::vector<std::string>& tags);
+
+Failure no_such_template(std::string_view name);
+Failure no_such_build(BuildId id);
+
 enum class BuildState {
   kWaiting,   // For its recipe.
   kBuilding,  // Or in the queue to be.
@@ -69,6 +81,9 @@ std::optional<BuildState> parse_build_state(std::string_view name);
 struct BuildFailure {
   std::string message;
   std::string step;  // Its label, "base" or "finalize"; empty if no step was at fault.
+
+  // Both are then valid UTF-8 of bounded length.
+  static BuildFailure from(const Error& error);
 };
 
 struct Build {

@@ -48,7 +48,10 @@ Result<> validate(const SandboxSpec& spec) {
   if (spec.snapshot && !spec.template_ref.empty())
     return invalid_field("snapshot", "cannot go with template");
   if (!spec.snapshot && spec.disk_only) return invalid_field("disk_only", "needs snapshot");
-  if (!spec.snapshot) TRY(TemplateRef::parse(spec.template_ref));
+  if (spec.image && (spec.snapshot || !spec.template_ref.empty()))
+    return invalid_field("image", spec.snapshot ? "cannot go with snapshot" : "cannot go with template");
+  if (spec.image) TRY(ImageRef::parse(spec.image->reference));
+  if (!spec.snapshot && !spec.image) TRY(TemplateRef::parse(spec.template_ref));
   TRY(check_text("name", spec.name.value_or(""), kMostNameBytes));
   TRY(validate(spec.env));
   TRY(validate(spec.metadata));

@@ -41,7 +41,7 @@ constexpr std::string_view kHadItsTime[] = {
 }  // namespace
 
 Result<std::vector<StoredSnapshot>> all_snapshot_contents(Database& db) {
-  TRY(const auto rows, db.query("SELECT tenant, content_id FROM snapshots"));
+  TRY(const auto rows, db.query("SELECT tenant, content_id FROM snapshots UNION ALL SELECT tenant, id FROM layers"));
   std::vector<StoredSnapshot> contents;
   for (const Row& row : rows) {
     TRY(const SnapshotId id, decode(row[1], SnapshotId::parse));
@@ -81,6 +81,13 @@ Result<std::vector<Sandbox>> all_sandboxes(Database& db) {
     TRY(sandboxes.emplace_back(), get_sandbox(db, {row[0].text()}, id));
   }
   return sandboxes;
+}
+
+Result<> fail_builds(Database& db, BuildState state, Time opened_by, const std::string& reason, Time now) {
+  TRY(db.execute("UPDATE builds SET state = 'failed', failure_message = ?, ended_at = ? "
+                 "WHERE ended_at IS NULL AND state = ? AND created_at <= ?",
+                 {reason, now, name_of(state), opened_by}));
+  return {};
 }
 
 Result<bool> sweep(Database& db, Time now) {

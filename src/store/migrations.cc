@@ -236,7 +236,135 @@ CREATE INDEX operations_by_sandbox ON operations (tenant, sandbox_id, completed_
 CREATE INDEX snapshots_by_label ON snapshots (tenant, label) WHERE label IS NOT NULL;
 )";
 
-constexpr std::array kMigrations{kFirstSchema, kSnapshotsAndQueues, kEgress, kExpiryAndIngress};
+// A layer is a snapshot of a builder's disk, which a step and some releases may share. No recipe is stored.
+constexpr const char* kTemplates = R"(
+CREATE TABLE layers (
+  tenant       TEXT NOT NULL REFERENCES tenants,
+  id           TEXT NOT NULL,
+  state        TEXT NOT NULL,    -- 'creating', 'ready' or 'deleted'
+  parent_id    TEXT,             -- The nearest layer that is left of those whose chunks it may share.
+  depth        BIGINT NOT NULL,  -- More than its parent's.
+  size_bytes   BIGINT NOT NULL,
+  stored_bytes BIGINT NOT NULL,  -- What it may hold that its parent does not.
+  used_at      BIGINT NOT NULL,  -- No later than its parent's.
+  PRIMARY KEY (tenant, id)
+);
+CREATE INDEX layers_by_parent ON layers (tenant, parent_id);
+
+CREATE TABLE build_steps (
+  tenant   TEXT NOT NULL,
+  step_key TEXT NOT NULL,
+  layer_id TEXT NOT NULL,
+  defaults BLOB NOT NULL,
+  PRIMARY KEY (tenant, step_key),
+  FOREIGN KEY (tenant, layer_id) REFERENCES layers (tenant, id)
+);
+CREATE INDEX build_steps_by_layer ON build_steps (tenant, layer_id);
+
+CREATE TABLE build_notes (
+  tenant   TEXT NOT NULL REFERENCES tenants,
+  note_key TEXT NOT NULL,
+  used_at  BIGINT NOT NULL,
+  content  BLOB NOT NULL,  -- Not a list.
+  PRIMARY KEY (tenant, note_key)
+);
+
+CREATE TABLE releases (
+  tenant         TEXT NOT NULL REFERENCES tenants,
+  digest         TEXT NOT NULL,
+  used_at        BIGINT NOT NULL,
+  layer_id       TEXT NOT NULL,
+  vcpu           BIGINT NOT NULL,
+  memory_mib     BIGINT NOT NULL,
+  disk_mib       BIGINT NOT NULL,
+  size_bytes     BIGINT NOT NULL,
+  built_at       BIGINT NOT NULL,
+  defaults       BLOB NOT NULL,
+  start_argv     BLOB NOT NULL,
+  ready_argv     BLOB NOT NULL,
+  rehearse_argv  BLOB NOT NULL,
+  network_policy TEXT NOT NULL,
+  PRIMARY KEY (tenant, digest)
+);
+CREATE INDEX releases_by_layer ON releases (tenant, layer_id);
+
+CREATE TABLE templates (
+  tenant      TEXT NOT NULL REFERENCES tenants,
+  name        TEXT NOT NULL,
+  build_count BIGINT NOT NULL,
+  last_place  BIGINT NOT NULL,  -- Its builds are numbered as they start.
+  created_at  BIGINT NOT NULL,
+  updated_at  BIGINT NOT NULL,
+  PRIMARY KEY (tenant, name)
+);
+
+CREATE TABLE template_releases (
+  tenant   TEXT NOT NULL,
+  name     TEXT NOT NULL,
+  digest   TEXT NOT NULL,
+  build_id TEXT NOT NULL,
+  edition  TEXT NOT NULL,  -- Of a built-in template: a hash of its recipe.
+  PRIMARY KEY (tenant, name, digest),
+  FOREIGN KEY (tenant, name) REFERENCES templates (tenant, name) ON DELETE CASCADE,
+  FOREIGN KEY (tenant, digest) REFERENCES releases (tenant, digest) ON DELETE CASCADE
+);
+CREATE INDEX template_releases_by_digest ON template_releases (tenant, digest);
+
+CREATE TABLE template_tags (
+  tenant     TEXT NOT NULL,
+  name       TEXT NOT NULL,
+  tag        TEXT NOT NULL,
+  digest     TEXT NOT NULL,
+  build_id   TEXT NOT NULL,
+  place      BIGINT NOT NULL,  -- Of the last build that moved it.
+  created_at BIGINT NOT NULL,
+  PRIMARY KEY (tenant, name, tag),
+  FOREIGN KEY (tenant, name) REFERENCES templates (tenant, name) ON DELETE CASCADE,
+  FOREIGN KEY (tenant, digest) REFERENCES releases (tenant, digest)
+);
+CREATE INDEX template_tags_by_digest ON template_tags (tenant, digest);
+
+CREATE TABLE images (
+  tenant    TEXT NOT NULL,
+  image_key TEXT NOT NULL,  -- Its reference and its login, hashed under the master key.
+  digest    TEXT NOT NULL,
+  build_id  TEXT NOT NULL,
+  PRIMARY KEY (tenant, image_key),
+  FOREIGN KEY (tenant, digest) REFERENCES releases (tenant, digest) ON DELETE CASCADE
+);
+CREATE INDEX images_by_digest ON images (tenant, digest);
+
+CREATE TABLE builds (
+  tenant           TEXT NOT NULL REFERENCES tenants,
+  id               TEXT NOT NULL,
+  name             TEXT NOT NULL,  -- May outlive the template. Empty for an image.
+  tags             BLOB NOT NULL,
+  asked_vcpu       BIGINT,
+  asked_memory_mib BIGINT,
+  asked_disk_mib   BIGINT,
+  state            TEXT NOT NULL,
+  failure_message  TEXT,
+  failure_step     TEXT,
+  release_digest   TEXT,           -- May outlive the release.
+  created_at       BIGINT NOT NULL,
+  ended_at         BIGINT,
+  PRIMARY KEY (tenant, id)
+);
+CREATE INDEX builds_by_age ON builds (tenant, created_at, id);
+CREATE INDEX unfinished_builds ON builds (tenant, state) WHERE ended_at IS NULL;
+
+CREATE TABLE build_logs (
+  tenant     TEXT NOT NULL,
+  build_id   TEXT NOT NULL,
+  first_line BIGINT NOT NULL,
+  line_count BIGINT NOT NULL,
+  lines      BLOB NOT NULL,  -- The time, level, step and text of each.
+  PRIMARY KEY (tenant, build_id, first_line),
+  FOREIGN KEY (tenant, build_id) REFERENCES builds (tenant, id) ON DELETE CASCADE
+);
+)";
+
+constexpr std::array kMigrations{kFirstSchema, kSnapshotsAndQueues, kEgress, kExpiryAndIngress, kTemplates};
 
 Result<> apply_missing(Database& database, std::span<const char* const> steps) {
   TRY(database.run_script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)"));

@@ -7,7 +7,13 @@ namespace {
 
 Result<std::optional<egress::Document>> read_document(const std::vector<Row>& rows) {
   if (rows.empty()) return std::nullopt;
-  auto document = egress::parse_stored_document(rows[0][0].text());
+  return read_policy(rows[0][0]);
+}
+
+}  // namespace
+
+Result<egress::Document> read_policy(const Value& column) {
+  auto document = egress::parse_stored_document(column.text());
   if (document) return *std::move(document);
   return fail(Code::kInternal, "database: cannot make sense of a network policy: {}",
               document.error().message);
@@ -16,11 +22,9 @@ Result<std::optional<egress::Document>> read_document(const std::vector<Row>& ro
 // A row that could not be read back would keep the next server from starting.
 Result<std::string> text_to_store(const egress::Document& document) {
   std::string text = egress::to_json(document);
-  TRY(read_document({Row{text}}));
+  TRY(read_policy(text));
   return text;
 }
-
-}  // namespace
 
 Result<> insert_policy(Database& db, const TenantId& tenant, SandboxId id, const egress::Document& policy) {
   TRY(const std::string text, text_to_store(policy));

@@ -10,6 +10,10 @@
 
 namespace airlock::store {
 
+// A document in a column.
+Result<std::string> text_to_store(const egress::Document& document);
+Result<egress::Document> read_policy(const Value& column);
+
 // These two are for a sandbox that has none.
 Result<> insert_policy(Database& db, const TenantId& tenant, SandboxId id, const egress::Document& policy);
 Result<> inherit_policy(Database& db, const TenantId& tenant, SandboxId id, SandboxId parent);
