@@ -53,6 +53,10 @@ struct ServeOptions {
   double memory_overcommit = 2;
   double disk_overcommit = 10;
   double admission_wait_seconds = 10;
+  uint32_t builds_at_once = 2;
+  double build_timeout_seconds = 3600;
+  uint32_t build_cache_mib = 20480;
+  uint32_t uploads_mib = 20480;
   std::vector<std::string> pools;   // See node::PoolSize.
   std::string on_exit = "suspend";  // Or "keep".
   bool verbose = false;

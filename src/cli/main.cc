@@ -96,6 +96,21 @@ void add_front(CLI::App& app, PublicOptions& front) {
   add_value(app, "--tls-key", front.key, "FILE", "Its key, unless that is in the same file");
 }
 
+void add_builds(CLI::App& app, ServeOptions& serve) {
+  const auto add_count = [&](const char* name, uint32_t& count, uint32_t least, uint32_t most,
+                             const char* help) {
+    app.add_option(name, count, fmt::format("{} [{}]", help, count))
+        ->check(CLI::Range(least, most).description(""))
+        ->type_name("N");
+  };
+  add_count("--builds", serve.builds_at_once, 1, 64, "Template builds that run at once");
+  add_number(app, "--build-timeout", serve.build_timeout_seconds, "SECONDS", "How long a build may run");
+  add_count("--build-cache-mib", serve.build_cache_mib, 0, 100'000'000,
+            "Disk for unused steps, releases and images");
+  add_count("--uploads-mib", serve.uploads_mib, 1, 100'000'000,
+            "Disk for builds' contexts and image archives");
+}
+
 void add_serve(CLI::App& app, Options& options) {
   ServeOptions& serve = options.serve;
   add_value(app, "--listen", serve.listen, "HOST:PORT", "Where to serve [127.0.0.1:8080]");
@@ -116,6 +131,7 @@ void add_serve(CLI::App& app, Options& options) {
   add_value(app, "--on-exit", serve.on_exit, "ACTION",
             "Whether to suspend or keep running sandboxes [suspend]")
       ->check(CLI::IsMember({"suspend", "keep"}));
+  add_builds(app, serve);
   add_gateways(app, serve.host.egress);
   app.add_flag("-v,--verbose", serve.verbose, "Log in more detail");
   app.add_flag("--transient", serve.transient)->group("");

@@ -13,6 +13,7 @@
 #include "control/control.h"
 #include "http/server.h"
 #include "http/socket.h"
+#include "node/disk_guard.h"
 #include "session/sessions.h"
 
 namespace airlock::cli {
@@ -101,7 +102,12 @@ class Server {
                       .wait = from_seconds(options_.admission_wait_seconds)},
         .on_exit = options_.on_exit == "keep" ? control::OnExit::kKeep : control::OnExit::kSuspend,
         .master_key = host_.master_key(),
-        .platform = host_.platform()};
+        .platform = host_.platform(),
+        .builds = {.at_once = options_.builds_at_once,
+                   .time_limit = from_seconds(options_.build_timeout_seconds),
+                   .cache_bytes = options_.build_cache_mib * kMiB},
+        .uploads = {.most_bytes = options_.uploads_mib * kMiB,
+                    .check_room = std::bind_front(&node::DiskGuard::check_room, &disk_)}};
     CO_TRY(control_, co_await control::Control::start(*node_, clock_, settings));
     CO_TRY(co_await control_->tenants().set_bootstrap_key(host_.api_key()));
     sessions_.emplace(executor_, *control_, clock_);
@@ -137,7 +143,7 @@ class Server {
   Task<Result<>> until_unwanted() {
     CO_TRY(const Fd lifeline, duplicate(STDIN_FILENO));
     CO_TRY(co_await wait_readable(lifeline));
-    co_await control_->sandboxes().wait_until_idle();
+    co_await control_->wait_until_idle();
     co_return Result<>{};
   }
 
@@ -147,6 +153,8 @@ class Server {
   Signals signals_;
   SystemClock clock_;
   Workers workers_{kWorkerThreads};
+  node::DiskGuard disk_{std::bind_front(node::free_bytes, host_.state_directory()),
+                        options_.host.disk_reserve_mib* kMiB, clock_, workers_};
   Notifier started_;
   std::unique_ptr<node::LocalNode> node_;
   std::unique_ptr<control::Control> control_;

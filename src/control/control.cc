@@ -11,6 +11,9 @@ namespace {
 
 constexpr Duration kSweepInterval = 1min;
 
+// Whoever has waited for a build is about to create a sandbox from it.
+constexpr Duration kTimeToUseABuild = 5s;
+
 }  // namespace
 
 Control::Control(const Executor& executor, std::unique_ptr<store::Store> store, Node& node, Clock& clock,
@@ -21,7 +24,13 @@ Control::Control(const Executor& executor, std::unique_ptr<store::Store> store, 
       on_exit_{options.on_exit},
       tenants_{*store_, clock},
       snapshots_{executor, *store_, node, clock},
-      sandboxes_{executor, *store_, node, clock, snapshots_, info, options.admission, options.master_key},
+      collector_{executor, *store_, node, clock, options.builds.cache_bytes},
+      uploads_{executor, options.database.parent_path() / "uploads", clock, options.uploads},
+      templates_{*store_, clock, collector_, builds_, info},
+      sandboxes_{executor,          *store_,           node, clock, snapshots_, templates_, builds_, info,
+                 options.admission, options.master_key},
+      builds_{executor,       sandboxes_.fleet(),      templates_,      uploads_, collector_,
+              options.builds, options.builder_program, options.built_in},
       secrets_{sandboxes_.fleet()},
       networks_{sandboxes_.fleet()},
       session_records_{*store_, clock},
@@ -37,17 +46,42 @@ Task<Result<std::unique_ptr<Control>>> Control::start(Node& node, Clock& clock, 
   CO_TRY(const NodeInfo info, co_await node.info());
   std::unique_ptr<Control> control{new Control{executor, std::move(store), node, clock, info, options}};
   CO_TRY(co_await control->snapshots_.report_unknown());
+  CO_TRY(co_await control->uploads_.recover());
+  CO_TRY(co_await control->builds_.recover());
   CO_TRY(co_await control->sandboxes_.recover());
   control->snapshots_.start();
   control->sweeper_.spawn(control->sweep_forever());
+  control->sweeper_.spawn(control->sweep_builds_forever());
   co_return control;
 }
 
 Task<Result<>> Control::shut_down() {
   co_await sweeper_.cancel_and_join();
+  co_await builds_.shut_down();
+  co_await uploads_.shut_down();
   const Result<> outcome = co_await sandboxes_.shut_down(on_exit_);
   co_await snapshots_.shut_down();
+  co_await collector_.shut_down();
   co_return outcome;
+}
+
+Task<> Control::wait_until_idle() {
+  co_await sandboxes_.wait_until_idle();
+  while (!builds_.is_idle()) {
+    co_await builds_.wait_until_idle();
+    co_await clock_.sleep(kTimeToUseABuild);
+    co_await sandboxes_.wait_until_idle();
+  }
+}
+
+// The end of a sandbox or a snapshot may have left a release to collect.
+Task<> Control::sweep_builds_forever() {
+  while (true) {
+    collector_.collect_soon();
+    co_await builds_.sweep();
+    co_await uploads_.sweep();
+    co_await clock_.sleep(kSweepInterval);
+  }
 }
 
 // Requests get their turn between two batches.

@@ -11,7 +11,8 @@
 #include "control/secrets.h"
 #include "control/session_records.h"
 #include "control/snapshots.h"
-#include "control/templates/built_in.h"
+#include "control/templates/builds.h"
+#include "control/templates/collector.h"
 #include "control/tenants.h"
 #include "model/node.h"
 
@@ -25,20 +26,26 @@ struct Options {
   egress::Platform platform;         // As the gateways have it.
   std::string_view builder_program;  // The bytes of airlock-builder.
   std::vector<BuiltInTemplate> built_in;
+  BuildOptions builds;
+  UploadOptions uploads;  // They are kept in `uploads`, beside the database.
 };
 
 class Control {
  public:
   // Opens the database and takes over what the last server left. A sandbox whose VM is still there goes on,
-  // and one whose VM is gone becomes `stopped`. Unfinished operations are taken up again. A disk or a
-  // snapshot that the database does not know is reported, and kept.
+  // and one whose VM is gone becomes `stopped`. Unfinished operations are taken up again, and unfinished
+  // builds fail. A disk or a snapshot that the database does not know is reported, and kept.
   static Task<Result<std::unique_ptr<Control>>> start(Node& node, Clock& clock, Options options);
   ~Control();
 
-  // Waits for all background work. OnExit::kSuspend then suspends every running or paused sandbox, to be
-  // woken by its next use; an error says that some could not be, and are left running. OnExit::kKeep finishes
-  // only the operations that have begun. Call it before destroying this, once no request is under way.
+  // Cancels the builds, and waits for all background work. OnExit::kSuspend then suspends every running or
+  // paused sandbox, to be woken by its next use; an error says that some could not be, and are left running.
+  // OnExit::kKeep finishes only the operations that have begun. Call it before destroying this, once no
+  // request is under way.
   Task<Result<>> shut_down();
+
+  // Ends once no build is under way, and no sandbox is running or has an operation to finish.
+  Task<> wait_until_idle();
 
   Tenants& tenants() { return tenants_; }
   Sandboxes& sandboxes() { return sandboxes_; }
@@ -46,6 +53,9 @@ class Control {
   Secrets& secrets() { return secrets_; }
   Networks& networks() { return networks_; }
   SessionRecords& session_records() { return session_records_; }
+  Templates& templates() { return templates_; }
+  Builds& builds() { return builds_; }
+  Uploads& uploads() { return uploads_; }
 
   // The isolation level, the machine's size and the templates.
   Task<Result<NodeInfo>> node_info() { return node_.info(); }
@@ -54,6 +64,7 @@ class Control {
   Control(const Executor& executor, std::unique_ptr<store::Store> store, Node& node, Clock& clock,
           const NodeInfo& info, const Options& options);
   Task<> sweep_forever();
+  Task<> sweep_builds_forever();
 
   std::unique_ptr<store::Store> store_;
   Node& node_;
@@ -61,7 +72,11 @@ class Control {
   OnExit on_exit_;
   Tenants tenants_;
   Snapshots snapshots_;
+  Collector collector_;
+  Uploads uploads_;
+  Templates templates_;
   Sandboxes sandboxes_;
+  Builds builds_;
   Secrets secrets_;
   Networks networks_;
   SessionRecords session_records_;

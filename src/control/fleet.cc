@@ -36,6 +36,7 @@ void Fleet::adopt(Newborn newborn) {
   const auto supervisor =
       std::make_shared<Supervisor>(*this, std::move(newborn.sandbox), std::move(newborn.env),
                                    std::move(newborn.policy), std::move(newborn.shares));
+  supervisor->come_from(std::move(newborn.source));
   supervisor->notice(newborn.create);
   supervisors.emplace(supervisor->ref().id, supervisor);
   tasks.spawn(supervise(supervisor));

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "control/admission.h"
 #include "control/grants.h"
+#include "control/templates/templates.h"
 #include "model/idempotency.h"
 #include "model/node.h"
 #include "model/operation.h"
@@ -33,7 +34,8 @@ struct Newborn {
   Environment env;
   Operation create;
   Admission::Shares shares;
-  HeldPolicy policy;  // A fork's child without one gets its parent's.
+  HeldPolicy policy;           // A fork's child without one gets its parent's.
+  ChosenTemplate source = {};  // Unless it comes from a snapshot.
 };
 
 struct Fleet {

@@ -6,7 +6,7 @@
 #include "control/queue.h"
 #include "control/snapshots.h"
 #include "control/supervisor.h"
-#include "model/template_ref.h"
+#include "control/templates/builds.h"
 #include "store/columns.h"
 #include "store/operations.h"
 #include "store/policies.h"
@@ -66,8 +66,8 @@ Failure policy_not_simple() {
 }  // namespace
 
 Sandboxes::Sandboxes(const Executor& executor, store::Store& store, Node& node, Clock& clock,
-                     Snapshots& snapshots, const NodeInfo& info, const AdmissionOptions& options,
-                     std::string master_key)
+                     Snapshots& snapshots, Templates& templates, Builds& builds, const NodeInfo& info,
+                     const AdmissionOptions& options, std::string master_key)
     : fleet_{.store = store,
              .node = node,
              .clock = clock,
@@ -76,7 +76,9 @@ Sandboxes::Sandboxes(const Executor& executor, store::Store& store, Node& node, 
              .admission{clock, info, options},
              .grants = Grants{std::move(master_key)},
              .tasks = TaskGroup{executor},
-             .pumps = TaskGroup{executor}} {}
+             .pumps = TaskGroup{executor}},
+      templates_{templates},
+      builds_{builds} {}
 
 Sandboxes::~Sandboxes() = default;
 
@@ -92,20 +94,21 @@ Task<Result<Sandboxes::Turn>> Sandboxes::take_turn(TenantId tenant, std::optiona
   co_return turn;
 }
 
-// All but its id and its times.
-Task<Result<Sandbox>> Sandboxes::describe(TenantId tenant, const SandboxSpec& spec) {
-  CO_TRY(const NodeInfo node, co_await fleet_.node.info());
+// All but its id and its times. Sets `chosen` unless it comes from a snapshot.
+Task<Result<Sandbox>> Sandboxes::describe(TenantId tenant, const SandboxSpec& spec, ChosenTemplate& chosen) {
   Sandbox sandbox{.tenant = tenant,
                   .name = spec.name,
                   .template_ref = spec.template_ref,
                   .requested = spec.resources,
                   .metadata = spec.metadata,
-                  .isolation = node.isolation,
+                  .isolation = fleet_.isolation,
                   .snapshot = spec.snapshot,
                   .lifecycle = Lifecycle::standard().with(spec.lifecycle),
                   .ingress = spec.ingress};
   if (!spec.snapshot) {
-    CO_TRY(const Template chosen, resolve_template(spec.template_ref, node.templates));
+    CO_TRY(chosen, co_await (spec.image ? builds_.obtain_image(tenant, *spec.image)
+                                        : templates_.resolve(tenant, spec.template_ref)));
+    if (spec.image) sandbox.template_ref = chosen.release ? spec.image->reference : chosen.name;
     sandbox.template_digest = chosen.digest;
     sandbox.resources = spec.resources.or_defaults(chosen.resources);
     co_return sandbox;
@@ -124,12 +127,14 @@ Task<Result<Sandbox>> Sandboxes::describe(TenantId tenant, const SandboxSpec& sp
 Task<Result<Operation>> Sandboxes::create(TenantId tenant, SandboxSpec spec,
                                           std::optional<Idempotency> idempotency) {
   CO_TRY(validate(spec));
-  const Time deadline = fleet_.admission.deadline();
+  Time deadline = fleet_.admission.deadline();
   CO_TRY(const Turn turn, co_await take_turn(tenant, std::nullopt, idempotency));
   if (turn.earlier) co_return *turn.earlier;
 
-  CO_TRY(Sandbox sandbox, co_await describe(tenant, spec));
   CO_TRY(HeldPolicy policy, fleet_.grants.accept(tenant, spec.network_policy));
+  ChosenTemplate chosen;
+  CO_TRY(Sandbox sandbox, co_await describe(tenant, spec, chosen));
+  if (spec.image) deadline = fleet_.admission.deadline();  // A build may have taken minutes.
   CO_TRY(auto shares, co_await fleet_.admission.admit(sandbox.resources, 1, deadline));
   sandbox.id = SandboxId::random();
   if (!spec.snapshot) sandbox.id = co_await fleet_.node.reserve(sandbox.template_digest, sandbox.resources);
@@ -138,6 +143,7 @@ Task<Result<Operation>> Sandboxes::create(TenantId tenant, SandboxSpec spec,
   Newborn newborn = conceive(std::move(sandbox), std::move(spec.env), std::move(policy),
                              std::move(shares.front()), request.now);
   newborn.create.disk_only = spec.disk_only;
+  newborn.source = std::move(chosen);
   const Operation operation = newborn.create;
   CO_TRY(co_await fleet_.store.write(Survives::kPowerCut, [&](Database& db) -> Result<> {
     if (spec.snapshot) TRY(as_origin(store::get_snapshot(db, tenant, *spec.snapshot)));  // Still.

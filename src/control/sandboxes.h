@@ -12,6 +12,7 @@
 
 #include "control/fleet.h"
 #include "control/keyed_mutex.h"
+#include "control/templates/templates.h"
 #include "model/page.h"
 
 namespace airlock::control {
@@ -22,12 +23,14 @@ inline constexpr size_t kSuspendsAtOnce = 4;
 class Sandboxes {
  public:
   Sandboxes(const Executor& executor, store::Store& store, Node& node, Clock& clock, Snapshots& snapshots,
-            const NodeInfo& info, const AdmissionOptions& options, std::string master_key);
+            Templates& templates, Builds& builds, const NodeInfo& info, const AdmissionOptions& options,
+            std::string master_key);
   ~Sandboxes();
 
   // Returns once the sandbox is admitted and recorded, with the operation that launches it. See Admission
   // for the wait and its refusals. A network policy is kInvalid if it names a secret that the tenant lacks,
-  // or has a credential that the ceiling could never let through.
+  // or has a credential that the ceiling could never let through. The first use of an image waits for its
+  // build.
   Task<Result<Operation>> create(TenantId tenant, SandboxSpec spec, std::optional<Idempotency> idempotency);
 
   // Likewise, once all the children are admitted. They exist from when the operation has its snapshot.
@@ -100,9 +103,11 @@ class Sandboxes {
   };
   Task<Result<Turn>> take_turn(TenantId tenant, std::optional<SandboxId> target,
                                std::optional<Idempotency> idempotency);
-  Task<Result<Sandbox>> describe(TenantId tenant, const SandboxSpec& spec);
+  Task<Result<Sandbox>> describe(TenantId tenant, const SandboxSpec& spec, ChosenTemplate& chosen);
 
   Fleet fleet_;
+  Templates& templates_;
+  Builds& builds_;
   KeyedMutex turns_;
 };
 

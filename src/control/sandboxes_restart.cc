@@ -17,6 +17,7 @@ struct Leftover {
   Environment env;
   std::optional<egress::Document> policy;
   std::vector<Operation> queue;
+  ChosenTemplate source = {};
 };
 
 Result<std::vector<Leftover>> read_leftovers(store::Database& db) {
@@ -84,15 +85,21 @@ Task<Result<>> Sandboxes::recover() {
   CO_TRY(auto leftovers, co_await fleet_.store.read(&read_leftovers));
   CO_TRY(auto tenancies, co_await fleet_.store.read(&read_tenancies));
   for (auto& [tenant, tenancy] : tenancies) fleet_.grants.of(tenant) = std::move(tenancy);
+  for (Leftover& leftover : leftovers) {
+    const Sandbox& sandbox = leftover.sandbox;
+    if (sandbox.state != SandboxState::kCreating || sandbox.snapshot) continue;
+    CO_TRY(leftover.source, co_await templates_.find_release(sandbox.tenant, sandbox.template_digest));
+  }
   std::map<SandboxId, std::vector<Life>> lives;
   for (const Life& life : all_lives) lives[life.sandbox.id].push_back(life);
 
   std::vector<Task<>> recoveries;
-  for (auto& [sandbox, env, policy, queue] : leftovers) {
+  for (auto& [sandbox, env, policy, queue, source] : leftovers) {
     const SandboxId id = sandbox.id;
     HeldPolicy held = fleet_.grants.hold(sandbox.tenant, std::move(policy));
     const auto supervisor = std::make_shared<Supervisor>(fleet_, std::move(sandbox), std::move(env),
                                                          std::move(held), Admission::Shares{});
+    supervisor->come_from(std::move(source));
     for (const Operation& operation : queue) supervisor->notice(operation);
     fleet_.supervisors.emplace(id, supervisor);
     recoveries.push_back(supervisor->recover(std::move(lives[id])));

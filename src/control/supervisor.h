@@ -86,6 +86,9 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
 
   // Its work (supervisor.cc).
 
+  // Before run(), for one that is yet to be created from a template.
+  void come_from(ChosenTemplate source) { source_ = std::move(source); }
+
   // Before run(), for a sandbox that an earlier server left: brings the record and the node into agreement.
   Task<> recover(std::vector<Life> lives);
 
@@ -159,6 +162,7 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   Fleet& fleet_;
   Sandbox sandbox_;
   Environment env_;
+  ChosenTemplate source_;  // Until its create begins.
   std::shared_ptr<Network> network_;
   Admission::Shares shares_;
   Timers timers_;

@@ -1,6 +1,7 @@
 // What each operation asks of the node.
 #include <algorithm>
 
+#include "control/build/engine.h"
 #include "control/sealing.h"
 #include "control/supervisor.h"
 #include "store/operations.h"
@@ -62,8 +63,13 @@ Task<Result<Supervisor::Change>> Supervisor::step(Job& job) {
 
 Task<Result<Supervisor::Change>> Supervisor::create(const Operation& operation) {
   const uint64_t generation = unknown_lives_.empty() ? sandbox_.generation : next_generation();
-  if (operation.snapshot) return restore(*operation.snapshot, operation.disk_only, generation);
-  return begin_life(FromTemplate{}, generation);
+  if (operation.snapshot) co_return co_await restore(*operation.snapshot, operation.disk_only, generation);
+  const ChosenTemplate source = std::exchange(source_, {});
+  FromTemplate origin;
+  if (source.release) {
+    CO_TRY(origin.release, image_of(fleet_.grants, tenant(), source.name, *source.release));
+  }
+  co_return co_await begin_life(std::move(origin), generation);
 }
 
 // The VM stays, frozen, until the commit.

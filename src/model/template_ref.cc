@@ -79,7 +79,8 @@ Failure unknown_template(std::string_view reference, std::span<const Template> t
   }
   for (const std::string& other : others.first(std::min(others.size(), kMostListedTemplates))) add(other);
   if (others.size() > kMostListedTemplates) add("and more");
-  return invalid_field(kField, fmt::format("{} does not exist; there are: {}", reference, list.empty() ? "none" : list));
+  return invalid_field(
+      kField, fmt::format("{} does not exist; there are: {}", reference, list.empty() ? "none" : list));
 }
 
 }  // namespace airlock

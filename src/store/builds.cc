@@ -23,13 +23,13 @@ std::optional<BuildLine::Level> parse_level(std::string_view name) {
 }
 
 Result<Build> read_build(const Row& row) {
-  Build build{
-      .tenant = {row[0].text()},
-      .target = {.name = row[2].text(),
-                 .tags = unpack(row[3]),
-                 .resources = {row[4].optional_integer(), row[5].optional_integer(), row[6].optional_integer()}},
-      .release = row[10].optional_text(),
-      .created_at = row[11].time()};
+  Build build{.tenant = {row[0].text()},
+              .target = {.name = row[2].text(),
+                         .tags = unpack(row[3]),
+                         .resources = {row[4].optional_integer(), row[5].optional_integer(),
+                                       row[6].optional_integer()}},
+              .release = row[10].optional_text(),
+              .created_at = row[11].time()};
   TRY(build.id, decode(row[1], BuildId::parse));
   TRY(build.state, decode(row[7], parse_build_state));
   if (!row[8].is_null()) build.failure = {.message = row[8].text(), .step = row[9].text()};
@@ -38,7 +38,8 @@ Result<Build> read_build(const Row& row) {
 }
 
 Result<> trim_builds(Database& db, const TenantId& tenant) {
-  TRY(db.execute("DELETE FROM builds WHERE tenant = ? AND ended_at IS NOT NULL AND id NOT IN "
+  TRY(
+      db.execute("DELETE FROM builds WHERE tenant = ? AND ended_at IS NOT NULL AND id NOT IN "
                  "(SELECT id FROM builds WHERE tenant = ? AND ended_at IS NOT NULL "
                  "ORDER BY ended_at DESC, id DESC LIMIT ?) "
                  "AND id NOT IN (SELECT build_id FROM template_tags WHERE tenant = ?) "
@@ -60,31 +61,34 @@ Result<> insert_build(Database& db, const Build& build) {
 
 Result<> update_build(Database& db, const Build& build) {
   const auto& failure = build.failure;
-  TRY(db.execute("UPDATE builds SET state = ?, failure_message = ?, failure_step = ?, release_digest = ?, "
-                 "ended_at = ? WHERE tenant = ? AND id = ? AND ended_at IS NULL",
-                 {name_of(build.state), failure ? failure->message : Value{}, failure ? failure->step : Value{},
-                  build.release, build.ended_at, build.tenant.name, build.id.text()}));
+  TRY(db.execute(
+      "UPDATE builds SET state = ?, failure_message = ?, failure_step = ?, release_digest = ?, "
+      "ended_at = ? WHERE tenant = ? AND id = ? AND ended_at IS NULL",
+      {name_of(build.state), failure ? failure->message : Value{}, failure ? failure->step : Value{},
+       build.release, build.ended_at, build.tenant.name, build.id.text()}));
   return {};
 }
 
-Result<> cancel_builds(Database& db, const TenantId& tenant, const std::string& name, const std::string& reason,
-                       Time now) {
-  TRY(db.execute("UPDATE builds SET state = 'cancelled', failure_message = ?, ended_at = ? "
+Result<> cancel_builds(Database& db, const TenantId& tenant, const std::string& name,
+                       const std::string& reason, Time now) {
+  TRY(
+      db.execute("UPDATE builds SET state = 'cancelled', failure_message = ?, ended_at = ? "
                  "WHERE tenant = ? AND name = ? AND ended_at IS NULL",
                  {reason, now, tenant.name, name}));
   return {};
 }
 
 Result<Build> get_build(Database& db, const TenantId& tenant, BuildId id) {
-  TRY(const auto rows,
-      db.query(fmt::format("SELECT {} FROM builds WHERE tenant = ? AND id = ?", kColumns), {tenant.name, id.text()}));
+  TRY(const auto rows, db.query(fmt::format("SELECT {} FROM builds WHERE tenant = ? AND id = ?", kColumns),
+                                {tenant.name, id.text()}));
   if (rows.empty()) return no_such_build(id);
   return read_build(rows[0]);
 }
 
 Result<int64_t> count_waiting_builds(Database& db, const TenantId& tenant) {
-  TRY(const auto rows, db.query("SELECT count(*) FROM builds WHERE tenant = ? AND state = 'waiting' AND ended_at IS NULL",
-                                {tenant.name}));
+  TRY(const auto rows,
+      db.query("SELECT count(*) FROM builds WHERE tenant = ? AND state = 'waiting' AND ended_at IS NULL",
+               {tenant.name}));
   return rows[0][0].integer();
 }
 
@@ -100,7 +104,8 @@ Result<Page<Build>> list_builds(Database& db, const TenantId& tenant, const std:
   Page<Build> found;
   for (const Row& row : rows) {
     if (found.items.size() == size) {
-      found.next_cursor = Position{found.items.back().created_at, found.items.back().id.text()}.to_cursor(kList);
+      found.next_cursor =
+          Position{found.items.back().created_at, found.items.back().id.text()}.to_cursor(kList);
       break;
     }
     TRY(found.items.emplace_back(), read_build(row));
@@ -114,11 +119,13 @@ Result<> append_lines(Database& db, const TenantId& tenant, BuildId id, size_t f
     const auto batch = lines.first(std::min(lines.size(), kLinesInARow));
     std::vector<std::string> words;
     for (const BuildLine& line : batch) {
-      words.insert(words.end(), {std::to_string(Value{line.time}.integer()),
-                                 std::string{kLevelNames.at(static_cast<size_t>(line.level))}, line.step, line.text});
+      words.insert(words.end(),
+                   {std::to_string(Value{line.time}.integer()),
+                    std::string{kLevelNames.at(static_cast<size_t>(line.level))}, line.step, line.text});
     }
-    TRY(db.execute("INSERT INTO build_logs (tenant, build_id, first_line, line_count, lines) VALUES (?, ?, ?, ?, ?)",
-                   {tenant.name, id.text(), first, batch.size(), pack(words)}));
+    TRY(db.execute(
+        "INSERT INTO build_logs (tenant, build_id, first_line, line_count, lines) VALUES (?, ?, ?, ?, ?)",
+        {tenant.name, id.text(), first, batch.size(), pack(words)}));
     first += batch.size();
     lines = lines.subspan(batch.size());
   }
@@ -135,7 +142,8 @@ Result<std::vector<BuildLine>> get_lines(Database& db, const TenantId& tenant, B
   for (const Row& row : rows) {
     const auto words = unpack(row[1]);
     const size_t skipped = first - std::min(first, static_cast<size_t>(row[0].integer()));
-    for (size_t i = skipped * kWordsInALine; i + kWordsInALine <= words.size() && lines.size() < most; i += kWordsInALine) {
+    for (size_t i = skipped * kWordsInALine; i + kWordsInALine <= words.size() && lines.size() < most;
+         i += kWordsInALine) {
       TRY(const int64_t time, decode(words[i], parse_number<int64_t>));
       TRY(const BuildLine::Level level, decode(words[i + 1], parse_level));
       lines.push_back({Value{time}.time(), level, words[i + 2], words[i + 3]});

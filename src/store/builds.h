@@ -19,8 +19,8 @@ Result<> insert_build(Database& db, const Build& build);
 Result<> update_build(Database& db, const Build& build);
 
 // Ends all the template's that have not ended.
-Result<> cancel_builds(Database& db, const TenantId& tenant, const std::string& name, const std::string& reason,
-                       Time now);
+Result<> cancel_builds(Database& db, const TenantId& tenant, const std::string& name,
+                       const std::string& reason, Time now);
 
 Result<Build> get_build(Database& db, const TenantId& tenant, BuildId id);
 Result<int64_t> count_waiting_builds(Database& db, const TenantId& tenant);

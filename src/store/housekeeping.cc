@@ -41,7 +41,8 @@ constexpr std::string_view kHadItsTime[] = {
 }  // namespace
 
 Result<std::vector<StoredSnapshot>> all_snapshot_contents(Database& db) {
-  TRY(const auto rows, db.query("SELECT tenant, content_id FROM snapshots UNION ALL SELECT tenant, id FROM layers"));
+  TRY(const auto rows,
+      db.query("SELECT tenant, content_id FROM snapshots UNION ALL SELECT tenant, id FROM layers"));
   std::vector<StoredSnapshot> contents;
   for (const Row& row : rows) {
     TRY(const SnapshotId id, decode(row[1], SnapshotId::parse));
@@ -84,7 +85,8 @@ Result<std::vector<Sandbox>> all_sandboxes(Database& db) {
 }
 
 Result<> fail_builds(Database& db, BuildState state, Time opened_by, const std::string& reason, Time now) {
-  TRY(db.execute("UPDATE builds SET state = 'failed', failure_message = ?, ended_at = ? "
+  TRY(
+      db.execute("UPDATE builds SET state = 'failed', failure_message = ?, ended_at = ? "
                  "WHERE ended_at IS NULL AND state = ? AND created_at <= ?",
                  {reason, now, name_of(state), opened_by}));
   return {};

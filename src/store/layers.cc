@@ -5,7 +5,8 @@
 namespace airlock::store {
 
 Result<> insert_layer(Database& db, const TenantId& tenant, SnapshotId id) {
-  TRY(db.execute("INSERT INTO layers (tenant, id, state, depth, size_bytes, stored_bytes, used_at) "
+  TRY(
+      db.execute("INSERT INTO layers (tenant, id, state, depth, size_bytes, stored_bytes, used_at) "
                  "VALUES (?, ?, 'creating', 0, 0, 0, 0)",
                  {tenant.name, id.text()}));
   return {};
@@ -13,36 +14,42 @@ Result<> insert_layer(Database& db, const TenantId& tenant, SnapshotId id) {
 
 // If it shares chunks with something that is not a layer here, nothing else counts those, so it counts whole.
 Result<> complete_layer(Database& db, const CaptureRequest& request, const SnapshotSize& size) {
-  TRY(const auto parents, db.query("SELECT id, depth + 1 FROM layers WHERE tenant = ? AND id = ? AND state = 'ready'",
-                                   {request.tenant.name, text_or_null(request.like)}));
+  TRY(const auto parents,
+      db.query("SELECT id, depth + 1 FROM layers WHERE tenant = ? AND id = ? AND state = 'ready'",
+               {request.tenant.name, text_or_null(request.like)}));
   const Row parent = parents.empty() ? Row{Value{}, Value{0}} : parents[0];
   const uint64_t stored =
       request.like && parents.empty() ? std::max(size.stored_bytes, size.logical_bytes) : size.stored_bytes;
-  TRY(db.execute("UPDATE layers SET state = 'ready', parent_id = ?, depth = ?, size_bytes = ?, stored_bytes = ? "
-                 "WHERE tenant = ? AND id = ?",
-                 {parent[0], parent[1], size.logical_bytes, stored, request.tenant.name, request.id.text()}));
+  TRY(db.execute(
+      "UPDATE layers SET state = 'ready', parent_id = ?, depth = ?, size_bytes = ?, stored_bytes = ? "
+      "WHERE tenant = ? AND id = ?",
+      {parent[0], parent[1], size.logical_bytes, stored, request.tenant.name, request.id.text()}));
   return {};
 }
 
 Result<> put_step(Database& db, const TenantId& tenant, const std::string& key, SnapshotId layer,
                   const RunDefaults& defaults) {
-  TRY(db.execute("INSERT INTO build_steps (tenant, step_key, layer_id, defaults) VALUES (?, ?, ?, ?) "
-                 "ON CONFLICT (tenant, step_key) DO UPDATE SET layer_id = excluded.layer_id, defaults = excluded.defaults",
+  TRY(
+      db.execute("INSERT INTO build_steps (tenant, step_key, layer_id, defaults) VALUES (?, ?, ?, ?) "
+                 "ON CONFLICT (tenant, step_key) DO UPDATE SET layer_id = excluded.layer_id, defaults = "
+                 "excluded.defaults",
                  {tenant.name, key, layer.text(), Blob{to_text(defaults)}}));
   return {};
 }
 
 Result<> put_note(Database& db, const TenantId& tenant, const std::string& key, std::string text, Time now) {
-  TRY(db.execute("INSERT INTO build_notes (tenant, note_key, used_at, content) VALUES (?, ?, ?, ?) "
-                 "ON CONFLICT (tenant, note_key) DO UPDATE SET used_at = excluded.used_at, content = excluded.content",
-                 {tenant.name, key, now, Blob{std::move(text)}}));
+  TRY(db.execute(
+      "INSERT INTO build_notes (tenant, note_key, used_at, content) VALUES (?, ?, ?, ?) "
+      "ON CONFLICT (tenant, note_key) DO UPDATE SET used_at = excluded.used_at, content = excluded.content",
+      {tenant.name, key, now, Blob{std::move(text)}}));
   return {};
 }
 
 Result<std::optional<CachedStep>> find_step(Database& db, const TenantId& tenant, const std::string& key) {
-  TRY(const auto rows, db.query("SELECT l.id, l.size_bytes, s.defaults FROM build_steps s JOIN layers l "
-                                "ON l.tenant = s.tenant AND l.id = s.layer_id WHERE s.tenant = ? AND s.step_key = ?",
-                                {tenant.name, key}));
+  TRY(const auto rows,
+      db.query("SELECT l.id, l.size_bytes, s.defaults FROM build_steps s JOIN layers l "
+               "ON l.tenant = s.tenant AND l.id = s.layer_id WHERE s.tenant = ? AND s.step_key = ?",
+               {tenant.name, key}));
   if (rows.empty()) return std::nullopt;
   CachedStep step{.size_bytes = static_cast<uint64_t>(rows[0][1].integer())};
   TRY(step.layer, decode(rows[0][0], SnapshotId::parse));

@@ -3,7 +3,8 @@
 //   creating --> ready --> deleted --> erased
 //       `---------------------^
 //
-// As with a snapshot, a layer's row is written before its content and erased after it. See stock.h for its end.
+// As with a snapshot, a layer's row is written before its content and erased after it. See stock.h for its
+// end.
 #pragma once
 
 #include "model/node.h"

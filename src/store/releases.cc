@@ -43,8 +43,9 @@ Result<> insert_release(Database& db, const TenantId& tenant, const Release& rel
 }
 
 Result<std::optional<Release>> find_release(Database& db, const TenantId& tenant, const std::string& digest) {
-  TRY(const auto rows, db.query(fmt::format("SELECT {} FROM releases WHERE tenant = ? AND digest = ?", kColumns),
-                                {tenant.name, digest}));
+  TRY(const auto rows,
+      db.query(fmt::format("SELECT {} FROM releases WHERE tenant = ? AND digest = ?", kColumns),
+               {tenant.name, digest}));
   if (rows.empty()) return std::nullopt;
   return read_release(rows[0]);
 }
@@ -63,9 +64,10 @@ Result<bool> is_an_origin(Database& db, const TenantId& tenant, const std::strin
 }
 
 Result<> put_image(Database& db, const std::string& key, const Build& build) {
-  TRY(db.execute("INSERT INTO images (tenant, image_key, digest, build_id) VALUES (?, ?, ?, ?) "
-                 "ON CONFLICT (tenant, image_key) DO UPDATE SET digest = excluded.digest, build_id = excluded.build_id",
-                 {build.tenant.name, key, build.release, build.id.text()}));
+  TRY(db.execute(
+      "INSERT INTO images (tenant, image_key, digest, build_id) VALUES (?, ?, ?, ?) "
+      "ON CONFLICT (tenant, image_key) DO UPDATE SET digest = excluded.digest, build_id = excluded.build_id",
+      {build.tenant.name, key, build.release, build.id.text()}));
   return {};
 }
 

@@ -41,7 +41,8 @@ Result<> delete_layer(Database& db, const std::string& tenant, const std::string
                                 "RETURNING parent_id, stored_bytes",
                                 {tenant, id}));
   for (const Row& row : rows) {
-    TRY(db.execute("UPDATE layers SET parent_id = ?, stored_bytes = CASE WHEN stored_bytes + ? < size_bytes "
+    TRY(
+        db.execute("UPDATE layers SET parent_id = ?, stored_bytes = CASE WHEN stored_bytes + ? < size_bytes "
                    "THEN stored_bytes + ? ELSE size_bytes END WHERE tenant = ? AND parent_id = ?",
                    {row[0], row[1], row[1], tenant, id}));
   }
@@ -72,14 +73,17 @@ Result<std::vector<StockItem>> take_stock(Database& db) {
 Result<> record_use(Database& db, const StockId& id, Time time) {
   const Parameters parameters{time, time, id.tenant.name, id.name};
   if (id.kind == kNote) {
-    TRY(db.execute("UPDATE build_notes SET used_at = ? WHERE used_at < ? AND tenant = ? AND note_key = ?", parameters));
+    TRY(db.execute("UPDATE build_notes SET used_at = ? WHERE used_at < ? AND tenant = ? AND note_key = ?",
+                   parameters));
   } else if (id.kind == kRelease) {
-    TRY(db.execute("UPDATE releases SET used_at = ? WHERE used_at < ? AND tenant = ? AND digest = ?", parameters));
+    TRY(db.execute("UPDATE releases SET used_at = ? WHERE used_at < ? AND tenant = ? AND digest = ?",
+                   parameters));
   } else {
     for (Value layer = id.name; !layer.is_null();) {
-      TRY(const auto parent, db.query("UPDATE layers SET used_at = ? WHERE used_at < ? AND tenant = ? AND id = ? "
-                                      "AND state = 'ready' RETURNING parent_id",
-                                      {time, time, id.tenant.name, layer}));
+      TRY(const auto parent,
+          db.query("UPDATE layers SET used_at = ? WHERE used_at < ? AND tenant = ? AND id = ? "
+                   "AND state = 'ready' RETURNING parent_id",
+                   {time, time, id.tenant.name, layer}));
       layer = parent.empty() ? Value{} : parent[0][0];
     }
   }

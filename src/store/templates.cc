@@ -11,15 +11,16 @@ namespace {
 constexpr std::string_view kList = "templates";
 
 Result<> touch(Database& db, const TenantId& tenant, const std::string& name, Time now) {
-  TRY(const int64_t changed,
-      db.execute("UPDATE templates SET updated_at = ? WHERE tenant = ? AND name = ?", {now, tenant.name, name}));
+  TRY(const int64_t changed, db.execute("UPDATE templates SET updated_at = ? WHERE tenant = ? AND name = ?",
+                                        {now, tenant.name, name}));
   if (changed == 0) return no_such_template(name);
   return {};
 }
 
 Result<> check_room_for(Database& db, const TenantId& tenant, const std::string& name,
                         const std::vector<std::string>& tags) {
-  TRY(const auto rows, db.query("SELECT tag FROM template_tags WHERE tenant = ? AND name = ?", {tenant.name, name}));
+  TRY(const auto rows,
+      db.query("SELECT tag FROM template_tags WHERE tenant = ? AND name = ?", {tenant.name, name}));
   std::set<std::string> all{tags.begin(), tags.end()};
   for (const Row& row : rows) all.insert(row[0].text());
   if (std::cmp_less_equal(all.size(), kMostTags)) return {};
@@ -49,7 +50,8 @@ Result<> count_build(Database& db, const TenantId& tenant, const BuildTarget& ta
       db.query("SELECT count(*) FROM templates WHERE tenant = ? AND name <> ?", {tenant.name, target.name}));
   if (others[0][0].integer() >= kMostTemplates)
     return fail(Code::kConflict, "a tenant may have at most {} templates; delete some first", kMostTemplates);
-  TRY(db.execute("INSERT INTO templates (tenant, name, build_count, last_place, created_at, updated_at) "
+  TRY(
+      db.execute("INSERT INTO templates (tenant, name, build_count, last_place, created_at, updated_at) "
                  "VALUES (?, ?, 1, 0, ?, ?) "
                  "ON CONFLICT (tenant, name) DO UPDATE SET build_count = templates.build_count + 1",
                  {tenant.name, target.name, now, now}));
@@ -57,23 +59,28 @@ Result<> count_build(Database& db, const TenantId& tenant, const BuildTarget& ta
 }
 
 Result<int64_t> take_place(Database& db, const TenantId& tenant, const std::string& name) {
-  TRY(const auto rows, db.query("UPDATE templates SET last_place = last_place + 1 WHERE tenant = ? AND name = ? "
-                                "RETURNING last_place",
-                                {tenant.name, name}));
+  TRY(const auto rows,
+      db.query("UPDATE templates SET last_place = last_place + 1 WHERE tenant = ? AND name = ? "
+               "RETURNING last_place",
+               {tenant.name, name}));
   if (rows.empty()) return no_such_template(name);
   return rows[0][0].integer();
 }
 
 Result<> publish(Database& db, const Build& build, int64_t place, const std::string& edition) {
   const BuildTarget& target = build.target;
-  TRY(move_tags(db, build.tenant, target.name, target.tags, *build.release, build.id, place, *build.ended_at));
-  TRY(db.execute("INSERT INTO template_releases (tenant, name, digest, build_id, edition) VALUES (?, ?, ?, ?, ?) "
-                 "ON CONFLICT (tenant, name, digest) DO UPDATE SET build_id = excluded.build_id, edition = excluded.edition",
-                 {build.tenant.name, target.name, build.release, build.id.text(), edition}));
+  TRY(move_tags(db, build.tenant, target.name, target.tags, *build.release, build.id, place,
+                *build.ended_at));
+  TRY(db.execute(
+      "INSERT INTO template_releases (tenant, name, digest, build_id, edition) VALUES (?, ?, ?, ?, ?) "
+      "ON CONFLICT (tenant, name, digest) DO UPDATE SET build_id = excluded.build_id, edition = "
+      "excluded.edition",
+      {build.tenant.name, target.name, build.release, build.id.text(), edition}));
   return {};
 }
 
-Result<std::optional<FoundRelease>> follow(Database& db, const TenantId& tenant, const TemplateRef& reference) {
+Result<std::optional<FoundRelease>> follow(Database& db, const TenantId& tenant,
+                                           const TemplateRef& reference) {
   const std::string& prefix = reference.digest_prefix;
   TRY(const auto rows,
       prefix.empty()
@@ -92,13 +99,13 @@ Result<std::optional<FoundRelease>> follow(Database& db, const TenantId& tenant,
 }
 
 Result<std::string> name_of_release(Database& db, const TenantId& tenant, const std::string& digest) {
-  TRY(const auto rows,
-      db.query("SELECT min(name) FROM template_releases WHERE tenant = ? AND digest = ?", {tenant.name, digest}));
+  TRY(const auto rows, db.query("SELECT min(name) FROM template_releases WHERE tenant = ? AND digest = ?",
+                                {tenant.name, digest}));
   return rows[0][0].text();
 }
 
-Result<std::vector<std::string>> some_references(Database& db, const TenantId& tenant, const std::string& nearest,
-                                                 size_t count) {
+Result<std::vector<std::string>> some_references(Database& db, const TenantId& tenant,
+                                                 const std::string& nearest, size_t count) {
   std::vector<std::string> references;
   for (const std::string_view relation : {"=", "<>"}) {
     TRY(const auto rows, db.query(fmt::format("SELECT name || ':' || tag FROM template_tags "
@@ -134,8 +141,9 @@ Result<BuiltTemplate> get_template(Database& db, const TenantId& tenant, const s
 Result<Page<BuiltTemplate>> list_templates(Database& db, const TenantId& tenant, const PageRequest& page) {
   TRY(const size_t size, page_size(page));
   TRY(const std::string after, page.cursor ? parse_cursor(kList, *page.cursor) : std::string{});
-  TRY(const auto rows, db.query("SELECT name FROM templates WHERE tenant = ? AND name > ? ORDER BY name LIMIT ?",
-                                {tenant.name, after, size + 1}));
+  TRY(const auto rows,
+      db.query("SELECT name FROM templates WHERE tenant = ? AND name > ? ORDER BY name LIMIT ?",
+               {tenant.name, after, size + 1}));
   Page<BuiltTemplate> found;
   size_t tags = 0;
   for (const Row& row : rows) {
@@ -159,14 +167,16 @@ Result<> erase_tags(Database& db, const TenantId& tenant, const std::string& nam
   TRY(touch(db, tenant, name, now));
   for (const std::string& tag : std::set<std::string>{tags.begin(), tags.end()}) {
     TRY(const int64_t erased,
-        db.execute("DELETE FROM template_tags WHERE tenant = ? AND name = ? AND tag = ?", {tenant.name, name, tag}));
+        db.execute("DELETE FROM template_tags WHERE tenant = ? AND name = ? AND tag = ?",
+                   {tenant.name, name, tag}));
     if (erased == 0) return fail(Code::kNotFound, "template {} has no tag {}", name, tag);
   }
   return {};
 }
 
 Result<> erase_template(Database& db, const TenantId& tenant, const std::string& name) {
-  TRY(const int64_t erased, db.execute("DELETE FROM templates WHERE tenant = ? AND name = ?", {tenant.name, name}));
+  TRY(const int64_t erased,
+      db.execute("DELETE FROM templates WHERE tenant = ? AND name = ?", {tenant.name, name}));
   if (erased == 0) return no_such_template(name);
   return {};
 }

@@ -18,14 +18,15 @@ Result<int64_t> take_place(Database& db, const TenantId& tenant, const std::stri
 // that a build with a later place has moved.
 Result<> publish(Database& db, const Build& build, int64_t place, const std::string& edition);
 
-Result<std::optional<FoundRelease>> follow(Database& db, const TenantId& tenant, const TemplateRef& reference);
+Result<std::optional<FoundRelease>> follow(Database& db, const TenantId& tenant,
+                                           const TemplateRef& reference);
 
 // That of some template that has the release, or empty.
 Result<std::string> name_of_release(Database& db, const TenantId& tenant, const std::string& digest);
 
 // The first `count` tags as references; those of the template `nearest` come first.
-Result<std::vector<std::string>> some_references(Database& db, const TenantId& tenant, const std::string& nearest,
-                                                 size_t count);
+Result<std::vector<std::string>> some_references(Database& db, const TenantId& tenant,
+                                                 const std::string& nearest, size_t count);
 
 Result<BuiltTemplate> get_template(Database& db, const TenantId& tenant, const std::string& name);
 

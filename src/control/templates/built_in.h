@@ -16,4 +16,7 @@ struct BuiltInTemplate {
   std::string context;  // A tar archive.
 };
 
+// A hash of all that goes into its build.
+std::string edition_of(const BuiltInTemplate& built_in);
+
 }  // namespace airlock::control

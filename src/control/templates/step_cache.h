@@ -5,10 +5,18 @@
 #include <optional>
 #include <string>
 
+#include "base/clock.h"
+#include "control/keyed_mutex.h"
 #include "model/node.h"
 #include "model/run_defaults.h"
 
+namespace airlock::store {
+class Store;
+}
+
 namespace airlock::control {
+
+class Collector;
 
 struct CachedDisk {
   SnapshotId id;  // On the node.
@@ -20,6 +28,9 @@ struct CachedDisk {
 class StepCache {
  public:
   using Pin = std::shared_ptr<const CachedDisk>;  // The disk stays while this is held.
+
+  StepCache(const Executor& executor, store::Store& store, Node& node, Clock& clock, Collector& collector)
+      : store_{store}, node_{node}, clock_{clock}, collector_{collector}, captures_{executor} {}
 
   // Builds that need the same step take turns, so that the later ones find it.
   Task<Mutex::Lock> take_turn(TenantId tenant, std::string key);
@@ -33,8 +44,25 @@ class StepCache {
                             std::optional<SnapshotId> like, RunDefaults defaults);
 
   // Small texts, such as what an image's tag meant.
+  static constexpr size_t kLongestNote = 4 * kMiB;
   Task<Result<std::optional<std::string>>> find_note(TenantId tenant, std::string key);
   Task<Result<>> put_note(TenantId tenant, std::string key, std::string text);
+
+  Task<> wait_for_captures() { return captures_.join(); }
+
+ private:
+  struct Capture;
+
+  Task<> see_through(std::shared_ptr<Capture> job);
+  Task<Result<Pin>> take(const Capture& job);
+
+  store::Store& store_;
+  Node& node_;
+  Clock& clock_;
+  Collector& collector_;
+  KeyedMutex turns_;
+  Notifier captured_;
+  TaskGroup captures_;
 };
 
 }  // namespace airlock::control

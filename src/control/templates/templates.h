@@ -6,14 +6,25 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "model/build.h"
 #include "model/node.h"
 #include "model/page.h"
+#include "model/template_ref.h"
+
+namespace airlock::store {
+class Store;
+}
 
 namespace airlock::control {
 
+class Builds;
+class Collector;
+
 // What a reference leads to. Its release stays while this is held.
 struct ChosenTemplate {
+  static ChosenTemplate of(std::string name, std::shared_ptr<const Release> release);
+
   std::string name;
   std::string digest;
   Resources resources;
@@ -22,6 +33,9 @@ struct ChosenTemplate {
 
 class Templates {
  public:
+  Templates(store::Store& store, Clock& clock, Collector& collector, Builds& builds, const NodeInfo& node)
+      : store_{store}, clock_{clock}, collector_{collector}, builds_{builds}, the_nodes_{node.templates} {}
+
   // `base`, or one of the tenant's. kInvalid, with the field `template`, if there is none. A built-in one
   // that has not been built is kUnavailable, with the details `reason` (template_building) and `build`: this
   // starts that build.
@@ -42,6 +56,19 @@ class Templates {
 
   // With its tags, and cancels its builds. Its sandboxes and their snapshots go on.
   Task<Result<>> remove(TenantId tenant, std::string name);
+
+  // Whether it is `base`, by that or another name.
+  bool is_the_nodes(std::string_view name) const;
+
+ private:
+  Result<> check_changeable(std::string_view field, const std::string& name) const;
+  Task<Result<std::shared_ptr<const Release>>> follow(const TenantId& tenant, const TemplateRef& reference);
+
+  store::Store& store_;
+  Clock& clock_;
+  Collector& collector_;
+  Builds& builds_;
+  std::vector<Template> the_nodes_;
 };
 
 }  // namespace airlock::control
