@@ -6,6 +6,6 @@ endif()
 
 # Static, since it runs before there is a root file system and on any image after that.
 airlock_static_program(airlock-guest
-  COMPONENTS guest wire base
-  PARTS base/fd base/files base/netlink base/result base/text wire/frame wire/refusal
+  COMPONENTS guest wire model base
+  PARTS base/fd base/files base/netlink base/result base/text model/run_defaults wire/frame wire/refusal
   PROTOCOL guest)

@@ -59,19 +59,35 @@ Accounts::Accounts(std::string_view passwd, std::string_view group) {
       groups_.push_back({.name = std::string{fields[0]}, .gid = *gid, .members = std::string{fields[3]}});
     }
   }
+  groups_.push_back({.name = "root"});
 }
 
-Result<Account> Accounts::find(std::string_view user) const {
-  if (user.empty()) user = "user";
-  auto found = std::ranges::find(users_, user, &Account::name);
-  if (const auto uid = parse_id(user); uid && found == users_.end()) {
-    found = std::ranges::find(users_, *uid, &Account::uid);
-  }
-  if (found == users_.end()) {
+Result<Account> Accounts::find_user(std::string_view user) const {
+  if (const auto named = std::ranges::find(users_, user, &Account::name); named != users_.end())
+    return *named;
+  const auto uid = parse_id(user);
+  if (!uid) {
     return wire::failure_caused_by(wire::Refusal::UNKNOWN_USER, fmt::format("there is no user {}", user));
   }
+  if (const auto known = std::ranges::find(users_, *uid, &Account::uid); known != users_.end()) return *known;
+  return Account{.name = std::to_string(*uid), .uid = *uid, .home = "/", .shell = "/bin/sh"};
+}
 
-  Account account = *found;
+Result<gid_t> Accounts::find_group(std::string_view group) const {
+  const auto named = std::ranges::find(groups_, group, &Group::name);
+  if (named != groups_.end()) return named->gid;
+  if (const auto gid = parse_id(group)) return *gid;
+  return wire::failure_caused_by(wire::Refusal::UNKNOWN_USER, fmt::format("there is no group {}", group));
+}
+
+Result<Account> Accounts::find(std::string_view who) const {
+  const std::string_view user = who.substr(0, who.find(':'));
+  TRY(Account account, find_user(who.empty() ? "user" : user));
+  if (who.size() > user.size() + 1) {
+    TRY(account.gid, find_group(who.substr(user.size() + 1)));
+    account.groups = {account.gid};
+    return account;
+  }
   account.groups = {account.gid};
   for (const Group& group : groups_) {
     if (group.members.empty() || group.gid == account.gid) continue;

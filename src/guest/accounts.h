@@ -3,12 +3,12 @@
 
 #include <sys/types.h>
 
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/files.h"
+#include "model/environment.h"
 
 namespace airlock::guest {
 
@@ -30,8 +30,9 @@ class Accounts {
   static Accounts load();
   Accounts(std::string_view passwd, std::string_view group);
 
-  // By name, or else by uid. Empty is the default user.
-  Result<Account> find(std::string_view user) const;
+  // "USER" or "USER:GROUP", each a name or else a number; empty is `user`. As in Docker, a number needs no
+  // entry, and whoever is given a group is in no other.
+  Result<Account> find(std::string_view who) const;
 
   // The number, where there is no name.
   std::string user_name(uid_t uid) const;
@@ -44,11 +45,12 @@ class Accounts {
     std::string members;
   };
 
+  Result<Account> find_user(std::string_view user) const;
+  Result<gid_t> find_group(std::string_view group) const;
+
   std::vector<Account> users_;
   std::vector<Group> groups_;
 };
-
-using Environment = std::map<std::string, std::string>;
 
 // The account's own variables and those of the trust store, and over them those of `settings`, which is in
 // /etc/environment's format.

@@ -26,6 +26,27 @@ TEST(Accounts, AnIdThatTheKernelWouldIgnoreIsNoAccount) {
   EXPECT_THAT(sample().find("noid"), FailsWith(Code::kInvalid, "no user noid"));
 }
 
+TEST(Accounts, ANumberNeedsNoEntry) {
+  const Account account = must(sample().find("4242"));
+  EXPECT_EQ(std::tuple(account.name, account.uid, account.gid, account.home),
+            std::tuple("4242", 4242, 0, "/"));
+  EXPECT_THAT(sample().find("4294967295"), FailsWith(Code::kInvalid, "no user"));
+}
+
+TEST(Accounts, AGroupThatIsGivenIsTheOnlyOne) {
+  for (const char* const who : {"user:users", "1000:100"}) {
+    const Account account = must(sample().find(who));
+    EXPECT_EQ(std::tuple(account.name, account.gid), std::tuple("user", 100));
+    EXPECT_THAT(account.groups, ElementsAre(100));
+  }
+  EXPECT_EQ(must(Accounts{"", ""}.find("5:6")).gid, 6);
+  EXPECT_EQ(must(Accounts{"", ""}.find("5:root")).gid, 0);
+  EXPECT_THAT(must(sample().find("user:")).groups, ElementsAre(1000, 27));
+  EXPECT_THAT(sample().find("user:staff"), FailsWith(Code::kInvalid, "no group staff"));
+  EXPECT_THAT(sample().find("user:4294967295"), FailsWith(Code::kInvalid, "no group"));
+  EXPECT_THAT(sample().find(":0"), FailsWith(Code::kInvalid, "no user"));
+}
+
 TEST(Accounts, RootOutlivesItsFile) { EXPECT_EQ(must(Accounts{"", ""}.find("root")).uid, 0); }
 
 TEST(Accounts, AnIdWithoutANameIsSpelledAsANumber) {

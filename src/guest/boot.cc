@@ -1,7 +1,6 @@
 #include "guest/boot.h"
 
 #include <fcntl.h>
-#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -11,31 +10,18 @@
 #include <array>
 
 #include "base/files.h"
-#include "base/text.h"
+#include "guest/defaults.h"
+#include "guest/foreign_image.h"
 #include "guest/machine.h"
+#include "guest/mounts.h"
+#include "guest/root.h"
 
 namespace airlock::guest {
 namespace {
 
-struct Mount {
-  const char* source;
-  const char* target;
-  const char* type = nullptr;
-  unsigned long flags = 0;
-  const char* options = nullptr;
-};
-
 constexpr unsigned long kInert = MS_NOSUID | MS_NODEV | MS_NOEXEC;
 constexpr Mount kDevices{"devtmpfs", "/dev", "devtmpfs", MS_NOSUID, "mode=755"};
 constexpr Mount kSys{"sysfs", "/sys", "sysfs", kInert};
-
-Result<> mount(const Mount& what) {
-  TRY(make_directory(what.target, 0755));
-  if (::mount(what.source, what.target, what.type, what.flags, what.options) < 0) {
-    return errno_error("mount {} on {}", what.source, what.target);
-  }
-  return {};
-}
 
 Result<> load_modules() {
   if (!file_exists("/modules")) return {};
@@ -50,34 +36,9 @@ Result<> load_modules() {
   return remove_tree("/modules");
 }
 
-Result<std::string> find_disk(bool read_only) {
-  TRY(const auto names, list_directory("/sys/block"));
-  for (const std::string& name : names) {
-    if (!name.starts_with("vd")) continue;
-    TRY(const std::string flag, read_file("/sys/block/" + name + "/ro"));
-    if ((trim(flag) == "1") == read_only) return "/dev/" + name;
-  }
-  return fail(Code::kNotFound, "there is no {} virtio disk", read_only ? "read-only" : "writable");
-}
-
-Result<> assemble_root() {
-  TRY(const std::string layer, find_disk(true));
-  TRY(const std::string disk, find_disk(false));
-  TRY(mount({layer.c_str(), "/layer", "ext4", MS_RDONLY}));
-  // The disk is sparse, so its inode tables are zero already; writing them would only fill it.
-  TRY(mount({disk.c_str(), "/disk", "ext4", MS_NOATIME, "noinit_itable,no_prefetch_block_bitmaps"}));
-  TRY(make_directory("/disk/upper", 0755));
-  TRY(make_directory("/disk/work", 0700));
-  TRY(make_directory("/disk/data", 01777));
-  // Without redirect_dir, renaming a directory of the layer fails.
-  TRY(mount({"overlay", "/merged", "overlay", MS_NOATIME,
-             "lowerdir=/layer,upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on"}));
-  return mount({"/disk/data", "/merged/data", nullptr, MS_BIND});
-}
-
-// The kernel's threads share PID 1's root, so from here on they find the layer's modprobe.
+// The kernel's threads share PID 1's root, so from here on they find its modprobe.
 Result<> switch_root() {
-  if (::chdir("/merged") < 0 || ::mount(".", "/", nullptr, MS_MOVE, nullptr) < 0 || ::chroot(".") < 0 ||
+  if (::chdir(kNewRoot) < 0 || ::mount(".", "/", nullptr, MS_MOVE, nullptr) < 0 || ::chroot(".") < 0 ||
       ::chdir("/") < 0) {
     return errno_error("switch to the root file system");
   }
@@ -157,10 +118,15 @@ Result<> boot() {
   TRY(mount(kDevices));
   TRY(mount(kSys));
   TRY(load_modules());
-  TRY(assemble_root());
+  TRY(Root root, assemble_root());
   TRY(switch_root());
   TRY(mount_kernel_file_systems());
   TRY(complete_dev());
+  if (root.has_image) {
+    furnish_image("/");
+    TRY(load_modules_from(std::move(root.base_layer)));
+  }
+  TRY(install_defaults(root.defaults));
   TRY(set_resource_limits());
   tune_kernel();
   return set_hostname("sandbox");

@@ -9,6 +9,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "guest/defaults.h"
 #include "wire/limits.h"
 
 namespace airlock::guest {
@@ -57,7 +58,7 @@ void describe_attributes(const Path& path, wire::File& file) {
 
 Result<std::unique_ptr<FileAccess>> FileAccess::begin(const wire::Location& location) {
   Accounts accounts = Accounts::load();
-  TRY(Account account, accounts.find(location.user()));
+  TRY(Account account, accounts.find(location.user().empty() ? load_defaults().user : location.user()));
   TRY(Path path, account.resolve(location.path()));
   auto access = std::make_unique<FileAccess>(std::move(accounts), std::move(account), std::move(path),
                                              location.privileged());
@@ -75,7 +76,7 @@ FileAccess::FileAccess(Accounts accounts, Account account, Path path, bool privi
 // change, not only the file system's, since /proc/sys goes by those and they take every capability with them.
 // The real and saved ids stay root's, so the user cannot signal or trace this thread.
 Result<> FileAccess::assume_identity() {
-  if (account_.uid == ::geteuid()) return {};
+  if (account_.uid == ::geteuid() && account_.gid == ::getegid()) return {};
   assumed_ = true;
   if (::syscall(SYS_setgroups, account_.groups.size(), account_.groups.data()) < 0 ||
       ::syscall(SYS_setresgid, kUnchanged, account_.gid, kUnchanged) < 0 ||

@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "guest/defaults.h"
 #include "wire/limits.h"
 #include "wire/refusal.h"
 
@@ -148,7 +149,9 @@ Failure explain(const Child& child) {
 
 Result<Launch> Launch::prepare(wire::Command command) {
   TRY(check(command));
-  TRY(Account account, Accounts::load().find(command.user()));
+  const RunDefaults defaults = load_defaults();
+  TRY(Account account, Accounts::load().find(command.user().empty() ? defaults.user : command.user()));
+  if (command.cwd().empty()) command.set_cwd(defaults.cwd);
   if (command.cwd().empty()) command.set_cwd(file_exists(account.home) ? "~" : "/");
   const auto cwd = account.resolve(command.cwd());
   if (!cwd) return wire::failure_caused_by(Refusal::BAD_DIRECTORY, cwd.error().message);
@@ -156,8 +159,10 @@ Result<Launch> Launch::prepare(wire::Command command) {
   command.set_user(account.name);
 
   Environment environment = default_environment(account, read_file("/etc/environment", kMiB).value_or(""));
+  for (const auto& [name, value] : defaults.env) environment[name] = value;
   if (command.has_terminal()) environment.emplace("TERM", "xterm-256color");
   for (const wire::Pair& variable : command.env()) environment[variable.name()] = variable.value();
+  if (defaults.env.contains("PATH")) environment[kPathKeeper] = environment["PATH"];
   return Launch{
       .command = std::move(command), .account = std::move(account), .environment = std::move(environment)};
 }

@@ -12,6 +12,8 @@
 #include "base/text.h"
 #include "guest/boot.h"
 #include "guest/cgroup.h"
+#include "guest/defaults.h"
+#include "guest/foreign_image.h"
 #include "guest/network.h"
 #include "guest/server.h"
 #include "guest/supervisor.h"
@@ -57,7 +59,7 @@ void block_signals() {
   keep_memory_small_and_steady();
   block_signals();
   or_die(boot());
-  TrustStore trust{"/"};
+  TrustStore trust{"/", load_defaults().env};
   Fd listener = or_die(set_up_network());
   Supervisor supervisor{or_die(Poller::open()), or_die(make_workload_cgroup())};
   Server server{std::move(listener), supervisor, trust};
@@ -68,7 +70,11 @@ void block_signals() {
 }  // namespace
 }  // namespace airlock::guest
 
-int main() {
+int main(int count, char** arguments) {
+  if (count > 0 && arguments[0] == airlock::guest::kModuleLoader) {
+    airlock::guest::run_modprobe(arguments);
+    return 1;
+  }
   if (::getpid() != 1) {
     std::fputs("airlock-guest runs only as the first process of a sandbox\n", stderr);
     return 2;

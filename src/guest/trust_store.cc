@@ -17,6 +17,10 @@ constexpr std::string_view kEnding = "-----END CERTIFICATE-----\n";
 
 constexpr const char* kSudoSettings = "/etc/sudoers.d/airlock-egress";
 
+// Where Red Hat, SUSE and LibreSSL keep theirs.
+constexpr std::array kOtherBundles{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+                                   "/etc/ssl/cert.pem"};
+
 std::string key_id_in(std::string_view entry) {
   if (!entry.starts_with(kHeading) || !entry.ends_with(kEnding)) return "";
   entry.remove_prefix(kHeading.size());
@@ -49,17 +53,41 @@ std::string without_egress_roots(std::string_view bundle) {
   return rest.append(bundle);
 }
 
-TrustStore::TrustStore(Path top) : top_{std::move(top)} {
-  // To open the bundle for writing is what copies it from the layer to the disk.
+TrustStore::TrustStore(Path top, const Environment& variables) : top_{std::move(top)} {
   for (const char* const file : {kTrustBundle, kEgressRootFile}) std::ignore = open_to_write(file);
   std::ignore = keep_variables_under_sudo(path(kSudoSettings));
 
-  const std::string bundle = read_file(path(kTrustBundle)).value_or("");
+  bundles_.push_back({.file = kTrustBundle});
+  for (const char* const file : kOtherBundles) include(file);
+  // The variables name our bundle, so it must not have fewer roots than the image's own.
+  if (std::error_code error; bundles_.size() > 1 && is_empty(path(kTrustBundle), error)) {
+    copy_file(path(bundles_[1].file), path(kTrustBundle), std::filesystem::copy_options::overwrite_existing,
+              error);
+  }
+  for (const auto& [name, ours] : kTrustVariables) {
+    const auto theirs = variables.find(name);
+    if (theirs != variables.end() && theirs->second != kEgressRootFile) include(theirs->second);
+  }
+
   const std::string entry = read_file(path(kEgressRootFile)).value_or("");
-  bundle_has_one_ = bundle.contains(kHeading);
-  if (bundle.contains(entry)) key_id_ = key_id_in(entry);
+  key_id_ = key_id_in(entry);
+  for (Bundle& bundle : bundles_) {
+    const std::string content = read_file(path(bundle.file)).value_or("");
+    bundle.has_a_root = content.contains(kHeading);
+    if (!content.contains(entry)) key_id_.clear();
+  }
 }
 
+// Unless it is missing, or is another name of one that is there.
+void TrustStore::include(const Path& file) {
+  std::error_code error;
+  const auto is_same = [&](const Bundle& other) { return equivalent(path(file), path(other.file), error); };
+  if (is_regular_file(path(file), error) && open_to_write(file) && std::ranges::none_of(bundles_, is_same)) {
+    bundles_.push_back({.file = file});
+  }
+}
+
+// That is also what copies a file from its layer to the disk.
 Result<Fd> TrustStore::open_to_write(const Path& absolute) const {
   const auto open = [&] { return open_file(path(absolute), O_WRONLY | O_CREAT | O_NONBLOCK, 0644); };
   if (auto file = open(); file || file.error().code != Code::kNotFound) return file;
@@ -80,22 +108,26 @@ Result<> TrustStore::add(std::string_view key_id, std::string_view pem) {
   if (::ftruncate(file.get(), static_cast<off_t>(entry.size())) < 0)
     return errno_error("truncate the root's file");
 
-  TRY(add_to_bundle(entry));
-  bundle_has_one_ = true;
+  for (Bundle& bundle : bundles_) {
+    TRY(add_to(bundle, entry));
+    bundle.has_a_root = true;
+  }
   key_id_ = key_id;
   return {};
 }
 
-Result<> TrustStore::add_to_bundle(const std::string& entry) const {
-  if (bundle_has_one_) {
-    TRY(const std::string bundle, read_file(path(kTrustBundle)));
-    return replace_file(path(kTrustBundle), without_egress_roots(bundle) + '\n' + entry, 0644);
+Result<> TrustStore::add_to(const Bundle& bundle, const std::string& entry) const {
+  if (bundle.has_a_root) {
+    std::error_code error;
+    const Path target = canonical(path(bundle.file), error);  // Other names may lead there too.
+    TRY(const std::string content, read_file(target));
+    return replace_file(target, without_egress_roots(content) + '\n' + entry, 0644);
   }
-  TRY(const Fd bundle, open_to_write(kTrustBundle));
-  const off_t size = ::lseek(bundle.get(), 0, SEEK_END);
-  auto written = write_all(bundle, '\n' + entry);  // The last line may have no end.
+  TRY(const Fd file, open_to_write(bundle.file));
+  const off_t size = ::lseek(file.get(), 0, SEEK_END);
+  auto written = write_all(file, '\n' + entry);  // The last line may have no end.
   // For half a certificate, some programs refuse the whole bundle.
-  if (!written && ::ftruncate(bundle.get(), size) < 0) return errno_error("truncate the bundle");
+  if (!written && ::ftruncate(file.get(), size) < 0) return errno_error("truncate the bundle");
   return written;
 }
 

@@ -36,6 +36,28 @@ TEST_F(Trust, TheRootJoinsTheBundleAndTheFilesFromWhichThatIsMade) {
   EXPECT_THAT(must(read_file(top / "etc/sudoers.d/airlock-egress")), HasSubstr(" NODE_EXTRA_CA_CERTS\"\n"));
 }
 
+TEST_F(Trust, ABundleThatTheTemplateNamesGetsTheRootOnceUnderAllItsNames) {
+  must(replace_file(path("/own.pem"), pem("own"), 0644));
+  create_symlink("own.pem", path("/alias.pem"));
+  const Environment variables{{"SSL_CERT_FILE", "/alias.pem"},
+                              {"CURL_CA_BUNDLE", "/own.pem"},
+                              {"REQUESTS_CA_BUNDLE", "/missing.pem"}};
+  must(TrustStore{top.path(), variables}.add("a", pem("first")));
+  must(TrustStore{top.path(), variables}.add("b", pem("second")));
+  const std::string own = must(read_file(path("/own.pem")));
+  EXPECT_TRUE(own.starts_with(pem("own")) && own.ends_with(pem("second")) && !own.contains("first"));
+  EXPECT_EQ(own.find("second"), own.rfind("second"));
+  EXPECT_FALSE(file_exists(path("/missing.pem")));
+}
+
+TEST_F(Trust, AnImageThatKeepsItsRootsElsewhereHasThemAndOursInBothPlaces) {
+  const Path elsewhere = path("/etc/ssl/ca-bundle.pem");
+  rename(path(kTrustBundle), elsewhere);
+  must(TrustStore{top.path()}.add("a", pem("ours")));
+  EXPECT_TRUE(bundle().starts_with(pem("theirs")) && bundle().ends_with(pem("ours")));
+  EXPECT_EQ(must(read_file(elsewhere)), bundle());
+}
+
 TEST_F(Trust, ARootWithTheSameKeyChangesNothingEvenAfterABoot) {
   TrustStore store{top.path()};
   must(store.add("a", pem("ours")));

@@ -8,8 +8,9 @@
 
 namespace airlock::wire {
 
-// Rises when a call or a field is added.
-inline constexpr uint32_t kProtocolVersion = 3;
+// Rises when a call or a field is added, or the agent learns something that the host must be able to ask for.
+inline constexpr uint32_t kProtocolVersion = 4;
+inline constexpr uint32_t kFirstVersionWithReleases = 4;
 
 inline constexpr size_t kMaxFrameSize = kMiB;
 
