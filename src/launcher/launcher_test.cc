@@ -39,6 +39,7 @@ TEST(StartRequest, EachSizeIsRefusedJustOutsideItsRange) {
 TEST(StartRequest, AValueThatNamesNothingIsRefused) {
   EXPECT_FALSE(validate({.isolation = static_cast<Isolation>(3), .resources = kDefaultResources}));
   EXPECT_FALSE(validate({.start = static_cast<Start>(2), .resources = kDefaultResources}));
+  EXPECT_FALSE(validate({.layers = static_cast<Layers>(2), .resources = kDefaultResources}));
   EXPECT_FALSE(decode<StartRequest>("short"));
 }
 

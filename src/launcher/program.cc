@@ -21,7 +21,7 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
 
 Result<> attach_vm_files(const Cell& cell, const Path& root) {
   TRY(make_directories(root / "vm"));
-  for (size_t file = 0; file < kVmFileCount; ++file) {
+  for (size_t file = 0; file < count_files(cell.request.layers); ++file) {
     TRY(attach_file(cell.mounts[file], root / "vm" / kVmFileNames[file]));
   }
   // A mount of its own, so that it stays writable in a root that is not.

@@ -24,6 +24,7 @@ Result<> validate(const StartRequest& request) {
     return invalid_field("build", "is not of that level's VMM");
   }
   if (request.start > Start::kRestore) return invalid_field("start", "is neither a boot nor a restore");
+  if (request.layers > Layers::kBaseAndRelease) return invalid_field("layers", "are not a choice of drives");
   for (const auto size : {&Resources::vcpu, &Resources::memory_mib, &Resources::disk_mib}) {
     if (request.resources.*size < kLeastResources.*size || request.resources.*size > kMostResources.*size) {
       return invalid_field("resources", "are out of range");

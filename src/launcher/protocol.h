@@ -29,12 +29,14 @@ struct Build {
 };
 
 enum class Start : uint32_t { kBoot, kRestore };
+enum class Layers : uint32_t { kBase, kBaseAndRelease };  // The read-only drives.
 
 struct StartRequest {
   SandboxRef life;
   Build build;
   Isolation isolation = Isolation::kQemuEmulated;
   Start start = Start::kBoot;
+  Layers layers = Layers::kBase;
   Resources resources;
   RateLimits rates;
   uint32_t tsc_khz = 0;  // An emulated guest cannot measure its own clock rate.
@@ -68,9 +70,12 @@ inline constexpr std::string_view kNoSuchJail = "there is no such jail";
 
 // The descriptors that come with a start, in order. The VMM finds each under /vm, with the access that the
 // descriptor has. Beside them is /vm/state, a file in memory through which the device state goes in and out.
-enum VmFile : size_t { kKernel, kInitramfs, kLayer, kDisk, kMemory, kVmFileCount };
+enum VmFile : size_t { kKernel, kInitramfs, kLayer, kDisk, kMemory, kRelease, kVmFileCount };
 inline constexpr std::array<std::string_view, kVmFileCount> kVmFileNames{"kernel", "initramfs", "layer",
-                                                                         "disk", "memory"};
+                                                                         "disk",   "memory",    "release"};
+
+// The last is only for a VM that has that drive.
+constexpr size_t count_files(Layers layers) { return layers == Layers::kBase ? kRelease : kVmFileCount; }
 
 // The descriptors that come back.
 enum JailEnd : size_t {

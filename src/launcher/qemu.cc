@@ -60,12 +60,15 @@ std::vector<std::string> command_line(const StartRequest& request) {
   add("-serial", "chardev:serial");
 
   add("-global", "virtio-mmio.force-legacy=off");
-  for (const auto& [name, access] : {std::pair{"layer", "readonly=on"}, std::pair{"disk", "werror=report"}}) {
+  const auto add_drive = [&](std::string_view name, std::string_view access) {
     add("-drive", fmt::format("id={0},if=none,format=raw,file=/vm/{0},file.locking=off,{1},"
                               "throttling.bps-total={2},throttling.iops-total={3}",
                               name, access, request.rates.disk_mib * kMiB, request.rates.disk_operations));
     add("-device", fmt::format("virtio-blk-device,drive={}", name));
-  }
+  };
+  add_drive("layer", "readonly=on");
+  add_drive("disk", "werror=report");
+  if (request.layers == Layers::kBaseAndRelease) add_drive("release", "readonly=on");
   for (const auto& [link, fd] :
        {std::pair{kWorkloadLink, kWorkloadTapFd}, std::pair{kAgentLink, kAgentTapFd}}) {
     add("-netdev", fmt::format("tap,id={},fd={}", link.tap, +fd));

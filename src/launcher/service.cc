@@ -112,7 +112,9 @@ class Service {
 
   Reply start(const StartRequest& request, std::span<const Fd> files) {
     TRY(validate(request));
-    if (files.size() != kVmFileCount) return fail(Code::kInvalid, "a VM needs {} files", +kVmFileCount);
+    if (const size_t count = count_files(request.layers); files.size() != count) {
+      return fail(Code::kInvalid, "a VM needs {} files", count);
+    }
     std::vector<Fd> ends;
     TRY(auto jail, Jail::start(request, files, program_of(request.build), leases_, ends));
     // A sandbox without a policy can do without. The server learns why when it asks for another.

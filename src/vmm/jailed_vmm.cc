@@ -18,6 +18,10 @@ const Dialect& dialect_of(Isolation level) {
   return level == Isolation::kFirecracker ? kFirecrackerDialect : kQemuDialect;
 }
 
+launcher::Layers layers_of(const Machine& machine) {
+  return machine.release.empty() ? launcher::Layers::kBase : launcher::Layers::kBaseAndRelease;
+}
+
 Result<> make_empty_memory(const Path& path, const Resources& size) {
   TRY(const Fd file, open_file(path, O_WRONLY | O_CREAT | O_EXCL));
   if (::fchmod(file.get(), kVmWritable) < 0 ||
@@ -81,12 +85,15 @@ class JailedVmm final : public Vmm {
   Result<std::vector<Fd>> open_files(const Machine& machine, const Path& memory, Start start) const {
     if (start == Start::kBoot) TRY(make_empty_memory(memory, machine.resources));
     const bool dumps = start == Start::kBoot && dialect_.dumps_booted_memory;
-    std::vector<Fd> files(launcher::kVmFileCount);
+    std::vector<Fd> files(launcher::count_files(layers_of(machine)));
     TRY(files[launcher::kKernel], open_file(machine.kernel, O_RDONLY));
     TRY(files[launcher::kInitramfs], open_file(machine.initramfs, O_RDONLY));
     TRY(files[launcher::kLayer], open_file(machine.layer, O_RDONLY));
     TRY(files[launcher::kDisk], open_file(machine.disk, O_RDWR));
     TRY(files[launcher::kMemory], open_file(memory, dumps ? O_RDWR : O_RDONLY));
+    if (!machine.release.empty()) {
+      TRY(files[launcher::kRelease], open_file(machine.release, O_RDONLY));
+    }
     return files;
   }
 
@@ -97,6 +104,7 @@ class JailedVmm final : public Vmm {
                                          .build = *build,
                                          .isolation = identity().isolation,
                                          .start = start,
+                                         .layers = layers_of(machine),
                                          .resources = machine.resources,
                                          .rates = driver_.rates,
                                          .tsc_khz = driver_.tsc_khz};

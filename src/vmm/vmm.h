@@ -26,6 +26,7 @@ struct Machine {
   Path initramfs;
   Path layer;  // Read-only.
   Path disk;
+  Path release;  // Another read-only drive, or empty. A restore must have the drives of its capture.
 
   // Called once the jail exists. The guest does not run until the task that this gives has succeeded.
   std::function<Task<Result<>>()> on_jailed;

@@ -76,6 +76,7 @@ std::vector<Call> calls_to_load(const launcher::StartRequest& request) {
   if (request.start == launcher::Start::kBoot) calls = calls_to_boot(request);
   calls.insert(calls.end(), {drive(request, "layer", true), drive(request, "disk", false),
                              interface(request, kWorkloadLink), interface(request, kAgentLink)});
+  if (request.layers == launcher::Layers::kBaseAndRelease) calls.push_back(drive(request, "release", true));
   return calls;
 }
 
