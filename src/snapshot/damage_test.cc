@@ -155,8 +155,8 @@ TEST_F(SnapshotDamage, TheIndexesOfTheDiskAndTheMemoryCannotChangePlaces) {
 TEST_F(SnapshotDamage, ANewerFormatIsRefusedByItsVersion) {
   for (const std::string& blob : {manifest, key}) {
     const std::string whole = get(blob);
-    set(blob, std::string{whole}.replace(8, 1, "\2"));
-    EXPECT_THAT(store->open(name), FailsWith(Code::kUnsupported, "format version 2"));
+    set(blob, std::string{whole}.replace(8, 1, "\3"));
+    EXPECT_THAT(store->open(name), FailsWith(Code::kUnsupported, "format version 3"));
     set(blob, whole);
   }
 }

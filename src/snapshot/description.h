@@ -25,6 +25,9 @@ struct Description {
   std::string layer;
   std::optional<Memory> memory;  // Absent from a snapshot of a disk alone.
 
+  // The snapshot, of the same tenant, whose disk the guest has as its template's layer.
+  std::optional<SnapshotId> release;
+
   bool operator==(const Description&) const = default;
 };
 

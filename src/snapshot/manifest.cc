@@ -81,7 +81,7 @@ Result<Blob> seal_manifest(const Vault& vault, const SnapshotId& id, const Head&
   const std::array records{encode_head(head), encode_index(disk), encode_index(memory)};
   const std::array<std::string_view, kSections> contents{records[kHead], records[kDisk], records[kMemory],
                                                          device_state};
-  std::string front = make_preamble(kMagic);
+  std::string front = make_preamble(kMagic, head.description.release ? kVersionWithRelease : kFirstVersion);
   std::string boxes;
   Boxer boxer;
   for (uint8_t section = 0; section < kSections; ++section) {

@@ -9,12 +9,16 @@
 
 namespace airlock::snapshot {
 
-inline constexpr uint32_t kFormatVersion = 1;
+// A blob has the lowest version that can hold it, so that an older Airlock reads all that it can.
+inline constexpr uint32_t kFirstVersion = 1;
+inline constexpr uint32_t kVersionWithRelease = 2;
+inline constexpr uint32_t kFormatVersion = kVersionWithRelease;
+
 inline constexpr size_t kPreambleBytes = 28;
 
-inline std::string make_preamble(std::string_view magic) {
+inline std::string make_preamble(std::string_view magic, uint32_t version = kFirstVersion) {
   std::string preamble{magic};
-  put_field(preamble, kFormatVersion);
+  put_field(preamble, version);
   return preamble + random_bytes(kPreambleBytes - preamble.size());
 }
 

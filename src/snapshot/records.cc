@@ -5,6 +5,10 @@
 namespace airlock::snapshot {
 namespace {
 
+// Which of its optional fields a head has.
+constexpr uint8_t kHasMemory = 1;
+constexpr uint8_t kHasRelease = 2;
+
 void put_ref(std::string& out, const ChunkRef& ref) {
   put_fields(out, ref.place.pack.bytes, ref.place.offset, ref.place.length, ref.id);
 }
@@ -39,7 +43,8 @@ std::string encode_head(const Head& head) {
   std::string out;
   put_fields(out, about.sandbox.uuid.bytes, about.resources.vcpu, about.resources.memory_mib,
              about.resources.disk_mib, about.kernel, about.initramfs, about.layer,
-             static_cast<uint8_t>(about.memory.has_value()));
+             static_cast<uint8_t>((about.memory ? kHasMemory : 0) | (about.release ? kHasRelease : 0)));
+  if (about.release) put_field(out, about.release->uuid.bytes);
   if (about.memory) {
     const VmmIdentity& vmm = about.memory->vmm;
     put_fields(out, about.memory->base, name_of(vmm.isolation), vmm.version, vmm.build, vmm.machine,
@@ -53,13 +58,14 @@ std::optional<Head> decode_head(std::string_view bytes) {
   FieldReader in{bytes};
   Head head;
   Description& about = head.description;
-  uint8_t has_memory = 0;
+  uint8_t flags = 0;
   if (!in.take(about.sandbox.uuid.bytes, about.resources.vcpu, about.resources.memory_mib,
-               about.resources.disk_mib, about.kernel, about.initramfs, about.layer, has_memory) ||
-      has_memory > 1) {
+               about.resources.disk_mib, about.kernel, about.initramfs, about.layer, flags) ||
+      flags > (kHasMemory | kHasRelease)) {
     return std::nullopt;
   }
-  if (has_memory == 1) {
+  if ((flags & kHasRelease) != 0 && !in.take(about.release.emplace().uuid.bytes)) return std::nullopt;
+  if ((flags & kHasMemory) != 0) {
     about.memory = Description::Memory{};
     if (!take_memory(in, *about.memory)) return std::nullopt;
   }

@@ -43,6 +43,18 @@ TEST(SnapshotStore, KeepsASnapshotOfADiskAloneEvenAnEmptyOne) {
   }
 }
 
+TEST(SnapshotStore, WritesTheLaterVersionOnlyForASnapshotOnARelease) {
+  for (const bool on_a_release : {false, true}) {
+    const Rig rig;
+    Model model = some_model(1, 2);
+    if (on_a_release) model.description.release = SnapshotId::random();
+    const StoredSnapshot name = new_name();
+    must(rig.save(name, model));
+    EXPECT_EQ(must(rig.load(name)), model);
+    EXPECT_EQ(must(read_file(rig.dir / rig.files(kManifests).at(0))).at(8), on_a_release ? 2 : 1);
+  }
+}
+
 TEST(SnapshotStore, ListsZerosInMemoryDropsThemFromADiskAndStoresNeither) {
   const Rig rig;
   Model model;

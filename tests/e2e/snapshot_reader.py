@@ -16,7 +16,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 PAGE = 4096
-VERSION = 1
+VERSIONS = (1, 2)
 MOST_CHUNK_BYTES = 65536
 MOST_SECTION_BYTES = 16 << 20
 
@@ -44,6 +44,7 @@ class Description:
     kernel: str
     initramfs: str
     layer: str
+    release: str | None
     memory: Memory | None
 
 
@@ -70,7 +71,7 @@ class _Fields:
         preamble = self.take(28)
         _require(preamble[:8] == magic, f"the magic is not {magic!r}")
         version = int.from_bytes(preamble[8:12], "little")
-        _require(version == VERSION, f"format version {version} is unknown")
+        _require(version in VERSIONS, f"format version {version} is unknown")
         return preamble
 
 
@@ -118,15 +119,15 @@ class Snapshot:
         self._boxes = [manifest.take(length) for length in lengths]
 
         head = _Fields(self._section(0))
+        sandbox = f"sbx_{uuid.UUID(bytes=head.take(16))}"
+        vcpu, memory_mib, disk_mib = (head.number(4) for _ in range(3))
+        kernel, initramfs, layer = (head.text() for _ in range(3))
+        flags = head.number(1)
+        _require(flags < 4, f"the head has the flags {flags}")
+        release = f"snap_{uuid.UUID(bytes=head.take(16))}" if flags & 2 else None
+        memory = Memory(*(head.text() for _ in range(6))) if flags & 1 else None
         self.description = Description(
-            sandbox=f"sbx_{uuid.UUID(bytes=head.take(16))}",
-            vcpu=head.number(4),
-            memory_mib=head.number(4),
-            disk_mib=head.number(4),
-            kernel=head.text(),
-            initramfs=head.text(),
-            layer=head.text(),
-            memory=Memory(*(head.text() for _ in range(6))) if head.number(1) else None,
+            sandbox, vcpu, memory_mib, disk_mib, kernel, initramfs, layer, release, memory
         )
         self.packs: dict[Path, int] = {}
         while head.more():
