@@ -10,7 +10,7 @@ class DirectRoute final : public Route {
       : node_{node}, clock_{clock}, disk_{std::move(disk)} {}
 
   Task<Result<>> prepare() override {
-    CO_TRY(base_, co_await node_.bases().get(kDefaultResources));
+    CO_TRY(base_, co_await node_.bases().get({.size = kDefaultResources}));
     CO_TRY(state_, read_file(base_->state()));
     CO_TRY(remove_tree(disk_));
     co_return copy_sparse(base_->disk(), disk_, vmm::kVmWritable);

@@ -121,8 +121,8 @@ void add_serve(CLI::App& app, Options& options) {
   add_number(app, "--disk-overcommit", serve.disk_overcommit, "RATIO", "Disk to promise, over what there is");
   add_number(app, "--admission-wait", serve.admission_wait_seconds, "SECONDS",
              "How long a create waits for room", true);
-  app.add_option("--pool", serve.pools, "VMs to keep ready; repeat it for other sizes [2]")
-      ->type_name("[base[:VCPUSxMIBxMIB]=]COUNT")
+  app.add_option("--pool", serve.pools, "VMs to keep ready; repeat it for other sizes and templates [2]")
+      ->type_name("[TEMPLATE[:VCPUSxMIBxMIB]=]COUNT")
       ->allow_extra_args(false)
       ->check([](const std::string& text) {
         const auto size = node::PoolSize::parse(text);

@@ -21,13 +21,20 @@ namespace {
 
 constexpr size_t kWorkerThreads = 4;
 constexpr size_t kDefaultPool = 2;
+constexpr const char* kInterpreter = "code-interpreter-v1";
 
 Result<std::vector<node::PoolSize>> pool_sizes(const ServeOptions& options) {
   std::vector<node::PoolSize> sizes{{.count = options.transient ? 0 : kDefaultPool}};
   for (const std::string& text : options.pools) {
     TRY(const auto size, node::PoolSize::parse(text));
-    std::erase_if(sizes, [&](const node::PoolSize& earlier) { return earlier.resources == size.resources; });
+    std::erase_if(sizes, [&](const node::PoolSize& earlier) {
+      return earlier.name == size.name && earlier.resources == size.resources;
+    });
     sizes.push_back(size);
+  }
+  const bool is_off = std::ranges::find(sizes, node::PoolSize{.count = 0}) != sizes.end();
+  if (!is_off && std::ranges::find(sizes, kInterpreter, &node::PoolSize::name) == sizes.end()) {
+    sizes.push_back({.name = kInterpreter, .resources = std::nullopt, .count = 1});
   }
   return sizes;
 }

@@ -8,6 +8,7 @@
 
 #include "base/crypto.h"
 #include "base/log.h"
+#include "node/cache.h"
 #include "node/guest_setup.h"
 
 namespace airlock::node {
@@ -21,8 +22,7 @@ Result<> set_mode(const Path& file, mode_t mode) {
   return {};
 }
 
-// Whether the base is there. Its time then records this use, for eviction.
-bool touch(const Path& directory) { return ::utimensat(AT_FDCWD, directory.c_str(), nullptr, 0) == 0; }
+std::string recipes_of(SnapshotId layer) { return fmt::format("{}{}-", kRecipe, layer.text()); }
 
 // Empty if the recipe leads nowhere.
 std::string follow(const Path& recipe) {
@@ -52,31 +52,34 @@ Result<> write_capture(const vmm::Capture& capture, const Base& draft, Resources
   return {};
 }
 
-Result<std::string> publish(const Base& draft, const Path& recipe) {
+// Gives its digest.
+Result<std::string> finish_draft(const Base& draft) {
   for (const Path& file : {draft.memory(), draft.disk()}) {
     TRY(set_mode(file, 0444));
     TRY(sync_path(file));
   }
   TRY(sync_path(draft.directory));
-  TRY(std::string digest, digest_of_memory(draft.memory()));
+  return digest_of_memory(draft.memory());
+}
+
+Result<> publish(const Base& draft, const std::string& digest, const Path& recipe) {
   TRY(rename_durably(draft.directory, recipe.parent_path() / digest));
   TRY(remove_tree(recipe));
   if (::symlink(digest.c_str(), recipe.c_str()) < 0) return errno_error("link {}", recipe.native());
-  return digest;
+  return {};
 }
 
-// Also removes the recipes whose bases have gone.
-Result<std::vector<std::string>> newest_first(const Path& directory) {
-  TRY(auto names, list_directory(directory));
-  std::map<std::string, std::filesystem::file_time_type> used;
+// The digests that recipes lead to. Removes the recipes whose bases have gone.
+Result<std::set<std::string>> check_recipes(const Path& directory) {
+  TRY(const auto names, list_directory(directory));
+  std::set<std::string> digests;
   for (const std::string& name : names) {
+    if (!name.starts_with(kRecipe)) continue;
+    if (!file_exists(directory / name)) TRY(remove_tree(directory / name));
     std::error_code gone;
-    used[name] = last_write_time(directory / name, gone);
-    if (gone && name.starts_with(kRecipe)) TRY(remove_tree(directory / name));
+    digests.insert(read_symlink(directory / name, gone).filename());
   }
-  std::erase_if(names, [](const std::string& name) { return name.starts_with(kRecipe); });
-  std::ranges::sort(names, std::greater{}, [&](const std::string& name) { return used[name]; });
-  return names;
+  return digests;
 }
 
 }  // namespace
@@ -97,12 +100,21 @@ Result<std::string> digest_of_memory(const Path& file) {
   return sha256(list);
 }
 
-Path Bases::recipe_for(Resources size) const {
-  const snapshot::Description made_of = context_.describe(size);
-  return directory_ / std::string{kRecipe}.append(sha256(fmt::format(
-                          "{}\n{}\n{} {} {}\n{} {} {}", name_of(context_.vmm.identity().isolation),
-                          context_.vmm.fingerprint(), made_of.kernel, made_of.initramfs, made_of.layer,
-                          size.vcpu, size.memory_mib, size.disk_mib)));
+Path Bases::recipe_for(const Kind& kind) const {
+  const snapshot::Description made_of = context_.describe(kind.size);
+  const std::string machine =
+      fmt::format("{}\n{}\n{} {} {}\n{} {} {}", name_of(context_.vmm.identity().isolation),
+                  context_.vmm.fingerprint(), made_of.kernel, made_of.initramfs, made_of.layer,
+                  kind.size.vcpu, kind.size.memory_mib, kind.size.disk_mib);
+  if (!kind.release) return directory_ / std::string{kRecipe}.append(sha256(machine));
+  const auto& [tenant, digest, image] = *kind.release;
+  return directory_ /
+         recipes_of(image.layer).append(sha256(fmt::format("{}\n{}\n{}", machine, digest, tenant.name)));
+}
+
+Task<Result<snapshot::Description>> Bases::describe(const Kind& kind) {
+  if (!kind.release) co_return context_.describe(kind.size);
+  co_return co_await layers_.describe(kind.release->layer(), kind.size);
 }
 
 Bases::Pin Bases::pin(const std::string& digest) {
@@ -111,70 +123,110 @@ Bases::Pin Bases::pin(const std::string& digest) {
   return base;
 }
 
-Task<Result<Bases::Pin>> Bases::get(Resources size) {
-  if (const auto known = known_.find(size); known != known_.end()) {
+Task<Result<Bases::Pin>> Bases::get(Kind kind, Node::Output output) {
+  const Path recipe = recipe_for(kind);
+  if (const auto known = known_.find(recipe); known != known_.end()) {
     Pin base = pin(known->second);
     if (co_await context_.workers.run([&] { return touch(base->directory); })) co_return base;
   }
-  const auto turn = co_await changing_.lock();
-  const std::string digest = co_await context_.workers.run([&] { return follow(recipe_for(size)); });
-  Pin base = digest.empty() ? nullptr : pin(digest);
-  // Guests might run on a damaged base, but no snapshot of theirs could be woken.
-  if (const auto whole = base ? co_await verify(base, /*again=*/false) : Result<>{}; !whole) {
-    log::warning("a template is booted again, because {}", whole.error().message);
-    base.reset();
-  }
-  if (!base) {
-    CO_TRY(base, co_await make(size));
-  }
-  known_[size] = base->digest();
+  std::erase_if(queues_, [](const auto& entry) { return entry.second.expired(); });
+  auto queue = queues_[recipe].lock();
+  if (!queue || queue->failure) queues_[recipe] = queue = std::make_shared<Queue>();
+  const auto turn = co_await queue->turn.lock();
+  // A startup may take minutes to fail, and those who have waited for it would each take as long again.
+  if (queue->failure) co_return Failure{*queue->failure};
+
+  Result<Pin> base = co_await find(recipe);
+  if (!*base) base = co_await make(kind, std::move(output));
+  if (base) known_[recipe] = (*base)->digest();
+  if (!base) queue->failure = base.error();
   co_return base;
 }
 
-Task<Result<Bases::Pin>> Bases::make(Resources size) {
-  if (const auto evicted = co_await evict(); !evicted)
+Task<Bases::Pin> Bases::find(const Path& recipe) {
+  auto turn = co_await changing_.lock();
+  const std::string digest = co_await context_.workers.run([&] { return follow(recipe); });
+  if (digest.empty()) co_return nullptr;
+  Pin base = pin(digest);
+  turn.reset();
+  // Guests might run on a damaged base, but no snapshot of theirs could be woken.
+  const auto whole = co_await verify(base, /*again=*/false);
+  if (!whole) log::warning("a template is booted again, because {}", whole.error().message);
+  co_return whole ? base : nullptr;
+}
+
+Task<Result<Bases::Pin>> Bases::make(const Kind& kind, Node::Output output) {
+  const auto check_room = [&] { return context_.disk.check_room(kRoomForABase); };
+  const bool is_short = !co_await context_.workers.run(check_room);
+  if (const auto evicted = co_await evict(is_short ? 0 : kMostIdleBytes); !evicted)
     log::warning("old bases are kept: {}", evicted.error().message);
   const Scratch::Entry place = context_.scratch.take();
   const Base draft{.directory = *place};
   const Time began = context_.clock.now();
-  CO_TRY(co_await context_.workers.run([&] { return context_.disk.check_room(kRoomForABase); }));
-  CO_TRY(co_await context_.workers.run([&] { return begin_draft(draft, size); }));
-  if (auto captured = co_await boot_and_capture(size, draft); !captured) {
-    co_return while_doing("boot the guest", captured.error());
+  CO_TRY(co_await context_.workers.run(check_room));
+  CO_TRY(co_await context_.workers.run([&] { return begin_draft(draft, kind.size); }));
+  if (auto captured = co_await boot_and_capture(kind, draft, std::move(output)); !captured) {
+    co_return while_doing(kind.release ? "start the template" : "boot the guest", captured.error());
   }
-  CO_TRY(const std::string digest,
-         co_await context_.bulk.run([&] { return publish(draft, recipe_for(size)); }));
+  CO_TRY(const std::string digest, co_await context_.bulk.run([&] { return finish_draft(draft); }));
+  const auto turn = co_await changing_.lock();
+  CO_TRY(co_await context_.workers.run([&] { return publish(draft, digest, recipe_for(kind)); }));
   verified_.insert(digest);
-  log::debug("booted a base with {} vCPUs, {} MiB of memory and {} MiB of disk in {:.1f} s", size.vcpu,
-             size.memory_mib, size.disk_mib,
+  log::debug("booted a base with {} vCPUs, {} MiB of memory and {} MiB of disk in {:.1f} s", kind.size.vcpu,
+             kind.size.memory_mib, kind.size.disk_mib,
              std::chrono::duration<double>{context_.clock.now() - began}.count());
   co_return pin(digest);
 }
 
-Task<Result<>> Bases::boot_and_capture(Resources size, Base draft) {
+Task<Result<>> Bases::boot_and_capture(const Kind& kind, Base draft, Node::Output output) {
+  CO_TRY(const snapshot::Description description, co_await describe(kind));
   const Scratch::Entry memory = context_.scratch.take();
-  const vmm::Machine machine =
-      context_.machine({.id = SandboxId::random()}, context_.describe(size), draft.disk());
+  const SandboxRef life{.id = SandboxId::random()};
+  vmm::Machine machine = context_.machine(life, description, draft.disk());
+  Layers::Pin layer;
+  std::unique_ptr<Gateway> gateway;
+  if (kind.release) {
+    CO_TRY(layer, co_await layers_.get(kind.release->layer()));
+    machine.on_jailed = [&] {
+      gateway = context_.gateway(life, Gateway::Origin::kStarted);
+      return gateway->set_first_grant(kind.release->image.grant);
+    };
+  }
   CO_TRY(const auto vm, co_await context_.vmm.boot(machine, *memory));
-  auto ready = co_await ready_for_capture(*vm, context_.clock);
+  // A startup is a tenant's code, and must not outlast the disk's reserve.
+  auto ready =
+      co_await (kind.release ? first_of(ready_for_capture(*vm, context_.clock, kind.release->image.startup,
+                                                          context_.egress_root(), std::move(output)),
+                                        context_.disk.until_low())
+                             : ready_for_capture(*vm, context_.clock));
   if (ready) ready = co_await vm->freeze();
   const auto captured = ready ? co_await vm->capture() : Failure{ready.error()};
-  if (captured) ready = co_await context_.bulk.run([&] { return write_capture(*captured, draft, size); });
+  if (captured) {
+    ready = co_await context_.bulk.run([&]() -> Result<> {
+      TRY(context_.disk.check_room(total_length(captured->changed)));
+      return write_capture(*captured, draft, kind.size);
+    });
+  }
+  gateway.reset();
   co_await vm->stop();
   if (!captured) co_return Failure{vm->with_console(captured.error())};
   co_return ready;
 }
 
-Task<Result<>> Bases::evict() {
+Task<Result<>> Bases::evict(uint64_t budget) {
+  const auto turn = co_await changing_.lock();
   // A base that is pinned at any time from here on keeps its entry, since a snapshot may come to depend on it
   // after the snapshots have been looked at.
   std::erase_if(pinned_, [](const auto& entry) { return entry.second.expired(); });
   CO_TRY(const auto needed, co_await context_.bulk.run(needed_));
-  CO_TRY(const auto names, co_await context_.workers.run([&] { return newest_first(directory_); }));
-  size_t idle = 0;
-  for (const std::string& name : names) {
-    if (needed.contains(name) || pinned_.contains(name) || ++idle < kMostIdle) continue;
+  CO_TRY(const auto reachable, co_await context_.workers.run([&] { return check_recipes(directory_); }));
+  CO_TRY(auto idle, co_await context_.workers.run([&] { return newest_first(directory_); }));
+  std::erase_if(
+      idle, [&](const Cached& base) { return needed.contains(base.name) || pinned_.contains(base.name); });
+  for (const std::string& name : surplus(idle, reachable, budget)) {
+    if (pinned_.contains(name)) continue;
     std::erase_if(known_, [&](const auto& entry) { return entry.second == name; });
+    verified_.erase(name);
     CO_TRY(co_await context_.bulk.run([&] { return context_.scratch.remove(directory_ / name); }));
   }
   co_return Result<>{};
@@ -182,8 +234,20 @@ Task<Result<>> Bases::evict() {
 
 Task<Result<>> Bases::forget(Resources size) {
   const auto turn = co_await changing_.lock();
-  known_.erase(size);
-  co_return co_await context_.workers.run([&] { return remove_tree(recipe_for(size)); });
+  const Path recipe = recipe_for({.size = size});
+  known_.erase(recipe);
+  co_return co_await context_.workers.run([&] { return remove_tree(recipe); });
+}
+
+Task<Result<bool>> Bases::forget(SnapshotId layer) {
+  CO_TRY(auto names, co_await context_.workers.run([&] { return list_directory(directory_); }));
+  std::erase_if(names,
+                [prefix = recipes_of(layer)](const std::string& name) { return !name.starts_with(prefix); });
+  for (const std::string& name : names) {
+    known_.erase(directory_ / name);
+    CO_TRY(co_await context_.workers.run([&] { return remove_tree(directory_ / name); }));
+  }
+  co_return !names.empty();
 }
 
 Task<Result<>> Bases::verify(Pin base, bool again) {

@@ -2,6 +2,7 @@
 //
 //   DIGEST/          the guest's memory, device state and disk; named after the memory, and never changed
 //   recipe-DIGEST    a link to the base for one size, VMM, CPU and set of images
+//   recipe-SNAPSHOT_ID-DIGEST    the same for one tenant's release, which has that layer
 //
 // A change of any of those simply leads to another recipe. But no boot gives the same memory twice, so a base
 // stays for as long as a VM or a snapshot depends on it.
@@ -12,7 +13,8 @@
 #include <memory>
 #include <set>
 
-#include "node/context.h"
+#include "node/kind.h"
+#include "node/layers.h"
 
 namespace airlock::node {
 
@@ -35,15 +37,19 @@ class Bases {
   // The digests that stored snapshots depend on. Blocks.
   using Needed = std::function<Result<std::set<std::string>>()>;
 
-  // Any size may be asked for, and each costs a base. Beyond this many that nothing depends on, the oldest
-  // go.
-  static constexpr size_t kMostIdle = 8;
+  // Any size of any release may be asked for, and each costs a base. Beyond this much in bases that nothing
+  // depends on, those that were used longest ago go.
+  static constexpr uint64_t kMostIdleBytes = 8 * kGiB;
 
-  Bases(const Context& context, Path directory, Needed needed)
-      : context_{context}, directory_{std::move(directory)}, needed_{std::move(needed)} {}
+  Bases(const Context& context, Path directory, Layers& layers, Needed needed)
+      : context_{context}, directory_{std::move(directory)}, layers_{layers}, needed_{std::move(needed)} {}
 
-  // Boots a guest of this size unless that has been done.
-  Task<Result<Pin>> get(Resources size);
+  // Of a guest of this kind.
+  Task<Result<snapshot::Description>> describe(const Kind& kind);
+
+  // Boots a guest of this kind unless that has been done. Calls for one kind share a boot, and those for
+  // others do not wait for it. `output` gets what a release's startup prints.
+  Task<Result<Pin>> get(Kind kind, Node::Output output = {});
 
   // For a base that failed to restore: the next get() boots again.
   Task<Result<>> forget(Resources size);
@@ -53,19 +59,33 @@ class Bases {
   // Checks the memory against its digest, unless this server has already and `again` is false.
   Task<Result<>> verify(Pin base, bool again);
 
+  // Removes the recipes of the releases that have this layer. Whether there were any.
+  Task<Result<bool>> forget(SnapshotId layer);
+
+  // Of the bases that nothing depends on, removes those that no recipe leads to, and those beyond `budget`.
+  Task<Result<>> evict(uint64_t budget = kMostIdleBytes);
+
  private:
-  Path recipe_for(Resources size) const;
-  Task<Result<Pin>> make(Resources size);
-  Task<Result<>> boot_and_capture(Resources size, Base draft);
-  Task<Result<>> evict();
+  // The calls that want one recipe's base.
+  struct Queue {
+    Mutex turn;
+    std::optional<Error> failure;
+  };
+
+  Path recipe_for(const Kind& kind) const;
+  Task<Pin> find(const Path& recipe);
+  Task<Result<Pin>> make(const Kind& kind, Node::Output output);
+  Task<Result<>> boot_and_capture(const Kind& kind, Base draft, Node::Output output);
 
   const Context& context_;
   Path directory_;
+  Layers& layers_;
   Needed needed_;
-  std::map<Resources, std::string> known_;  // What the recipes say.
+  std::map<Path, std::string> known_;  // What the recipes say.
+  std::map<Path, std::weak_ptr<Queue>> queues_;
   std::map<std::string, std::weak_ptr<const Base>> pinned_;
   std::set<std::string> verified_;
-  Mutex changing_;  // One boot at a time, so creates of one new size share it.
+  Mutex changing_;  // The directory. Never held during a boot.
   Mutex verifying_;
 };
 

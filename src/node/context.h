@@ -20,7 +20,8 @@ struct Context {
             .kernel = image(description.kernel),
             .initramfs = image(description.initramfs),
             .layer = image(description.layer),
-            .disk = std::move(file)};
+            .disk = std::move(file),
+            .release = description.release ? layer_file(*description.release) : Path{}};
   }
 
   // Today's images, for a guest of this size.
@@ -30,6 +31,18 @@ struct Context {
             .initramfs = images.initramfs.digest,
             .layer = images.base_layer.digest};
   }
+
+  // A disk belongs with its base layer, and the layer has one kernel's modules. If that allows, a boot takes
+  // today's kernel and agent.
+  snapshot::Description renewed(snapshot::Description description) const {
+    if (description.layer == images.base_layer.digest) {
+      description.kernel = images.kernel.digest;
+      description.initramfs = images.initramfs.digest;
+    }
+    return description;
+  }
+
+  Path layer_file(SnapshotId release) const { return layers_directory / release.text(); }
 
   Path image(std::string digest) const {
     return image::blob_path(images_directory, {.digest = std::move(digest)});
@@ -53,6 +66,7 @@ struct Context {
   Executor executor;
   std::shared_ptr<const Egress> egress;
   Path images_directory;
+  Path layers_directory;
   image::Images images;
   vmm::Vmm& vmm;
   Clock& clock;

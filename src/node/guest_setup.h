@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/client.h"
+#include "model/node.h"
 #include "vmm/vmm.h"
 
 namespace airlock::node {
@@ -22,11 +23,18 @@ Task<Result<>> greet_guest(vmm::Vm& vm, Clock& clock, SandboxId id, agent::Egres
 // After the boot of a base: runs the usual programs once so that their pages are in the snapshot, and syncs.
 Task<Result<>> ready_for_capture(vmm::Vm& vm, Clock& clock);
 
+// The same for a release, whose startup runs too, with trust in `root`.
+Task<Result<>> ready_for_capture(vmm::Vm& vm, Clock& clock, Startup startup, agent::EgressRoot root,
+                                 Node::Output output);
+
 // For a VM of the pool: runs a command, so that the first real one finds its pages mapped and, under an
-// emulator, its code translated.
-Task<Result<>> rehearse(vmm::Vm& vm, Clock& clock);
+// emulator, its code translated. Then it runs `argv`, unless that is empty.
+Task<Result<>> rehearse(vmm::Vm& vm, Clock& clock, std::vector<std::string> argv);
 
 Task<Result<>> set_guest_clock(vmm::Vm& vm, Clock& clock);
 Task<Result<>> sync_guest(vmm::Vm& vm, Clock& clock);
+
+// The same with the patience that gigabytes need, for a disk that is of no use unless it is whole.
+Task<Result<>> sync_guest_fully(vmm::Vm& vm, Clock& clock);
 
 }  // namespace airlock::node

@@ -33,18 +33,21 @@ Task<Result<std::unique_ptr<Duplex>>> reach_port(vmm::Vm& vm, Clock& clock, uint
 
 }  // namespace
 
-Instance::Instance(const Context& context, SandboxRef ref, Record record, Scratch::Entry draft, Guest guest)
+Instance::Instance(const Context& context, SandboxRef ref, Record record, Scratch::Entry draft, Guest guest,
+                   Layers::Pin layer)
     : context_{context},
       ref_{ref},
       record_{std::move(record)},
       draft_{std::move(draft)},
       directory_{*draft_},
+      layer_{std::move(layer)},
       guest_{std::make_shared<Guest>(std::move(guest))} {}
 
 Instance::Instance(const Context& context, SandboxRef ref, Result<Record> record, Path directory,
-                   Bases& bases)
+                   Bases& bases, Layers& layers)
     : context_{context}, ref_{ref}, record_{std::move(record)}, directory_{std::move(directory)} {
   if (record_) base_to_adopt_ = bases.pin(record_->description.memory->base);
+  if (record_ && record_->description.release) layer_ = layers.pin(*record_->description.release);
 }
 
 Result<Instance::Held> Instance::guest() const {
@@ -196,14 +199,20 @@ Task<Result<>> Instance::heed_disk() {
 }
 
 // Leaves the VM frozen, if it gets that far.
-Task<Result<snapshot::Contents>> Instance::gather(Held guest, size_t restores) {
+Task<Result<snapshot::Contents>> Instance::gather(Held guest, const CaptureRequest& request) {
   if (!record_) co_return Failure{record_.error()};
-  const uint64_t to_capture = guest ? guest->vm->bytes_to_capture() : 0;
+  const bool with_memory = guest && !request.disk_only;
+  const uint64_t to_capture = with_memory ? guest->vm->bytes_to_capture() : 0;
   CO_TRY(co_await context_.workers.run([&] { return context_.disk.check_room(to_capture); }));
   snapshot::Contents contents{.description = record_->description};
   if (guest) {
-    co_await sync(*guest);
+    // A builder's disk is all that its step leaves, so it must not lack what the guest was slow to write.
+    if (is_published()) co_await sync(*guest);
+    if (!is_published() && motion_ == Motion::kRunning)
+      CO_TRY(co_await sync_guest_fully(*guest->vm, context_.clock));
     CO_TRY(co_await freeze(*guest));
+  }
+  if (with_memory) {
     CO_TRY(vmm::Capture captured, co_await guest->vm->capture());
     contents.memory = {.extents = united(captured.changed, record_->merged),
                        .read = std::move(captured.read)};
@@ -213,8 +222,8 @@ Task<Result<snapshot::Contents>> Instance::gather(Held guest, size_t restores) {
   }
   CO_TRY(co_await context_.workers.run([&]() -> Result<> {
     TRY(contents.disk, open_disk(disk()));
-    if (restores == 0) return {};
-    return context_.disk.check_room(restores * total_length(contents.disk.extents) +
+    if (request.restores == 0) return {};
+    return context_.disk.check_room(request.restores * total_length(contents.disk.extents) +
                                     total_length(contents.memory.extents));
   }));
   co_return contents;
@@ -223,7 +232,7 @@ Task<Result<snapshot::Contents>> Instance::gather(Held guest, size_t restores) {
 Task<Result<SnapshotSize>> Instance::capture(CaptureRequest request, Snapshots& snapshots) {
   auto turn = co_await turn_.lock();
   const Held held = guest_;
-  auto contents = co_await gather(held, request.restores);
+  auto contents = co_await gather(held, request);
 
   std::shared_ptr<void> copy;
   if (contents && held && !paused_ && !request.then_pause) {

@@ -25,15 +25,18 @@ class Instance {
  public:
   // A new life, whose guest runs. Until it is published its directory is `draft`, and dropping it leaves
   // nothing.
-  Instance(const Context& context, SandboxRef ref, Record record, Scratch::Entry draft, Guest guest);
+  Instance(const Context& context, SandboxRef ref, Record record, Scratch::Entry draft, Guest guest,
+           Layers::Pin layer);
 
   // One that an earlier server left. If its record cannot be read, it can only be destroyed.
-  Instance(const Context& context, SandboxRef ref, Result<Record> record, Path directory, Bases& bases);
+  Instance(const Context& context, SandboxRef ref, Result<Record> record, Path directory, Bases& bases,
+           Layers& layers);
 
   SandboxRef ref() const { return ref_; }
   const Result<Record>& record() const { return record_; }
   Path disk() const { return directory_ / kDiskFile; }
   bool has_vm() const { return guest_ != nullptr; }
+  bool is_published() const { return draft_ == nullptr; }
 
   // Makes the life outlive the server, under this name.
   Task<Result<>> publish(Path directory);
@@ -73,7 +76,7 @@ class Instance {
   Task<> sync(Guest& guest);
   Task<Result<>> freeze(Guest& guest);
   Task<Result<>> settle(Guest& guest);
-  Task<Result<snapshot::Contents>> gather(Held guest, size_t restores);
+  Task<Result<snapshot::Contents>> gather(Held guest, const CaptureRequest& request);
   Task<> end_vm();
 
   const Context& context_;
@@ -81,6 +84,7 @@ class Instance {
   Result<Record> record_;
   Scratch::Entry draft_;
   Path directory_;
+  Layers::Pin layer_;
   Bases::Pin base_to_adopt_;
   Held guest_;
   std::vector<egress::Decision> last_decisions_;  // Of a VM that has ended by itself.

@@ -49,6 +49,7 @@ LocalNode::LocalNode(const Executor& executor, const Settings& settings,
       context_{.executor = executor,
                .egress = settings.egress,
                .images_directory = settings.images_directory,
+               .layers_directory = settings.directory / "layers",
                .images = settings.images,
                .vmm = *vmm_,
                .clock = clock,
@@ -56,20 +57,22 @@ LocalNode::LocalNode(const Executor& executor, const Settings& settings,
                .bulk = bulk_,
                .scratch = scratch_,
                .disk = disk_},
-      bases_{context_, settings.directory / "bases",
+      snapshots_{executor, context_, store_},
+      layers_{context_, snapshots_},
+      bases_{context_, settings.directory / "bases", layers_,
              [this]() -> Result<std::set<std::string>> {
                TRY(snapshot::Dependencies needed, dependencies());
                return std::move(needed.bases);
              }},
-      snapshots_{executor, context_, store_},
-      starter_{context_, bases_, snapshots_},
+      starter_{context_, bases_, layers_, snapshots_},
       pool_{executor, clock, std::bind_front(&Starter::for_pool, &starter_)},
       background_{executor} {}
 
 Task<Result<std::unique_ptr<LocalNode>>> LocalNode::open(Settings settings, std::unique_ptr<vmm::Vmm> vmm,
                                                          Clock& clock, Workers& workers) {
   CO_TRY(auto blobs, co_await workers.run([&]() -> Result<std::unique_ptr<snapshot::Blobs>> {
-    for (const char* const name : {"bases", "lives"}) TRY(make_directory(settings.directory / name, 0700));
+    for (const char* const name : {"bases", "layers", "lives"})
+      TRY(make_directory(settings.directory / name, 0700));
     TRY(sync_path(settings.directory));
     return snapshot::open_directory_blobs(settings.directory / "snapshots");
   }));
@@ -96,13 +99,13 @@ Task<Result<>> LocalNode::load_lives() {
     auto record = co_await context_.workers.run([&] { return read_record(directory / kRecordFile); });
     // Without the record the VM could not be adopted, and would be killed.
     if (!record && record.error().code == Code::kUnsupported) co_return Failure{record.error()};
-    lives_[*ref] = std::make_shared<Instance>(context_, *ref, std::move(record), directory, bases_);
+    lives_[*ref] = std::make_shared<Instance>(context_, *ref, std::move(record), directory, bases_, layers_);
   }
   co_return Result<>{};
 }
 
 Task<Result<>> LocalNode::prove() {
-  const auto base = co_await bases_.get(kDefaultResources);
+  const auto base = co_await bases_.get({.size = kDefaultResources});
   auto proved = base ? co_await try_a_guest() : Failure{base.error()};
   if (base && !proved && proved.error().code != Code::kNoSpace) {
     log::warning("the stored base does not run, so it is booted again: {}", proved.error().message);
@@ -118,8 +121,8 @@ Task<Result<>> LocalNode::prove() {
 }
 
 Task<Result<>> LocalNode::try_a_guest() {
-  CO_TRY(const auto trial,
-         co_await starter_.from_template({.id = SandboxId::random()}, kDefaultResources, {}));
+  CO_TRY(const auto trial, co_await starter_.from_template(
+                               {.sandbox = {.id = SandboxId::random()}, .resources = kDefaultResources}));
   co_return co_await trial->destroy();
 }
 
@@ -131,6 +134,7 @@ Task<Result<>> LocalNode::take_charge(std::vector<PoolSize> pool) {
     log::warning("earlier builds of the VMM are kept: {}", removed.error().message);
   }
   snapshots_.collect();
+  background_.spawn(evict());
   background_.spawn(guard_disk());
   for (const PoolSize& size : pool) pool_.fill(size);
   co_return Result<>{};
@@ -157,6 +161,12 @@ Task<> LocalNode::guard_disk() {
     if (!disk_.low()) log::info("the host's disk has room again, so sandboxes go on");
     for (const auto& [ref, instance] : lives_)
       background_.spawn(try_to("hold", instance, &Instance::heed_disk));
+  }
+}
+
+Task<> LocalNode::evict() {
+  for (const auto& evicted : {co_await bases_.evict(), co_await layers_.evict()}) {
+    if (!evicted) log::warning("old bases and layers are kept: {}", evicted.error().message);
   }
 }
 
@@ -187,43 +197,54 @@ Task<Result<NodeInfo>> LocalNode::info() {
 }
 
 Task<SandboxId> LocalNode::reserve(std::string template_digest, Resources resources) {
-  const bool pooled = template_digest == base_template().digest && !disk_.low();
-  const auto id = pooled ? pool_.reserve(resources) : std::nullopt;
+  if (template_digest == base_template().digest) template_digest.clear();
+  const auto id = disk_.low() ? std::nullopt : pool_.reserve(template_digest, resources);
   co_return id ? *id : SandboxId::random();
 }
 
 Task<Starter::Started> LocalNode::start(SandboxLaunch launch) {
   const SandboxRef ref = launch.sandbox;
   if (const auto* const from = std::get_if<FromSnapshot>(&launch.origin)) {
-    co_return co_await starter_.from_snapshot(ref, {.tenant = launch.tenant, .id = from->id}, from->disk_only,
-                                              std::move(launch.grant));
+    co_return co_await starter_.from_snapshot(launch, *from);
   }
   if (const auto* const from = std::get_if<FromDisk>(&launch.origin)) {
     CO_TRY(const auto earlier, find({.id = ref.id, .generation = from->generation}));
     if (earlier->has_vm()) co_return fail(Code::kConflict, "the disk of {} is in use", ref.id.text());
     CO_TRY(Record record, earlier->record());
-    co_return co_await starter_.from_disk(ref, std::move(record), earlier->disk(), std::move(launch.grant));
+    co_return co_await starter_.from_disk(std::move(launch), std::move(record), earlier->disk());
   }
-  if (launch.template_digest != base_template().digest) {
+  const Kind kind = kind_of(launch);
+  if (!kind.release && launch.template_digest != base_template().digest) {
     co_return fail(Code::kNotFound, "this node has no template {}", launch.template_digest);
   }
   // One that has died while it waited is simply replaced.
-  if (auto pooled = pool_.claim(ref, launch.resources); pooled && co_await pooled->unpark(launch.grant)) {
+  const auto pooled = launch.is_builder ? nullptr : pool_.claim(ref, kind);
+  if (pooled && co_await pooled->unpark(launch.grant)) {
     log::debug("{} came from the pool", ref.id.text());
     co_return pooled;
   }
-  co_return co_await starter_.from_template(ref, launch.resources, std::move(launch.grant));
+  co_return co_await starter_.from_template(std::move(launch));
 }
 
-Task<Result<>> LocalNode::prepare(TenantId, std::string, Resources, ReleaseImage, Output) {
-  co_return fail(Code::kUnsupported, "this node runs only base");
+Task<Result<>> LocalNode::prepare(TenantId tenant, std::string digest, Resources resources,
+                                  ReleaseImage release, Output output) {
+  const Kind kind{
+      .size = resources,
+      .release = {{.tenant = std::move(tenant), .digest = std::move(digest), .image = std::move(release)}}};
+  CO_TRY(co_await bases_.get(kind, std::move(output)));
+  pool_.note_prepared(kind);
+  co_return Result<>{};
 }
 
 Task<Result<>> LocalNode::create(SandboxLaunch launch) {
   const SandboxRef ref = launch.sandbox;
   if (lives_.contains(ref)) co_return fail(Code::kAlreadyExists, "{} exists already", directory_name(ref));
-  CO_TRY(const auto instance, co_await start(std::move(launch)));
-  CO_TRY(co_await instance->publish(lives_directory_ / directory_name(ref)));
+  CO_TRY(const auto instance, co_await start(launch));
+  // A builder stays a draft, which is how it ends with the server.
+  if (!launch.is_builder) {
+    CO_TRY(co_await instance->publish(lives_directory_ / directory_name(ref)));
+    pool_.note_created(kind_of(launch));
+  }
   lives_[ref] = instance;
   if (disk_.low()) background_.spawn(try_to("hold", instance, &Instance::heed_disk));
   co_return Result<>{};
@@ -301,7 +322,9 @@ Task<Result<>> LocalNode::destroy(SandboxRef sandbox) {
 Task<Result<std::vector<Life>>> LocalNode::list() {
   std::vector<Life> lives;
   lives.reserve(lives_.size());
-  for (const auto& [ref, instance] : lives_) lives.push_back({.sandbox = ref, .has_vm = instance->has_vm()});
+  for (const auto& [ref, instance] : lives_) {
+    if (instance->is_published()) lives.push_back({.sandbox = ref, .has_vm = instance->has_vm()});
+  }
   co_return lives;
 }
 
@@ -311,10 +334,19 @@ Task<Result<>> LocalNode::check_room(StoredSnapshot snapshot, size_t restores) {
 }
 
 Task<Result<>> LocalNode::verify_snapshot(StoredSnapshot snapshot) {
-  CO_TRY(const auto opened, co_await snapshots_.open(std::move(snapshot)));
+  CO_TRY(const auto opened, co_await snapshots_.open(snapshot));
   auto verified = co_await bulk_.run([&] { return opened->read_all(); });
-  if (verified) verified = co_await starter_.check_dependencies(*opened);
+  if (verified) verified = co_await starter_.check_dependencies(*opened, snapshot.tenant);
   co_return verified ? verified : opened->cannot("verify", verified.error());
+}
+
+// The recipes go first: after a crash, nothing would tell that they had lost their layer.
+Task<Result<>> LocalNode::remove_snapshot(StoredSnapshot snapshot) {
+  pool_.withdraw(snapshot.id);
+  CO_TRY(const bool had_bases, co_await bases_.forget(snapshot.id));
+  CO_TRY(co_await snapshots_.remove(snapshot));
+  if (co_await layers_.forget(snapshot) || had_bases) background_.spawn(evict());
+  co_return Result<>{};
 }
 
 }  // namespace airlock::node

@@ -3,6 +3,7 @@
 // Under its directory, which only the server may enter:
 //   lives/SANDBOX_ID.GENERATION/   `disk`, a raw and sparse ext4 image; and `record`, see record.h
 //   bases/                         see bases.h
+//   layers/                        see layers.h
 //   snapshots/                     see snapshot/store.h
 //   scratch/                       see scratch.h
 #pragma once
@@ -61,9 +62,7 @@ class LocalNode final : public Node {
   Task<Result<std::vector<StoredSnapshot>>> list_snapshots() override { return snapshots_.list(); }
   Task<Result<>> verify_snapshot(StoredSnapshot snapshot) override;
   Task<Result<>> check_room(StoredSnapshot snapshot, size_t restores) override;
-  Task<Result<>> remove_snapshot(StoredSnapshot snapshot) override {
-    return snapshots_.remove(std::move(snapshot));
-  }
+  Task<Result<>> remove_snapshot(StoredSnapshot snapshot) override;
 
   // For benchmarks, which set a create beside a bare restore of the same base.
   const Context& context() const { return context_; }
@@ -78,6 +77,7 @@ class LocalNode final : public Node {
   Task<Result<>> try_a_guest();
   Task<Result<>> remove_unneeded_builds();
   Task<> guard_disk();
+  Task<> evict();
   Task<Starter::Started> start(SandboxLaunch launch);
   Result<std::shared_ptr<Instance>> find(SandboxRef sandbox) const;
   Result<snapshot::Dependencies> dependencies();
@@ -90,8 +90,9 @@ class LocalNode final : public Node {
   Scratch scratch_;
   DiskGuard disk_;
   Context context_;
-  Bases bases_;
   Snapshots snapshots_;
+  Layers layers_;
+  Bases bases_;
   Starter starter_;
   Pool pool_;
   std::map<SandboxRef, std::shared_ptr<Instance>> lives_;

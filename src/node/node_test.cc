@@ -1,8 +1,10 @@
 // The parts of a node that need no VM. tests/e2e has the rest.
 #include <fcntl.h>
 
+#include "base/crypto.h"
 #include "base/test_support.h"
 #include "node/bases.h"
+#include "node/cache.h"
 #include "node/pool_size.h"
 #include "node/record.h"
 
@@ -29,6 +31,17 @@ TEST(Record, ComesBackWholeOrNotAtAll) {
     EXPECT_FALSE(parse_record(text.substr(0, length))) << length;
 }
 
+TEST(Record, HasTheLaterVersionOnlyWithARelease) {
+  Record record = a_record();
+  EXPECT_TRUE(to_text(record).starts_with("airlock-life 1\n"));
+  record.description.release = SnapshotId::random();
+  std::string text = to_text(record);
+  EXPECT_TRUE(text.starts_with("airlock-life 2\n"));
+  EXPECT_EQ(must(parse_record(text)), record);
+  EXPECT_THAT(parse_record(text.replace(text.find("snap_"), 5, "../..")),
+              FailsWith(Code::kInvalid, "damaged"));
+}
+
 TEST(Record, NamesNoPathAndNothingPastTheGuestsMemory) {
   Record record = a_record();
   record.description.layer = "../../master-key";
@@ -39,7 +52,7 @@ TEST(Record, NamesNoPathAndNothingPastTheGuestsMemory) {
 }
 
 TEST(Record, OfANewerVersionIsToldFromDamage) {
-  EXPECT_THAT(parse_record("airlock-life 2\nanything\n"), FailsWith(Code::kUnsupported, "newer"));
+  EXPECT_THAT(parse_record("airlock-life 3\nanything\n"), FailsWith(Code::kUnsupported, "newer"));
 }
 
 TEST(Record, ALifeHasOneDirectoryName) {
@@ -52,11 +65,40 @@ TEST(Record, ALifeHasOneDirectoryName) {
 TEST(PoolSize, IsACountWithOrWithoutAKind) {
   EXPECT_EQ(must(PoolSize::parse("256")), (PoolSize{.count = 256}));
   EXPECT_EQ(must(PoolSize::parse("seed=0")), PoolSize{});
-  EXPECT_EQ(must(PoolSize::parse("base:1x512x100 = 3")), (PoolSize{.resources = {1, 512, 100}, .count = 3}));
+  EXPECT_EQ(must(PoolSize::parse("base:1x512x100 = 3")),
+            (PoolSize{.resources = {{1, 512, 100}}, .count = 3}));
   EXPECT_THAT(PoolSize::parse("257"), FailsWith(Code::kInvalid, "0 to 256"));
-  EXPECT_THAT(PoolSize::parse("other=1"), FailsWith(Code::kInvalid, "no template other"));
+  EXPECT_EQ(must(PoolSize::parse("web=1")), (PoolSize{.name = "web", .resources = std::nullopt, .count = 1}));
+  EXPECT_EQ(must(PoolSize::parse("web:1x512x1=2")),
+            (PoolSize{.name = "web", .resources = {{1, 512, 1}}, .count = 2}));
+  for (const char* const text : {"=1", "a b=1", "web@sha256=1"}) {
+    EXPECT_THAT(PoolSize::parse(text), FailsWith(Code::kInvalid, "not a template's name"));
+  }
   EXPECT_THAT(PoolSize::parse("base:1x511x100=1"), FailsWith(Code::kInvalid, "MiB of memory"));
   EXPECT_THAT(PoolSize::parse("base:1x512=1"), FailsWith(Code::kInvalid, "VCPUSx"));
+}
+
+TEST(Cache, KeepsWhatIsUsefulAndFitsFromTheNewestOn) {
+  const std::vector<Cached> entries{{"orphan", 100}, {"new", 6}, {"old", 4}};
+  EXPECT_THAT(surplus(entries, {"new", "old"}, 10), ::testing::ElementsAre("orphan"));
+  EXPECT_THAT(surplus(entries, {"new", "old"}, 9), ::testing::ElementsAre("orphan", "old"));
+}
+
+TEST(Cache, OrdersByUseAndCountsNeitherHolesNorLinks) {
+  const TempDir directory;
+  must(make_directory(directory / "tree", 0700));
+  must(replace_file(directory / "tree/data", random_bytes(kMiB), 0600));
+  must(replace_file(directory / "holes", "", 0600));
+  resize_file(directory / "holes", kGiB);
+  create_symlink("tree", directory / "link");
+  for (const char* const name : {"tree", "holes"})
+    last_write_time(directory / name, last_write_time(directory / name) - 1h);
+  EXPECT_TRUE(touch(directory / "link"));
+  const auto entries = must(newest_first(directory.path()));
+  ASSERT_EQ(entries.size(), 2);
+  EXPECT_EQ(entries[0].name, "tree");
+  EXPECT_GE(entries[0].bytes, kMiB);
+  EXPECT_LT(entries[1].bytes, kMiB);
 }
 
 TEST(BaseDigest, FollowsTheContentAndNotTheHoles) {

@@ -12,20 +12,65 @@ constexpr Duration kCourtesy = 100ms;
 }  // namespace
 
 void Pool::fill(PoolSize size) {
-  const auto [shelf, is_new] = shelves_.try_emplace(size.resources);
-  shelf->second.wanted = size;
-  shelf->second.taken.notify_all();
-  if (is_new) tasks_.spawn(keep_filled(shelf->second));
+  if (size.count == 0) return;
+  orders_.push_back(size);
+  if (size.name.empty())
+    turn(shelf_for(orders_.size() - 1, {}), Kind{.size = size.resources.value_or(kDefaultResources)});
+}
+
+Pool::Shelf& Pool::shelf_for(size_t order, const TenantId& tenant) {
+  const auto [entry, is_new] = shelves_.try_emplace({order, tenant});
+  entry->second.count = orders_[order].count;
+  if (is_new) tasks_.spawn(tend(entry->second));
+  return entry->second;
+}
+
+void Pool::follow(Kind kind, size_t weight) {
+  if (!kind.release || kind.release->image.name.empty()) return;
+  const Resources used = kind.size;
+  for (size_t order = 0; order < orders_.size(); ++order) {
+    if (orders_[order].name != kind.release->image.name) continue;
+    kind.size = orders_[order].resources.value_or(used);
+    Shelf& shelf = shelf_for(order, kind.release->tenant);
+    if (shelf.kind == kind) {
+      shelf.kind = kind;  // For its grant, which may be newer.
+      shelf.misses = 0;
+    } else if (shelf.misses += weight; !shelf.kind || shelf.misses >= kMissesToTurn) {
+      turn(shelf, kind);
+    }
+  }
+}
+
+void Pool::withdraw(SnapshotId layer) {
+  for (auto& [key, shelf] : shelves_) {
+    if (shelf.kind && shelf.kind->release && shelf.kind->release->image.layer == layer)
+      turn(shelf, std::nullopt);
+  }
+}
+
+void Pool::turn(Shelf& shelf, std::optional<Kind> kind) {
+  shelf.kind = std::move(kind);
+  shelf.misses = 0;
+  shelf.ready.clear();
+  shelf.turned.notify_all();
+}
+
+// A turn cancels the refill that is under way.
+Task<> Pool::tend(Shelf& shelf) {
+  while (true) {
+    while (!shelf.kind) co_await shelf.turned.wait();
+    co_await race(shelf.turned.wait(), keep_filled(shelf));
+  }
 }
 
 Task<> Pool::keep_filled(Shelf& shelf) {
   Duration back_off = 1s;
-  while (true) {
-    if (shelf.ready.size() >= shelf.wanted.count) {
+  while (const std::optional<Kind> kind = shelf.kind) {
+    if (shelf.ready.size() >= shelf.count) {
       co_await shelf.taken.wait();
       if (!shelf.ready.empty()) co_await race(clock_.sleep(kCourtesy), shelf.taken.wait());
-    } else if (auto made = co_await make_({.id = SandboxId::random()}, shelf.wanted.resources)) {
-      shelf.ready.push_back(*std::move(made));
+    } else if (auto made = co_await make_({.id = SandboxId::random()}, *kind)) {
+      if (shelf.kind == kind) shelf.ready.push_back(*std::move(made));
       back_off = 1s;
     } else {
       log::warning("refill the warm pool: {}", made.error().message);
@@ -34,16 +79,18 @@ Task<> Pool::keep_filled(Shelf& shelf) {
   }
 }
 
-std::optional<SandboxId> Pool::reserve(Resources size) {
-  const auto shelf = shelves_.find(size);
-  if (shelf == shelves_.end() || shelf->second.ready.empty()) return std::nullopt;
-  auto& [wanted, ready, taken] = shelf->second;
-  const SandboxRef ref = ready.front()->ref();
-  reserved_.emplace(ref, std::move(ready.front()));
-  ready.pop_front();
-  taken.notify_all();
-  tasks_.spawn(expire(ref));
-  return ref.id;
+std::optional<SandboxId> Pool::reserve(std::string_view digest, Resources size) {
+  for (auto& [key, shelf] : shelves_) {
+    if (shelf.ready.empty() || !shelf.kind || shelf.kind->digest() != digest || shelf.kind->size != size)
+      continue;
+    const SandboxRef ref = shelf.ready.front()->ref();
+    reserved_.emplace(ref, Reserved{.kind = *shelf.kind, .instance = std::move(shelf.ready.front())});
+    shelf.ready.pop_front();
+    shelf.taken.notify_all();
+    tasks_.spawn(expire(ref));
+    return ref.id;
+  }
+  return std::nullopt;
 }
 
 Task<> Pool::expire(SandboxRef ref) {
@@ -51,10 +98,9 @@ Task<> Pool::expire(SandboxRef ref) {
   reserved_.erase(ref);
 }
 
-std::shared_ptr<Instance> Pool::claim(SandboxRef ref, Resources size) {
+std::shared_ptr<Instance> Pool::claim(SandboxRef ref, const Kind& kind) {
   auto entry = reserved_.extract(ref);
-  if (entry.empty() || entry.mapped()->record()->description.resources != size) return nullptr;
-  return std::move(entry.mapped());
+  return !entry.empty() && entry.mapped().kind == kind ? std::move(entry.mapped().instance) : nullptr;
 }
 
 Task<> Pool::close() {

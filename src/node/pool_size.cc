@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "model/template_ref.h"
 
 namespace airlock::node {
 namespace {
@@ -36,7 +37,10 @@ Result<PoolSize> PoolSize::parse(std::string_view text) {
   const std::string_view kind = text.substr(0, equals);
   const size_t colon = kind.find(':');
   if (const std::string_view name = trim(kind.substr(0, colon)); name != "base" && name != "seed") {
-    return fail(Code::kInvalid, "there is no template {}", name);
+    const auto reference = TemplateRef::parse(name);
+    if (!reference || reference->name != name)
+      return fail(Code::kInvalid, "{} is not a template's name", name);
+    size = {.name = std::string{name}, .resources = std::nullopt, .count = *count};
   }
   if (colon != std::string_view::npos) {
     TRY(size.resources, parse_resources(kind.substr(colon + 1)));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/result.h"
@@ -11,11 +13,12 @@ namespace airlock::node {
 struct PoolSize {
   static constexpr size_t kMost = 256;
 
-  // "[TEMPLATE[:VCPUSxMEMORY_MIBxDISK_MIB]=]COUNT", as in "4" or "base:1x512x2048=4".
+  // "[TEMPLATE[:VCPUSxMEMORY_MIBxDISK_MIB]=]COUNT", as in "4", "base:1x512x2048=4" or "my-template=2".
   static Result<PoolSize> parse(std::string_view text);
   bool operator==(const PoolSize&) const = default;
 
-  Resources resources = kDefaultResources;
+  std::string name;                                        // Of a template that is built. Empty is `base`.
+  std::optional<Resources> resources = kDefaultResources;  // None is whatever size that template is used in.
   size_t count = 0;
 };
 

@@ -9,7 +9,10 @@ namespace airlock::node {
 namespace {
 
 constexpr std::string_view kHeading = "airlock-life";
-constexpr std::string_view kVersion = "1";
+
+// A record has the later one only if it needs it, so that an older Airlock adopts all that it can.
+constexpr std::string_view kFirstVersion = "1";
+constexpr std::string_view kVersionWithRelease = "2";
 
 // Gives the lines' values in turn. Once one is not as expected, so are all the rest.
 class Lines {
@@ -67,9 +70,11 @@ std::string to_text(const Record& record) {
   std::string text = fmt::format(
       "{} {}\nsandbox {}\nresources {} {} {}\nkernel {}\ninitramfs {}\nlayer {}\n"
       "base {}\nisolation {}\nvmm {}\nbuild {}\nmachine {}\nhost {}\n",
-      kHeading, kVersion, about.sandbox.text(), about.resources.vcpu, about.resources.memory_mib,
-      about.resources.disk_mib, about.kernel, about.initramfs, about.layer, base, name_of(vmm.isolation),
-      vmm.version, vmm.build, vmm.machine, vmm.host);
+      kHeading, about.release ? kVersionWithRelease : kFirstVersion, about.sandbox.text(),
+      about.resources.vcpu, about.resources.memory_mib, about.resources.disk_mib, about.kernel,
+      about.initramfs, about.layer, base, name_of(vmm.isolation), vmm.version, vmm.build, vmm.machine,
+      vmm.host);
+  if (about.release) text += fmt::format("release {}\n", about.release->text());
   for (const auto& [address, extent] : record.memory_map) {
     text += fmt::format("region {} {} {}\n", address, extent.offset, extent.length);
   }
@@ -79,10 +84,11 @@ std::string to_text(const Record& record) {
 
 Result<Record> parse_record(std::string_view text) {
   Lines lines{text};
-  if (lines.next_is(kHeading) && !text.starts_with(fmt::format("{} {}\n", kHeading, kVersion))) {
+  const std::string version = lines.text(kHeading);
+  if (!version.empty() && version != kFirstVersion && version != kVersionWithRelease) {
     return fail(Code::kUnsupported, "the record was written by a newer Airlock");
   }
-  lines.text(kHeading);
+  lines.expect(!version.empty());
 
   Record record;
   snapshot::Description& about = record.description;
@@ -99,6 +105,10 @@ Result<Record> parse_record(std::string_view text) {
   vmm.build = lines.text("build");
   vmm.machine = lines.text("machine");
   vmm.host = lines.text("host");
+  if (version == kVersionWithRelease) {
+    const auto release = SnapshotId::parse(lines.text("release"));
+    if (lines.expect(release.has_value())) about.release = *release;
+  }
 
   while (lines.next_is("region")) {
     const auto [address, offset, length] = lines.numbers<uint64_t, 3>("region");

@@ -76,9 +76,9 @@ Result<> OpenSnapshot::check_room(size_t restores) const {
                                   total_length(changed_memory()));
 }
 
-Result<> OpenSnapshot::make_disk(const Path& file) const {
+Result<> OpenSnapshot::make_disk(const Path& file, mode_t mode) const {
   TRY(context_.disk.check_room(total_length(reader_->extents(Part::kDisk))));
-  TRY(const Fd disk, make_sparse_file(file, description().resources.disk_mib * kMiB, vmm::kVmWritable));
+  TRY(const Fd disk, make_sparse_file(file, description().resources.disk_mib * kMiB, mode));
   return reader_->read(Part::kDisk, std::bind_front(write_sparsely, std::cref(disk)));
 }
 

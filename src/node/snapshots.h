@@ -23,7 +23,7 @@ class OpenSnapshot {
   Result<std::string> device_state() const { return reader_->device_state(); }
   Result<> read_memory(const vmm::MemoryWriter& write) const;
   Result<> check_room(size_t restores) const;
-  Result<> make_disk(const Path& file) const;
+  Result<> make_disk(const Path& file, mode_t mode) const;
   Result<> make_merged_memory(const Bases::Pin& base, const Path& file) const;  // No base means zeros.
   Result<> read_all() const;
 

@@ -28,44 +28,60 @@ Task<Result<>> patch(Workers& bulk, const OpenSnapshot& snapshot, vmm::MemoryWri
   co_return co_await bulk.run([&] { return snapshot.read_memory(write); });
 }
 
-Task<Result<>> rehearse_and_resume(vmm::Vm& vm, Clock& clock, SandboxId id, agent::EgressRoot root) {
-  CO_TRY(co_await rehearse(vm, clock));
+Task<Result<>> nothing_to_do() { co_return Result<>{}; }
+
+Task<Result<>> rehearse_and_resume(vmm::Vm& vm, Clock& clock, SandboxId id, agent::EgressRoot root,
+                                   Startup startup) {
+  CO_TRY(co_await rehearse(vm, clock, std::move(startup.rehearse)));
   co_return co_await resume_guest(vm, clock, id, std::move(root));
 }
 
 }  // namespace
 
+Kind kind_of(const SandboxLaunch& launch) {
+  Kind kind{.size = launch.resources};
+  if (const auto* const from = std::get_if<FromTemplate>(&launch.origin); from && from->release) {
+    kind.release = {.tenant = launch.tenant, .digest = launch.template_digest, .image = *from->release};
+  }
+  return kind;
+}
+
 struct Starter::Draft {
   Path disk() const { return *directory / kDiskFile; }
   snapshot::Description& about() { return record.description; }
+  SandboxRef ref() const { return launch.sandbox; }
 
-  SandboxRef ref;
+  SandboxLaunch launch;
   Record record;
   Scratch::Entry directory;
+  Layers::Pin layer;
   Guest guest;
-  egress::Grant grant;
 };
 
-Starter::Draft Starter::begin(SandboxRef ref, snapshot::Description description, egress::Grant grant) {
-  description.sandbox = ref.id;
-  return {.ref = ref,
-          .record = {.description = std::move(description)},
-          .directory = context_.scratch.take(),
-          .grant = std::move(grant)};
+Task<Result<Starter::Draft>> Starter::begin(SandboxLaunch launch, snapshot::Description description) {
+  description.sandbox = launch.sandbox.id;
+  Layers::Pin layer;
+  if (description.release) {
+    CO_TRY(layer, co_await layers_.get({.tenant = launch.tenant, .id = *description.release}));
+  }
+  co_return Draft{.launch = std::move(launch),
+                  .record = {.description = std::move(description)},
+                  .directory = context_.scratch.take(),
+                  .layer = std::move(layer)};
 }
 
 // The gateway is set up while the VMM starts.
 vmm::Machine Starter::machine_for(Draft& draft) const {
-  vmm::Machine machine = context_.machine(draft.ref, draft.about(), draft.disk());
+  vmm::Machine machine = context_.machine(draft.ref(), draft.about(), draft.disk());
   machine.on_jailed = [this, &draft] {
-    draft.guest.gateway = context_.gateway(draft.ref, Gateway::Origin::kStarted);
-    return draft.guest.gateway->set_first_grant(std::move(draft.grant));
+    draft.guest.gateway = context_.gateway(draft.ref(), Gateway::Origin::kStarted);
+    return draft.guest.gateway->set_first_grant(std::move(draft.launch.grant));
   };
   return machine;
 }
 
-Task<Result<>> Starter::restore_template(Draft& draft) {
-  CO_TRY(draft.guest.base, co_await bases_.get(draft.about().resources));
+Task<Result<>> Starter::restore_template(Draft& draft, Kind kind) {
+  CO_TRY(draft.guest.base, co_await bases_.get(std::move(kind)));
   const Base& base = *draft.guest.base;
   draft.about().memory = {.base = base.digest(), .vmm = context_.vmm.identity()};
   CO_TRY(std::string state, co_await context_.workers.run([&]() -> Result<std::string> {
@@ -80,18 +96,23 @@ Task<Result<>> Starter::restore_template(Draft& draft) {
   co_return Result<>{};
 }
 
-Task<Starter::Started> Starter::from_template(SandboxRef ref, Resources size, egress::Grant grant) {
-  Draft draft = begin(ref, context_.describe(size), std::move(grant));
-  CO_TRY(co_await restore_template(draft));
-  co_return co_await finish(draft,
-                            resume_guest(*draft.guest.vm, context_.clock, ref.id, context_.egress_root()));
+Task<Starter::Started> Starter::from_template(SandboxLaunch launch) {
+  const Kind kind = kind_of(launch);
+  CO_TRY(snapshot::Description description, co_await bases_.describe(kind));
+  CO_TRY(Draft draft, co_await begin(std::move(launch), std::move(description)));
+  CO_TRY(co_await restore_template(draft, kind));
+  co_return co_await finish(
+      draft, resume_guest(*draft.guest.vm, context_.clock, draft.ref().id, context_.egress_root()));
 }
 
-Task<Starter::Started> Starter::for_pool(SandboxRef ref, Resources size) {
-  Draft draft = begin(ref, context_.describe(size), {});
-  CO_TRY(co_await restore_template(draft));
-  CO_TRY(auto instance, co_await finish(draft, rehearse_and_resume(*draft.guest.vm, context_.clock, ref.id,
-                                                                   context_.egress_root())));
+Task<Starter::Started> Starter::for_pool(SandboxRef ref, Kind kind) {
+  const Kind::Release release = kind.release.value_or(Kind::Release{});
+  CO_TRY(snapshot::Description description, co_await bases_.describe(kind));
+  CO_TRY(Draft draft, co_await begin({.sandbox = ref, .tenant = release.tenant}, std::move(description)));
+  CO_TRY(co_await restore_template(draft, kind));
+  CO_TRY(auto instance,
+         co_await finish(draft, rehearse_and_resume(*draft.guest.vm, context_.clock, ref.id,
+                                                    context_.egress_root(), release.image.startup)));
   CO_TRY(co_await instance->park());
   co_return instance;
 }
@@ -103,9 +124,13 @@ Result<> Starter::check_images(const snapshot::Description& description) const {
   return {};
 }
 
-Task<Result<>> Starter::check_dependencies(const OpenSnapshot& snapshot) {
+Task<Result<>> Starter::check_dependencies(const OpenSnapshot& snapshot, TenantId tenant) {
   const snapshot::Description& about = snapshot.description();
   CO_TRY(co_await context_.workers.run([&] { return check_images(about); }));
+  if (about.release) {
+    CO_TRY(const auto layer, co_await snapshots_.open({.tenant = std::move(tenant), .id = *about.release}));
+    CO_TRY(co_await context_.bulk.run([&] { return layer->read_all(); }));
+  }
   if (!about.memory || about.memory->base.empty()) co_return Result<>{};
   co_return co_await bases_.verify(bases_.pin(about.memory->base), /*again=*/true);
 }
@@ -126,22 +151,26 @@ Task<Result<>> Starter::restore_memory(Draft& draft, const OpenSnapshot& snapsho
   co_return Result<>{};
 }
 
-Task<Starter::Started> Starter::from_snapshot(SandboxRef ref, StoredSnapshot name, bool disk_only,
-                                              egress::Grant grant) {
-  CO_TRY(const auto snapshot, co_await snapshots_.open(name));
-  Draft draft = begin(ref, snapshot->description(), std::move(grant));
-  const bool with_memory = draft.about().memory && !disk_only;
+Task<Starter::Started> Starter::from_snapshot(SandboxLaunch launch, FromSnapshot origin) {
+  const SandboxRef ref = launch.sandbox;
+  CO_TRY(const auto snapshot, co_await snapshots_.open({.tenant = launch.tenant, .id = origin.id}));
+  const auto& memory = snapshot->description().memory;
+  const bool with_memory = memory && !origin.disk_only;
+  Bases::Pin base;
   if (with_memory) {
-    const auto& [base, vmm] = *draft.about().memory;
-    if (!base.empty()) draft.guest.base = bases_.pin(base);
-    auto loadable = co_await context_.workers.run([&] { return context_.vmm.check_loadable(vmm); });
-    if (loadable && draft.guest.base) loadable = co_await bases_.verify(draft.guest.base, /*again=*/false);
+    if (!memory->base.empty()) base = bases_.pin(memory->base);
+    auto loadable = co_await context_.workers.run([&] { return context_.vmm.check_loadable(memory->vmm); });
+    if (loadable && base) loadable = co_await bases_.verify(base, /*again=*/false);
     if (!loadable) co_return snapshot->cannot("load the memory of", loadable.error());
   }
+  auto begun = co_await begin(std::move(launch), snapshot->description());
+  if (!begun) co_return snapshot->cannot("restore", begun.error());
+  Draft& draft = *begun;
+  draft.guest.base = std::move(base);
   auto restored = co_await context_.bulk.run([&]() -> Result<> {
     TRY(check_images(draft.about()));
     TRY(make_directory(*draft.directory, 0700));
-    return snapshot->make_disk(draft.disk());
+    return snapshot->make_disk(draft.disk(), vmm::kVmWritable);
   });
   if (restored && !with_memory) co_return co_await boot(std::move(draft));
   if (restored) restored = co_await restore_memory(draft, *snapshot);
@@ -152,8 +181,8 @@ Task<Starter::Started> Starter::from_snapshot(SandboxRef ref, StoredSnapshot nam
                             resume_guest(*draft.guest.vm, context_.clock, renamed, context_.egress_root()));
 }
 
-Task<Starter::Started> Starter::from_disk(SandboxRef ref, Record earlier, Path disk, egress::Grant grant) {
-  Draft draft = begin(ref, std::move(earlier.description), std::move(grant));
+Task<Starter::Started> Starter::from_disk(SandboxLaunch launch, Record earlier, Path disk) {
+  CO_TRY(Draft draft, co_await begin(std::move(launch), std::move(earlier.description)));
   CO_TRY(co_await context_.workers.run([&]() -> Result<> {
     TRY(context_.disk.check_room(kMiB));
     TRY(make_directory(*draft.directory, 0700));
@@ -164,17 +193,16 @@ Task<Starter::Started> Starter::from_disk(SandboxRef ref, Record earlier, Path d
 }
 
 Task<Starter::Started> Starter::boot(Draft draft) {
-  // The disk belongs with its layer, and the layer has one kernel's modules. If that allows, take today's
-  // agent.
-  if (const auto today = context_.describe(draft.about().resources); today.layer == draft.about().layer) {
-    draft.about().kernel = today.kernel;
-    draft.about().initramfs = today.initramfs;
+  draft.about() = context_.renewed(draft.about());
+  if (draft.launch.is_builder) {
+    draft.about().resources.vcpu = draft.launch.resources.vcpu;
+    draft.about().resources.memory_mib = draft.launch.resources.memory_mib;
   }
   draft.about().memory = {.vmm = context_.vmm.identity()};
   draft.guest.memory = context_.scratch.take();
   CO_TRY(draft.guest.vm, co_await context_.vmm.boot(machine_for(draft), *draft.guest.memory));
   co_return co_await finish(
-      draft, greet_guest(*draft.guest.vm, context_.clock, draft.ref.id, context_.egress_root()));
+      draft, greet_guest(*draft.guest.vm, context_.clock, draft.ref().id, context_.egress_root()));
 }
 
 // The host's syncs take place while the guest gets ready. It runs already, so it must not outlast the disk's
@@ -184,12 +212,15 @@ Task<Starter::Started> Starter::finish(Draft& draft, Task<Result<>> guest_is_rea
   draft.record.memory_map = vm.memory_map();
   std::optional<Result<>> ready;
   std::optional<Result<>> durable;
-  co_await race(
-      take_part(first_of(std::move(guest_is_ready), context_.disk.until_low()), ready, durable),
-      take_part(make_durable(context_.workers, *draft.directory, to_text(draft.record)), durable, ready));
+  auto syncs = draft.launch.is_builder
+                   ? nothing_to_do()
+                   : make_durable(context_.workers, *draft.directory, to_text(draft.record));
+  co_await race(take_part(first_of(std::move(guest_is_ready), context_.disk.until_low()), ready, durable),
+                take_part(std::move(syncs), durable, ready));
   if (ready && *ready && durable && *durable) {
-    co_return std::make_shared<Instance>(context_, draft.ref, std::move(draft.record),
-                                         std::move(draft.directory), std::move(draft.guest));
+    co_return std::make_shared<Instance>(context_, draft.ref(), std::move(draft.record),
+                                         std::move(draft.directory), std::move(draft.guest),
+                                         std::move(draft.layer));
   }
   co_await vm.stop();
   co_return Failure{durable && !*durable ? durable->error() : vm.with_console(ready.value().error())};

@@ -5,32 +5,35 @@
 
 namespace airlock::node {
 
-// Each call gives a life that is ready for a command, and whose files are durable, but that is not published.
-// Its grant is in force before its guest runs.
+// Of a launch from a template.
+Kind kind_of(const SandboxLaunch& launch);
+
+// Each call gives a life that is ready for a command, and whose files are durable unless it is a builder's,
+// but that is not published. Its grant is in force before its guest runs.
 class Starter {
  public:
   using Started = Result<std::shared_ptr<Instance>>;
 
-  Starter(const Context& context, Bases& bases, Snapshots& snapshots)
-      : context_{context}, bases_{bases}, snapshots_{snapshots} {}
+  Starter(const Context& context, Bases& bases, Layers& layers, Snapshots& snapshots)
+      : context_{context}, bases_{bases}, layers_{layers}, snapshots_{snapshots} {}
 
-  Task<Started> from_template(SandboxRef ref, Resources size, egress::Grant grant);
+  Task<Started> from_template(SandboxLaunch launch);
 
   // The same, but it has no network, has run a command, and is parked.
-  Task<Started> for_pool(SandboxRef ref, Resources size);
+  Task<Started> for_pool(SandboxRef ref, Kind kind);
 
-  Task<Started> from_snapshot(SandboxRef ref, StoredSnapshot name, bool disk_only, egress::Grant grant);
-  Task<Started> from_disk(SandboxRef ref, Record earlier, Path disk, egress::Grant grant);
+  Task<Started> from_snapshot(SandboxLaunch launch, FromSnapshot origin);
+  Task<Started> from_disk(SandboxLaunch launch, Record earlier, Path disk);
 
-  // Fails unless the images and the base that `snapshot` needs are here, and whole.
-  Task<Result<>> check_dependencies(const OpenSnapshot& snapshot);
+  // Fails unless the images, the layer and the base that `snapshot` needs are here, and whole.
+  Task<Result<>> check_dependencies(const OpenSnapshot& snapshot, TenantId tenant);
 
  private:
   struct Draft;
 
-  Draft begin(SandboxRef ref, snapshot::Description description, egress::Grant grant);
+  Task<Result<Draft>> begin(SandboxLaunch launch, snapshot::Description description);
   vmm::Machine machine_for(Draft& draft) const;
-  Task<Result<>> restore_template(Draft& draft);
+  Task<Result<>> restore_template(Draft& draft, Kind kind);
   Task<Result<>> restore_memory(Draft& draft, const OpenSnapshot& snapshot);
   Task<Started> boot(Draft draft);
   Task<Started> finish(Draft& draft, Task<Result<>> guest_is_ready);
@@ -38,6 +41,7 @@ class Starter {
 
   const Context& context_;
   Bases& bases_;
+  Layers& layers_;
   Snapshots& snapshots_;
 };
 
