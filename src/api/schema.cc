@@ -81,7 +81,17 @@ Result<> check_map(const Schema& schema, JsonView map, const Place& place) {
   return {};
 }
 
+Result<> check_no_others(const Schema& schema, JsonView object, const Place& place) {
+  constexpr size_t kLongestKeyShown = 64;
+  for (const auto& [key, value] : object.members()) {
+    if (std::ranges::count(schema.properties, key, &Property::name) == 0)
+      return breaks_rule(place.member(key.substr(0, kLongestKeyShown)), "is not a known field");
+  }
+  return {};
+}
+
 Result<> check_object(const Schema& schema, JsonView object, const Place& place) {
+  if (schema.is_closed) TRY(check_no_others(schema, object, place));
   for (const Property& property : schema.properties) {
     const JsonView value = object[property.name];
     if (!value && property.schema.nullable) continue;
@@ -112,7 +122,8 @@ Result<> check_at(const Schema& schema, JsonView value, const Place& place) {
       return wrong_shape(place, "must be a string, a 64-bit integer or a boolean");
     case Type::kArray:
       if (value.type() == JsonView::Type::kArray) return check_array(schema, value.items(), place);
-      return wrong_shape(place, "must be an array");
+      if (schema.takes_one && value.string()) return check_at(*schema.element, value, place);
+      return wrong_shape(place, schema.takes_one ? "must be a string or an array" : "must be an array");
     case Type::kMap:
       return is_object ? check_map(schema, value, place) : wrong_shape(place, "must be an object");
     case Type::kObject:
@@ -157,10 +168,12 @@ void add_properties(Json& json, const Schema& schema, std::map<std::string_view,
     if (property.required) required.push(property.name);
   }
   json.add("properties", properties).add("required", required);
+  if (schema.is_closed) json.add("additionalProperties", false);
 }
 
 Json spell_out(const Schema& schema, std::map<std::string_view, Json>& components) {
   Keywords words = keywords_for(schema.type);
+  if (schema.takes_one) words.types.emplace_back("string");
   if (schema.nullable && !words.types.empty()) words.types.emplace_back("null");
   Json json = Json::object();
   if (words.types.size() == 1) json.add("type", words.types.front());
@@ -199,6 +212,8 @@ Schema Schema::or_null() const { return with(*this, &Schema::nullable, true); }
 Schema Schema::named(std::string_view component) const { return with(*this, &Schema::name, component); }
 Schema Schema::described(std::string_view words) const { return with(*this, &Schema::description, words); }
 Schema Schema::with_keys(Schema string) const { return with(*this, &Schema::keys, share(std::move(string))); }
+Schema Schema::closed() const { return with(*this, &Schema::is_closed, true); }
+Schema Schema::or_one() const { return with(*this, &Schema::takes_one, true); }
 Schema Schema::matching(std::string_view expression) const {
   return with(*this, &Schema::pattern, expression);
 }
@@ -237,6 +252,10 @@ Property maybe(std::string_view name, const Schema& schema) {
 
 Result<> check(const Schema& schema, JsonView value) {
   return check_at(schema, value, {.words = "the body"});
+}
+
+Result<> check(const Schema& schema, JsonView value, std::string_view field) {
+  return check_at(schema, value, Place{}.member(field));
 }
 
 Result<> check_parameter(const Schema& schema, std::string_view name, std::string_view text) {

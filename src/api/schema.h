@@ -25,6 +25,8 @@ struct Schema {
   Schema named(std::string_view component) const;
   Schema described(std::string_view words) const;
   Schema with_keys(Schema string) const;
+  Schema closed() const;  // An object with no other members.
+  Schema or_one() const;  // An array of strings, or a string in its place.
 
   // Documents a form that the field's own parser enforces.
   Schema matching(std::string_view expression) const;
@@ -35,6 +37,8 @@ struct Schema {
   Type type = Type::kAny;
   bool nullable = false;
   bool is_checked = true;
+  bool is_closed = false;
+  bool takes_one = false;
   std::optional<int64_t> least;  // Of an integer's value, a string's bytes, or the number of entries.
   std::optional<int64_t> most;
   std::string_view name;
@@ -44,7 +48,7 @@ struct Schema {
   std::vector<std::string_view> choices;
   std::shared_ptr<const Schema> keys;     // Of a map.
   std::shared_ptr<const Schema> element;  // Of an array or a map.
-  std::vector<Property> properties;       // Of an object, which may have others too.
+  std::vector<Property> properties;       // Of an object, which may have others unless it is closed.
 };
 
 struct Property {
@@ -77,6 +81,9 @@ Property maybe(std::string_view name, const Schema& schema);
 // The first way in which `value` does not fit, with the detail `field`. A field that is missing or of the
 // wrong type also has the reason kWrongShape.
 Result<> check(const Schema& schema, JsonView value);
+
+// Of a part of a body, which `field` names.
+Result<> check(const Schema& schema, JsonView value, std::string_view field);
 
 // The same for a value in a query string or a header.
 Result<> check_parameter(const Schema& schema, std::string_view name, std::string_view text);

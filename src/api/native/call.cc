@@ -39,6 +39,11 @@ std::optional<uint64_t> Call::last_event_id() const {
   return parse_number<uint64_t>(headers().get(kLastEventId).value_or(""));
 }
 
+// A client that goes on with a cursor or an event's id may still send the `after` that it began with.
+uint64_t Call::log_position() const {
+  return std::max<uint64_t>(std::max(integer("after"), integer("cursor")).value_or(0), last_event_id().value_or(0));
+}
+
 Result<SessionId> Call::session_id() const {
   const auto id = SessionId::parse(match.parameter("session_id"));
   return id ? id : invalid_field("session_id", id.error().message);
@@ -58,6 +63,12 @@ std::string_view token_among_protocols(const http::Headers& headers) {
     if (entry.starts_with("dpt_")) return entry;
   }
   return {};
+}
+
+http::Headers opaque_headers() {
+  return {{"Content-Type", std::string{kOctetStream}},
+          {"Content-Security-Policy", "sandbox"},
+          {"Cache-Control", "no-store"}};
 }
 
 Failure broken_body(Error error) {

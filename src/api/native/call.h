@@ -69,6 +69,7 @@ struct Call {
 
   bool wants_events() const;
   std::optional<uint64_t> last_event_id() const;
+  uint64_t log_position() const;  // The seq of the last line that the client has.
   Result<SessionId> session_id() const;
 
   // With the route's status. Forgets the body.
@@ -93,6 +94,9 @@ bool is_media_type(std::string_view value, std::string_view type);
 
 // The attach token among the entries of Sec-WebSocket-Protocol, or empty.
 std::string_view token_among_protocols(const http::Headers& headers);
+
+// For bytes that are not ours, served from the API's origin: a browser must neither guess their type nor run them.
+http::Headers opaque_headers();
 
 // An error from reading a request's body, as the client's fault that it is.
 Failure broken_body(Error error);

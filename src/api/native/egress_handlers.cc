@@ -1,6 +1,4 @@
 // Network policies, the ceiling, the egress log and secrets.
-#include <algorithm>
-
 #include "api/native/call.h"
 #include "api/native/egress_json.h"
 #include "api/native/errors.h"
@@ -42,11 +40,7 @@ Task<Result<>> follow_log(Call& call, uint64_t after, std::vector<LoggedDecision
     auto more = co_await first_of(call.services.fail_at_stop<std::vector<LoggedDecision>>(),
                                   networks(call).follow_log(call.tenant, call.sandbox, after));
     if (!more && more.error().code == Code::kNotFound) co_return Result<>{};
-    if (!more) {
-      const Json problem = Json::object(
-          {{"message", public_message(more.error())}, {"retryable", is_retryable(more.error())}});
-      co_return co_await call.exchange.send_event({.name = "error", .data = problem.text()});
-    }
+    if (!more) co_return co_await call.exchange.send_event(error_event(more.error()));
     lines = *std::move(more);
   }
 }
@@ -61,10 +55,8 @@ Task<Result<>> suggest_network_policy(Call& call) {
   return reply_with_policy(call, networks(call).suggest_policy(call.tenant, call.sandbox));
 }
 
-// A client that goes on with a cursor or an event's id may still send the `after` that it began with.
 Task<Result<>> read_egress_log(Call& call) {
-  const uint64_t after = std::max<uint64_t>(
-      std::max(call.integer("after"), call.integer("cursor")).value_or(0), call.last_event_id().value_or(0));
+  const uint64_t after = call.log_position();
   CO_TRY(auto page, co_await networks(call).read_log(call.tenant, call.sandbox, after, call.page().limit));
   if (call.wants_events()) co_return co_await follow_log(call, after, std::move(page.items));
   Json json = co_await call.services.compute(page.items.size() * kTypicalLineJsonBytes,

@@ -1,17 +1,8 @@
-#include <limits>
-
 #include "api/native/handlers.h"
 #include "api/native/parameters.h"
 #include "api/native/schemas.h"
 
 namespace airlock::api::native {
-namespace {
-
-Parameter position(std::string_view name, std::string_view words) {
-  return {name, shape::integer(0, std::numeric_limits<int64_t>::max()).described(words)};
-}
-
-}  // namespace
 
 std::vector<Route> egress_routes() {
   return {
@@ -27,9 +18,7 @@ std::vector<Route> egress_routes() {
        .operation_id = "readEgressLog",
        .summary =
            "List what a sandbox tried to reach, oldest first; with Accept: text/event-stream, follow it",
-       .parameters = {limit(), position("after", "Only lines with a greater seq."),
-                      position("cursor", "An earlier page's next_cursor, which is a seq too."),
-                      last_event_id()},
+       .parameters = log_parameters(),
        .reply = schemas::page_of(schemas::egress_decision()),
        .stream = kEventStream},
       {.method = "GET",

@@ -99,6 +99,11 @@ http::Response error_response(Plane plane, const Error& error, std::string_view 
   return response;
 }
 
+http::Event error_event(const Error& error) {
+  const Json problem = Json::object({{"message", public_message(error)}, {"retryable", is_retryable(error)}});
+  return {.name = "error", .data = problem.text()};
+}
+
 http::Response refusal(int status, const Error& error) {
   Error told = error;
   told.code = status < 500 ? Code::kInvalid : status == 503 ? Code::kUnavailable : Code::kInternal;

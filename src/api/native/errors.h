@@ -4,6 +4,7 @@
 #include "api/json.h"
 #include "api/replies.h"
 #include "api/schema.h"
+#include "http/events.h"
 #include "http/message.h"
 
 namespace airlock::api::native {
@@ -23,6 +24,9 @@ bool is_retryable(const Error& error);
 Json details_json(const Error& error);
 
 http::Response error_response(Plane plane, const Error& error, std::string_view request_id);
+
+// The last event of a log that cannot be followed further.
+http::Event error_event(const Error& error);
 
 // For a request that the HTTP server refused before any route saw it.
 http::Response refusal(int status, const Error& error);

@@ -1,6 +1,4 @@
 // Files in a sandbox.
-#include <charconv>
-
 #include "api/native/call.h"
 #include "api/native/errors.h"
 #include "api/native/handlers.h"
@@ -39,28 +37,12 @@ agent::Location location_in_query(const Call& call) {
   return {.path = *call.text("path"), .user = call.text("user").value_or("")};
 }
 
-Result<std::optional<uint32_t>> read_mode(const Call& call) {
-  const auto text = call.text("mode");
-  if (!text) return std::nullopt;
-  uint32_t mode = 0;
-  const char* const last = text->data() + text->size();
-  const auto [end, error] = std::from_chars(text->data(), last, mode, 8);
-  if (error != std::errc{} || end != last || text->size() > 5 || mode > 07777) {
-    return invalid_field("mode", "must be octal, from 0 to 7777");
-  }
-  return mode;
-}
-
-// The guest's bytes, served from the API's origin: a browser must neither guess their type nor run them.
 Task<Result<>> send_file(Call& call, agent::Location location, agent::ReadRange range) {
   call.forget_body();
   CO_TRY(agent::Client client, co_await Guest{call}.connect());
   CO_TRY(agent::FileReader reader, on_path(co_await client.read_file(std::move(location), range)));
   CO_TRY(std::string_view piece, co_await reader.read());  // An early error can still be a proper reply.
-  http::Headers headers{{"Content-Type", std::string{kOctetStream}},
-                        {"Content-Security-Policy", "sandbox"},
-                        {"Cache-Control", "no-store"}};
-  CO_TRY(co_await call.exchange.start_body(200, std::move(headers), reader.length()));
+  CO_TRY(co_await call.exchange.start_body(200, opaque_headers(), reader.length()));
   while (!piece.empty()) {
     CO_TRY(co_await call.exchange.write(piece));
     CO_TRY(piece, co_await reader.read());
@@ -192,13 +174,9 @@ Task<Result<>> rename_path(Call& call) {
 Task<Result<>> download(Call& call) { return send_file(call, location_in_query(call), {}); }
 
 Task<Result<>> upload(Call& call) {
-  // To ignore one of these would be to overwrite a file that the client meant to keep.
-  for (const std::string_view header :
-       {"Content-Range", "If-Match", "If-None-Match", "If-Unmodified-Since"}) {
-    if (call.headers().get(header)) co_return with_detail(not_supported(header), "field", header);
-  }
+  CO_TRY(refuse_conditional_write(call.headers()));
   agent::WriteOptions options{.parents = call.text("parents") == "true"};
-  CO_TRY(options.mode, read_mode(call));
+  CO_TRY(options.mode, read_mode(call.text("mode"), "mode"));
   CO_TRY(agent::Client client, co_await Guest{call}.connect());
   CO_TRY(agent::FileWriter writer, on_path(co_await client.write_file(location_in_query(call), options)));
   uint64_t bytes = 0;

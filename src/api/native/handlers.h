@@ -14,8 +14,22 @@ Task<Result<>> get_health(Call& call);
 Task<Result<>> get_openapi(Call& call);
 Task<Result<>> get_frozen_openapi(Call& call);
 Task<Result<>> get_info(Call& call);
+
+// template_handlers.cc
 Task<Result<>> list_templates(Call& call);
 Task<Result<>> get_template(Call& call);
+Task<Result<>> delete_template(Call& call);
+Task<Result<>> put_tag(Call& call);
+Task<Result<>> delete_tag(Call& call);
+
+// build_handlers.cc
+Task<Result<>> create_build(Call& call);
+Task<Result<>> list_builds(Call& call);
+Task<Result<>> get_build(Call& call);
+Task<Result<>> cancel_build(Call& call);
+Task<Result<>> read_build_log(Call& call);
+Task<Result<>> put_upload(Call& call);
+Task<Result<>> get_upload(Call& call);
 
 // sandbox_handlers.cc
 Task<Result<>> create_sandbox(Call& call);

@@ -19,6 +19,8 @@ Schema path_parameter(std::string_view name) {
   if (name == "operation_id") return schemas::operation_id();
   if (name == "snapshot_id") return schemas::snapshot_id();
   if (name == "session_id") return schemas::session_id();
+  if (name == "build_id") return schemas::build_id();
+  if (name == "key") return schemas::upload_key();
   if (name == "port") return schemas::port();
   if (name == "path") return shape::string().described("The rest of the path, slashes included.");
   return shape::string(1, name == "process_id" ? 128 : 255);

@@ -17,6 +17,10 @@ inline Parameter last_event_id() {
   return {kLastEventId, schema.described("Continue just after this event."), Parameter::In::kHeader};
 }
 
+inline Parameter wait() {
+  return {"wait", shape::integer(0, kLongestOperationWait.count()).described("Seconds to wait for it to end.")};
+}
+
 inline Parameter limit() {
   return {"limit", shape::integer(0, 65535).described("0 means 100; at most 1000 are given.")};
 }
@@ -25,6 +29,15 @@ inline Parameter cursor() {
   return {"cursor", shape::string(1, 4096)
                         .matching(R"(^pc1_[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+$)")
                         .described("An earlier page's next_cursor.")};
+}
+
+// See Call::log_position.
+inline std::vector<Parameter> log_parameters() {
+  const Schema seq = shape::integer(0, std::numeric_limits<int64_t>::max());
+  return {limit(),
+          {"after", seq.described("Only lines with a greater seq.")},
+          {"cursor", seq.described("An earlier page's next_cursor, which is a seq too.")},
+          last_event_id()};
 }
 
 }  // namespace airlock::api::native

@@ -14,6 +14,36 @@ Json resources_json(const Amounts& amounts) {
       {{"vcpu", amounts.vcpu}, {"memory_mib", amounts.memory_mib}, {"disk_mib", amounts.disk_mib}});
 }
 
+// Of a Release, or of one of the node's templates.
+template <typename Content>
+Json variant_json(std::string_view reference, const Content& content, const Json& build_id) {
+  return Json::object({{"reference", reference},
+                       {"content_hash", content.digest},
+                       {"build_id", build_id},
+                       {"runtime", "fc"},
+                       {"arch", "x86_64"},
+                       {"built_at", format_time(content.built_at)},
+                       {"artifact_size_bytes", content.size_bytes},
+                       {"has_base_snapshot", true},
+                       {"base_snapshot_size_bytes", {}},
+                       {"snapshots", Json::array()},
+                       {"resources", resources_json(content.resources)}});
+}
+
+std::string_view level_name(BuildLine::Level level) {
+  switch (level) {
+    case BuildLine::Level::kInfo:
+      return "info";
+    case BuildLine::Level::kOutput:
+      return "output";
+    case BuildLine::Level::kWarning:
+      return "warning";
+    case BuildLine::Level::kError:
+      return "error";
+  }
+  std::unreachable();
+}
+
 Json metadata_json(const Metadata& metadata) {
   Json object = Json::object();
   for (const auto& [key, value] : metadata) {
@@ -173,22 +203,47 @@ Json operation_json(const Operation& operation) {
 
 Json template_json(const Template& source) {
   const std::string built_at = format_time(source.built_at);
-  const Json variant = Json::object({{"reference", source.name + ":latest"},
-                                     {"content_hash", source.digest},
-                                     {"runtime", "fc"},
-                                     {"arch", "x86_64"},
-                                     {"built_at", built_at},
-                                     {"artifact_size_bytes", source.size_bytes},
-                                     {"has_base_snapshot", true},
-                                     {"base_snapshot_size_bytes", {}},
-                                     {"snapshots", Json::array()},
-                                     {"resources", resources_json(source.resources)}});
   return Json::object({{"name", source.name},
                        {"aliases", Json::array_of(source.aliases)},
                        {"description", source.description},
                        {"created_at", built_at},
                        {"updated_at", built_at},
-                       {"variants", Json::array({variant})}});
+                       {"variants", Json::array({variant_json(source.name + ":latest", source, {})})}});
+}
+
+Json built_template_json(const BuiltTemplate& built) {
+  const auto tag_json = [&](const Tag& tag) {
+    return variant_json(fmt::format("{}:{}", built.name, tag.name), tag.release, tag.build.text());
+  };
+  return Json::object({{"name", built.name},
+                       {"aliases", Json::array()},
+                       {"description", ""},
+                       {"created_at", format_time(built.created_at)},
+                       {"updated_at", format_time(built.updated_at)},
+                       {"variants", Json::array_of(built.tags, tag_json)}});
+}
+
+Json build_json(const Build& build) {
+  const auto& failure = build.failure;
+  const Json error =
+      failure ? Json::object({{"message", failure->message}, {"step", unless_empty(failure->step)}}) : Json{};
+  return Json::object({{"id", build.id.text()},
+                       {"name", unless_empty(build.target.name)},
+                       {"tags", Json::array_of(build.target.tags)},
+                       {"resources", resources_json(build.target.resources)},
+                       {"state", name_of(build.state)},
+                       {"digest", build.release},
+                       {"error", error},
+                       {"created_at", format_time(build.created_at)},
+                       {"ended_at", build.ended_at ? format_time(*build.ended_at) : Json{}}});
+}
+
+Json build_line_json(uint64_t seq, const BuildLine& line) {
+  return Json::object({{"seq", seq},
+                       {"time", format_time(line.time)},
+                       {"level", level_name(line.level)},
+                       {"step", unless_empty(line.step)},
+                       {"text", line.text}});
 }
 
 Json command_json(const SessionGrant& grant) {

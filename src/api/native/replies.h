@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/json.h"
+#include "model/build.h"
 #include "model/node.h"
 #include "model/operation.h"
 #include "model/page.h"
@@ -17,6 +18,9 @@ Json sandbox_json(const Sandbox& sandbox);
 Json snapshot_json(const Snapshot& snapshot);
 Json operation_json(const Operation& operation);
 Json template_json(const Template& source);
+Json built_template_json(const BuiltTemplate& built);
+Json build_json(const Build& build);
+Json build_line_json(uint64_t seq, const BuildLine& line);
 Json command_json(const SessionGrant& grant);
 Json session_json(const Session& session);
 Json granted_session_json(const SessionGrant& grant);

@@ -1,5 +1,7 @@
 #include "api/native/requests.h"
 
+#include <charconv>
+
 #include "api/native/errors.h"
 #include "api/native/policies.h"
 #include "base/crypto.h"
@@ -26,12 +28,6 @@ Metadata read_metadata(JsonView object) {
   return metadata;
 }
 
-Result<std::optional<egress::Document>> read_network_policy(JsonView policy) {
-  if (!policy) return std::nullopt;
-  TRY(egress::Document document, egress::parse_document(policy.json()));
-  return document;
-}
-
 Result<NetworkPolicyChange> read_network_policy_change(JsonView change) {
   const bool sets = change["mode"].string() == "set";
   if (sets != static_cast<bool>(change["policy"])) {
@@ -55,19 +51,48 @@ Result<CommandSpec> read_process(JsonView body) {
 
 }  // namespace
 
+Result<std::optional<egress::Document>> read_network_policy(JsonView policy) {
+  if (!policy) return std::nullopt;
+  TRY(egress::Document document, egress::parse_document(policy.json()));
+  return document;
+}
+
+RequestedResources read_resources(JsonView resources) {
+  return {.vcpu = resources["vcpu"].integer(),
+          .memory_mib = resources["memory_mib"].integer(),
+          .disk_mib = resources["disk_mib"].integer()};
+}
+
+ImageSource read_image(JsonView object) {
+  ImageSource image{.reference = object["image"].text()};
+  if (const JsonView login = object["registry_login"])
+    image.login = {.username = login["username"].text(), .password = login["password"].text()};
+  return image;
+}
+
+Result<std::optional<uint32_t>> read_mode(const std::optional<std::string>& text, std::string_view field) {
+  if (!text) return std::nullopt;
+  uint32_t mode = 0;
+  const char* const last = text->data() + text->size();
+  const auto [end, error] = std::from_chars(text->data(), last, mode, 8);
+  if (error != std::errc{} || end != last || text->size() > 5 || mode > 07777) {
+    return invalid_field(field, "must be octal, from 0 to 7777");
+  }
+  return mode;
+}
+
 Result<SandboxSpec> read_sandbox_spec(JsonView body) {
-  if (!body["template"] && !body["snapshot"]) {
+  if (!body["template"] && !body["image"] && !body["snapshot"]) {
     return with_detail(invalid_field("template", "is required"), "reason", kWrongShape);
   }
-  const JsonView resources = body["resources"];
+  if (body["registry_login"] && !body["image"]) return invalid_field("registry_login", "goes only with image");
   SandboxSpec spec{.template_ref = body["template"].text(),
                    .disk_only = body["disk_only"].boolean().value_or(false),
                    .name = body["name"].copy_of_string(),
                    .env = read_environment(body["env"]),
                    .metadata = read_metadata(body["metadata"]),
-                   .resources = {.vcpu = resources["vcpu"].integer(),
-                                 .memory_mib = resources["memory_mib"].integer(),
-                                 .disk_mib = resources["disk_mib"].integer()}};
+                   .resources = read_resources(body["resources"])};
+  if (body["image"]) spec.image = read_image(body);
   if (const auto text = body["snapshot"].string()) {
     const auto id = SnapshotId::parse(*text);
     if (!id) return invalid_field("snapshot", id.error().message);

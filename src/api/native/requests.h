@@ -24,6 +24,12 @@ Result<CommandSpec> read_command_spec(JsonView body);
 Result<CommandSpec> read_terminal_spec(JsonView body);
 WatchSpec read_watch_spec(JsonView body);
 std::optional<PtySize> read_terminal_size(JsonView size);
+Result<std::optional<egress::Document>> read_network_policy(JsonView policy);
+RequestedResources read_resources(JsonView resources);
+Result<std::optional<uint32_t>> read_mode(const std::optional<std::string>& text, std::string_view field);
+
+// The members `image` and `registry_login` of `object`.
+ImageSource read_image(JsonView object);
 
 // The member `data_base64` of `object`, decoded.
 Result<std::string> read_data(JsonView object);

@@ -10,18 +10,11 @@ namespace {
 
 using enum Credential;
 
-Parameter wait() {
-  return {"wait", shape::integer(0, kLongestOperationWait.count())
-                      .described("Seconds to wait for the operation to end.")};
-}
-
 Parameter metadata_filter() {
   return {"metadata", shape::array(shape::string().matching("=")).described("KEY=VALUE; all must match.")};
 }
 
 Parameter path() { return {.name = "path", .schema = schemas::path(), .required = true}; }
-
-Parameter mode() { return {"mode", shape::string().matching("^0?[0-7]{1,4}$").described("In octal.")}; }
 
 std::vector<Route> server_routes() {
   return {
@@ -58,19 +51,6 @@ std::vector<Route> server_routes() {
        .operation_id = "getInfo",
        .summary = "Give the version and the isolation level",
        .reply = schemas::info()},
-      {.method = "GET",
-       .path = "/v1/templates",
-       .handler = list_templates,
-       .operation_id = "listTemplates",
-       .summary = "List templates",
-       .parameters = {limit(), cursor()},
-       .reply = schemas::page_of(schemas::sandbox_template())},
-      {.method = "GET",
-       .path = "/v1/templates/{name}",
-       .handler = get_template,
-       .operation_id = "getTemplate",
-       .summary = "Get a template",
-       .reply = schemas::sandbox_template()},
   };
 }
 
@@ -446,7 +426,7 @@ std::vector<Route> file_routes() {
        .handler = upload,
        .operation_id = "uploadFile",
        .summary = "Replace a file of any size, atomically",
-       .parameters = {path(), {"user", schemas::user()}, mode(), {"parents", shape::boolean()}},
+       .parameters = {path(), {"user", schemas::user()}, {"mode", schemas::mode()}, {"parents", shape::boolean()}},
        .raw_body = true,
        .reply = schemas::bytes_written()},
   };
@@ -457,7 +437,7 @@ std::vector<Route> file_routes() {
 std::vector<Route> make_routes() {
   std::vector<Route> all;
   for (const auto group : {server_routes, sandbox_routes, lifecycle_routes, snapshot_routes, session_routes,
-                           process_routes, file_routes, port_routes, egress_routes}) {
+                           process_routes, file_routes, port_routes, egress_routes, template_routes, build_routes}) {
     for (Route& route : group()) all.push_back(std::move(route));
   }
   return all;

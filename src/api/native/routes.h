@@ -67,5 +67,7 @@ std::vector<Route> make_routes();
 // The parts of the table that have files of their own.
 std::vector<Route> port_routes();
 std::vector<Route> egress_routes();
+std::vector<Route> template_routes();
+std::vector<Route> build_routes();
 
 }  // namespace airlock::api::native

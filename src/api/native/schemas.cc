@@ -40,11 +40,6 @@ Schema file_request(std::string_view name, std::vector<Property> own) {
   return object(std::move(own)).named(name);
 }
 
-Schema resources() {
-  const Schema amount = integer().or_null();
-  return object({{"vcpu", amount}, {"memory_mib", amount}, {"disk_mib", amount}}).named("Resources");
-}
-
 Schema sandbox_environment() { return environment(R"(^[^=\x00]+$)"); }
 
 // A request that can also set what happens to a sandbox unasked.
@@ -73,6 +68,7 @@ Schema attach() {
 Schema sandbox_id() { return string().matching("^sbx_" AIRLOCK_UUID_PATTERN "$"); }
 Schema operation_id() { return string().matching("^op_" AIRLOCK_UUID_PATTERN "$"); }
 Schema snapshot_id() { return string().matching("^snap_" AIRLOCK_UUID_PATTERN "$"); }
+Schema build_id() { return string().matching("^bld_" AIRLOCK_UUID_PATTERN "$"); }
 Schema session_id() { return string().matching("^(proc|term|watch|port)_" AIRLOCK_UUID_PATTERN "$"); }
 #undef AIRLOCK_UUID_PATTERN
 
@@ -89,24 +85,36 @@ Schema terminal_size() {
   return object({{"cols", integer(1, 65535)}, {"rows", integer(1, 65535)}}).named("TerminalSize");
 }
 
-Schema create_sandbox() {
+Schema mode() { return string().matching("^0?[0-7]{1,4}$").described("In octal."); }
+
+Schema resources() {
+  const Schema amount = integer().or_null();
+  return object({{"vcpu", amount}, {"memory_mib", amount}, {"disk_mib", amount}}).named("Resources");
+}
+
+Schema requested_resources() {
   const Resources& least = kLeastResources;
   const Resources& most = kMostResources;
+  return object({maybe("vcpu", integer(least.vcpu, most.vcpu)),
+                 maybe("memory_mib", integer(least.memory_mib, most.memory_mib)),
+                 maybe("disk_mib", integer(least.disk_mib, most.disk_mib))});
+}
+
+Schema create_sandbox() {
   return with_lifecycle(
              {maybe(
                   "template",
                   string(1, 384)
                       .matching("^[A-Za-z0-9._-]+([:@][A-Za-z0-9_.:-]+)?$")
-                      .described("name, name:tag or name@sha256:HEX. Required, unless there is a snapshot.")),
+                      .described("name, name:tag or name@sha256:HEX. Required, without an image or a snapshot.")),
+              maybe("image", image()), maybe("registry_login", registry_login()),
               maybe("snapshot", snapshot_id()),
               maybe("disk_only", boolean().described("Boot from the snapshot's disk, without its memory.")),
               maybe("runtime", one_of({"fc", "firecracker"})
                                    .described("Asks for a microVM; `isolation` tells which kind it got.")),
               maybe("name", string(0, 256)), maybe("env", sandbox_environment()),
               maybe("metadata", metadata()), maybe("network_policy", network_policy()),
-              maybe("resources", object({maybe("vcpu", integer(least.vcpu, most.vcpu)),
-                                         maybe("memory_mib", integer(least.memory_mib, most.memory_mib)),
-                                         maybe("disk_mib", integer(least.disk_mib, most.disk_mib))}))})
+              maybe("resources", requested_resources())})
       .named("CreateSandboxRequest");
 }
 
@@ -303,6 +311,7 @@ Schema operation_handle() {
 Schema sandbox_template() {
   const Schema variant = object({{"reference", string()},
                                  {"content_hash", string()},
+                                 {"build_id", build_id().or_null()},
                                  {"runtime", string()},
                                  {"arch", string()},
                                  {"built_at", time()},

@@ -9,6 +9,7 @@ namespace airlock::api::native::schemas {
 Schema sandbox_id();
 Schema operation_id();
 Schema snapshot_id();
+Schema build_id();
 Schema session_id();
 Schema duration();
 Schema path();
@@ -17,6 +18,9 @@ Schema user();
 Schema base64();
 Schema signal_number();
 Schema terminal_size();
+Schema mode();
+Schema resources();
+Schema requested_resources();
 
 // Requests.
 Schema create_sandbox();
@@ -64,5 +68,16 @@ Schema network_policy_change();
 Schema put_secret();
 Schema secret();
 Schema egress_decision();
+
+// build_schemas.cc
+Schema image();
+Schema registry_login();
+Schema upload_key();
+Schema build_step();
+Schema build_stage();
+Schema create_build();
+Schema put_tag();
+Schema build();
+Schema build_line();
 
 }  // namespace airlock::api::native::schemas

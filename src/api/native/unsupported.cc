@@ -60,4 +60,15 @@ Result<> refuse_unsupported_changes(JsonView body) {
   return {};
 }
 
+Result<> refuse_headers(const http::Headers& headers, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (headers.get(name)) return unsupported_field(name, " on this route");
+  }
+  return {};
+}
+
+Result<> refuse_conditional_write(const http::Headers& headers) {
+  return refuse_headers(headers, {"Content-Range", "If-Match", "If-None-Match", "If-Unmodified-Since"});
+}
+
 }  // namespace airlock::api::native

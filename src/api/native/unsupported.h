@@ -5,6 +5,7 @@
 #include <span>
 
 #include "api/json.h"
+#include "http/message.h"
 
 namespace airlock::api::native {
 
@@ -25,5 +26,10 @@ Result<> refuse_unsupported_fields(JsonView body);
 
 // The same for an update, or a fork.
 Result<> refuse_unsupported_changes(JsonView body);
+
+Result<> refuse_headers(const http::Headers& headers, std::initializer_list<std::string_view> names);
+
+// To ignore a condition or a range would be to overwrite what the client meant to keep.
+Result<> refuse_conditional_write(const http::Headers& headers);
 
 }  // namespace airlock::api::native

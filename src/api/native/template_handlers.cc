@@ -1,0 +1,90 @@
+// Templates and their tags: the node's own, and those that the tenant has built.
+#include <algorithm>
+
+#include "api/native/call.h"
+#include "api/native/handlers.h"
+#include "api/native/replies.h"
+#include "control/templates/templates.h"
+
+namespace airlock::api::native {
+namespace {
+
+constexpr size_t kTypicalTemplateJsonBytes = kKiB;
+
+control::Templates& templates(Call& call) { return call.services.control.templates(); }
+std::string in_path(const Call& call, std::string_view name) { return std::string{call.match.parameter(name)}; }
+
+Task<Result<std::optional<Template>>> find_on_node(Call& call) {
+  const std::string name = in_path(call, "name");
+  CO_TRY(const NodeInfo node, co_await call.services.control.node_info());
+  for (const Template& item : node.templates) {
+    if (item.name == name || std::ranges::count(item.aliases, name) > 0) co_return item;
+  }
+  co_return std::nullopt;
+}
+
+// The name in the path, if it is one that the tenant may change.
+Task<Result<std::string>> own_name(Call& call) {
+  CO_TRY(const auto shared, co_await find_on_node(call));
+  if (shared) co_return invalid_field("name", "is of the server's own template, which cannot be changed");
+  std::string name = in_path(call, "name");
+  if (name.find_first_of(":@") != std::string::npos)
+    co_return invalid_field("name", "must be a template's name alone, with no tag or digest");
+  co_return name;
+}
+
+Task<Result<>> reply_with_built(Call& call) {
+  CO_TRY(const BuiltTemplate built, co_await templates(call).get(call.tenant, in_path(call, "name")));
+  co_return co_await call.reply(built_template_json(built));
+}
+
+}  // namespace
+
+// The node's templates lead the first page. If they fill it, the second begins at `first_built`.
+Task<Result<>> list_templates(Call& call) {
+  const std::string first_built = make_cursor("built", "first");
+  PageRequest request = call.page();
+  CO_TRY(const size_t size, page_size(request));
+  CO_TRY(NodeInfo node, co_await call.services.control.node_info());
+  if (request.cursor) node.templates.clear();
+  if (request.cursor == first_built) request.cursor.reset();
+
+  const bool is_full = node.templates.size() >= size;
+  request.limit = is_full ? 1 : size - node.templates.size();
+  CO_TRY(auto built, co_await templates(call).list(call.tenant, request));
+  if (is_full && !built.items.empty()) built = {.next_cursor = first_built};
+
+  Json json = co_await call.services.compute(built.items.size() * kTypicalTemplateJsonBytes, [&] {
+    Json data = Json::array_of(node.templates, template_json);
+    for (const BuiltTemplate& item : built.items) data.push(built_template_json(item));
+    return Json::object({{"data", data}, {"next_cursor", built.next_cursor}});
+  });
+  co_return co_await call.reply(std::move(json));
+}
+
+Task<Result<>> get_template(Call& call) {
+  CO_TRY(const auto shared, co_await find_on_node(call));
+  co_return co_await (shared ? call.reply(template_json(*shared)) : reply_with_built(call));
+}
+
+Task<Result<>> delete_template(Call& call) {
+  CO_TRY(std::string name, co_await own_name(call));
+  CO_TRY(co_await templates(call).remove(call.tenant, std::move(name)));
+  co_return co_await call.exchange.reply({.status = call.route.status});
+}
+
+Task<Result<>> put_tag(Call& call) {
+  CO_TRY(const std::string name, co_await own_name(call));
+  const std::string to = call.body()["to"].text();
+  const std::string reference = fmt::format("{}{}{}", name, to.contains(':') ? '@' : ':', to);
+  CO_TRY(co_await templates(call).tag(call.tenant, reference, {in_path(call, "tag")}));
+  co_return co_await reply_with_built(call);
+}
+
+Task<Result<>> delete_tag(Call& call) {
+  CO_TRY(std::string name, co_await own_name(call));
+  CO_TRY(co_await templates(call).untag(call.tenant, std::move(name), {in_path(call, "tag")}));
+  co_return co_await call.exchange.reply({.status = call.route.status});
+}
+
+}  // namespace airlock::api::native
