@@ -145,7 +145,10 @@ Error ApiClient::refusal(int status, std::string_view body) const {
   const json::value& nested = field(reply, "error");
   const std::string message = text_of(field(nested.is_object() ? nested : reply, "message"));
   if (message.empty()) return fail(Code::kUnavailable, "{} answered {}", remote_.url.text(), status).error();
-  return {.code = status == 404 ? Code::kNotFound : Code::kInternal, .message = message};
+  Error error{.code = status == 404 ? Code::kNotFound : Code::kInternal, .message = message};
+  for (const json::value& detail : items_of(field(reply, "details")))
+    error.details.push_back({.key = text_of(field(detail, "key")), .value = text_of(field(detail, "value"))});
+  return error;
 }
 
 Task<Result<>> ApiClient::check(http::Client& client, int status) {
@@ -176,6 +179,13 @@ Task<Result<json::value>> ApiClient::call(std::string method, std::string target
   keep(std::move(client));
   if (text.empty() && method == "DELETE") co_return json::value{};
   co_return parse_json(text);
+}
+
+Task<Result<bool>> ApiClient::exists(std::string target) {
+  CO_TRY(http::Client client, co_await connect());
+  CO_TRY(const http::Response reply, co_await client.send(request("HEAD", target)));
+  if (reply.status != 404) CO_TRY(co_await check(client, reply.status));
+  co_return reply.status != 404;
 }
 
 Task<Result<>> ApiClient::upload(std::string target, std::optional<uint64_t> length,

@@ -49,7 +49,7 @@ class ApiClient {
 
   Clock& clock() const { return clock_; }
 
-  // A reply other than 2xx becomes an error with the server's message.
+  // A reply other than 2xx becomes an error with the server's message and details.
   Task<Result<json::value>> call(std::string method, std::string target, json::value body = nullptr);
 
   // The head of a 2xx reply has been read from the connection that these give. Hand it back with `keep`.
@@ -57,6 +57,7 @@ class ApiClient {
                                   std::string accept = "*/*");
   void keep(http::Client client);
 
+  Task<Result<bool>> exists(std::string target);  // Asks with HEAD.
   Task<Result<>> upload(std::string target, std::optional<uint64_t> length, http::Client::Source source);
   Task<Result<std::unique_ptr<http::WebSocket>>> attach(std::string session_id, std::string token);
 

@@ -14,6 +14,8 @@ struct Options : Arguments {
   ForkOptions fork;
   VerbOptions verb;
   EgressCommand egress;
+  BuildOptions build;
+  bool follow = false;
   CopyOptions copy;
   ForwardOptions forward;
 };
@@ -58,13 +60,47 @@ void add_disk_only(CLI::App& app, bool& disk_only) {
   app.add_flag("--disk-only", disk_only, "Boot from the snapshot's disk, without its memory");
 }
 
+void add_resources(CLI::App& app, ResourceOptions& resources) {
+  add_value(app, "--cpus", resources.cpus, "N", "Virtual CPUs");
+  add_value(app, "-m,--memory", resources.memory, "SIZE", "Memory, such as 512m or 2g");
+  add_value(app, "--disk", resources.disk, "SIZE", "Disk, such as 20g");
+}
+
+void add_registry(CLI::App& app, bool& pull, LoginOptions& login) {
+  app.add_flag("--pull", pull, "Ask the registry again what the image's tag means");
+  add_value(app, "--registry-user", login.user, "USER", "Log in to the registry");
+  app.add_flag("--registry-password-stdin", login.password_on_input, "With the password on standard input");
+}
+
+void add_build(CLI::App& app, Options& options) {
+  BuildOptions& build = options.build;
+  add_repeated(app, "-t,--tag", build.tags, "NAME[:TAG]", "What to call it [the context's name]");
+  add_value(app, "-f,--file", build.file, "FILE",
+            "The Dockerfile; - for standard input [CONTEXT/Dockerfile]");
+  add_repeated(app, "--build-arg", build.arguments, "KEY[=VALUE]", "Set an ARG, or pass on this shell's");
+  add_value(app, "--target", build.target, "STAGE", "The stage to build [the last]");
+  add_value(app, "--image", build.image, "REF", "Instead of a Dockerfile: an image in a registry");
+  add_value(app, "--archive", build.archive, "FILE", "Or an image from docker save, or an OCI archive");
+  add_repeated(app, "--packages", build.packages, "NAME,...", "Or base, with these Debian packages");
+  add_value(app, "--from-template", build.from_template, "NAME", "Or another template");
+  add_value(app, "--from-snapshot", build.from_snapshot, "SNAPSHOT", "Or a snapshot's disk");
+  add_value(app, "--start", build.start, "COMMAND", "What sandboxes begin with running");
+  add_value(app, "--ready", build.ready, "COMMAND", "What succeeds once that is up");
+  app.add_flag("--no-cache", build.no_cache, "Run every step again");
+  add_registry(app, build.pull, build.login);
+  add_value(app, "--registry", build.registry, "HOST", "The one registry that gets the login [--image's]");
+  add_resources(app, build.resources);
+  add_policy(app, build.policy);
+  app.add_flag("--json", build.as_json, "Print JSON, for scripts");
+}
+
 void add_sandbox(CLI::App& app, SandboxOptions& sandbox) {
   add_value(app, "--template", sandbox.template_name, "NAME", "What to start from [base]");
+  add_value(app, "--image", sandbox.image, "REF", "Start from this image instead, built on first use");
+  add_registry(app, sandbox.pull, sandbox.login);
   add_value(app, "--snapshot", sandbox.snapshot, "SNAPSHOT", "Start from this snapshot instead");
   add_disk_only(app, sandbox.disk_only);
-  add_value(app, "--cpus", sandbox.cpus, "N", "Virtual CPUs");
-  add_value(app, "-m,--memory", sandbox.memory, "SIZE", "Memory, such as 512m or 2g");
-  add_value(app, "--disk", sandbox.disk, "SIZE", "Disk, such as 20g");
+  add_resources(app, sandbox.resources);
   add_settings(app, sandbox.settings);
 }
 
@@ -275,6 +311,27 @@ std::vector<Subcommand> client_subcommands() {
        .most_operands = SIZE_MAX,
        .prepare = with_options<Options>(
            add_verb, [](Options& o) { return manage_snapshots(o.data_dir, with_verb(o)); })},
+      {.name = "template",
+       .summary = "Build, list, tag or delete templates; see also template build --help",
+       .operands = "{ls | tag NAME[:TAG] TAG... | untag NAME:TAG... | rm NAME... | builds [NAME] | logs "
+                   "BUILD | cancel BUILD...}",
+       .least_operands = 1,
+       .most_operands = SIZE_MAX,
+       .prepare = with_options<Options>(
+           [](CLI::App& app, Options& o) {
+             app.add_flag("-f,--follow", o.follow, "For logs: go on printing, until the build ends");
+             add_verb(app, o);
+           },
+           [](Options& o) { return manage_templates(o.data_dir, {with_verb(o), o.follow}); })},
+      {.name = "template build",
+       .summary = "Build a template, and print its name and digest",
+       .operands = "[CONTEXT]",
+       .most_operands = 1,
+       .prepare = with_options<Options>(add_build,
+                                        [](Options& o) {
+                                          if (!o.operands.empty()) o.build.context = o.operands[0];
+                                          return build_template(o.data_dir, o.build);
+                                        })},
       {.name = "egress",
        .summary = "See what a sandbox tried to reach, and set what it may",
        .operands = "{log SANDBOX | suggest SANDBOX | show SANDBOX | set SANDBOX | ceiling}",

@@ -42,13 +42,26 @@ struct SettingsOptions {
   std::optional<std::string> checkpoint_keep;
 };
 
-struct SandboxOptions {
-  std::optional<std::string> template_name;
-  std::optional<std::string> snapshot;
-  bool disk_only = false;
+struct ResourceOptions {
   std::optional<std::string> cpus;
   std::optional<std::string> memory;
   std::optional<std::string> disk;
+};
+
+// For a registry. The password is never an argument, since others can see those.
+struct LoginOptions {
+  std::optional<std::string> user;
+  bool password_on_input = false;
+};
+
+struct SandboxOptions {
+  std::optional<std::string> template_name;
+  std::optional<std::string> image;
+  bool pull = false;
+  LoginOptions login;
+  std::optional<std::string> snapshot;
+  bool disk_only = false;
+  ResourceOptions resources;
   SettingsOptions settings;
 };
 
@@ -114,6 +127,36 @@ struct EgressCommand {
   bool as_json = false;
 };
 
+struct BuildOptions {
+  Words tags;  // NAME[:TAG]
+
+  std::optional<std::string>
+      context;  // With the next three, for a Dockerfile; or else one of the five after.
+  std::optional<std::string> file;
+  Words arguments;
+  std::optional<std::string> target;
+
+  std::optional<std::string> image;
+  std::optional<std::string> archive;
+  Words packages;
+  std::optional<std::string> from_template;
+  std::optional<std::string> from_snapshot;
+
+  LoginOptions login;
+  std::optional<std::string> registry;
+  std::optional<std::string> start;
+  std::optional<std::string> ready;
+  PolicyOptions policy;
+  ResourceOptions resources;
+  bool no_cache = false;
+  bool pull = false;
+  bool as_json = false;
+};
+
+struct TemplateCommand : VerbOptions {
+  bool follow = false;
+};
+
 struct CopyOptions {
   std::string from;
   std::string to;
@@ -144,5 +187,7 @@ Result<int> fork_sandbox(const DataDirFlag& data_dir, const ForkOptions& options
 Result<int> manage_snapshots(const DataDirFlag& data_dir, const VerbOptions& options);
 Result<int> manage_secrets(const DataDirFlag& data_dir, const VerbOptions& options);
 Result<int> manage_egress(const DataDirFlag& data_dir, const EgressCommand& options);
+Result<int> build_template(const DataDirFlag& data_dir, const BuildOptions& options);
+Result<int> manage_templates(const DataDirFlag& data_dir, const TemplateCommand& options);
 
 }  // namespace airlock::cli

@@ -69,4 +69,13 @@ class Interrupts {
   TaskGroup listeners_;
 };
 
+// What `task` gives, or nothing if `interruption` ends first.
+template <typename T>
+Task<std::optional<T>> unless(Task<Result<int>> interruption, Task<T> task) {
+  std::optional<T> outcome;
+  std::optional<Result<int>> ignored;
+  co_await race(store_in(outcome, std::move(task)), store_in(ignored, std::move(interruption)));
+  co_return outcome;
+}
+
 }  // namespace airlock::cli

@@ -34,7 +34,7 @@ struct HostOptions {
   RateLimits rates;
   std::optional<Path> master_key;
   uint32_t disk_reserve_mib = 1024;
-  EgressOptions egress;  // Only `serve` has them.
+  EgressOptions egress;  // Not for `doctor`; and for `setup`, only if it builds a template.
 };
 
 // What `serve` and `doctor` share. See front.h.
@@ -64,7 +64,7 @@ struct ServeOptions {
 };
 
 // Both fork, so call them before any thread or event loop exists.
-Result<> setup(const HostOptions& options);
+Result<> setup(const HostOptions& options, const std::vector<std::string>& templates);
 Result<> serve(const ServeOptions& options);
 
 // Prints its findings, and fails if one of them would keep a sandbox from running.

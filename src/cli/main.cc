@@ -21,6 +21,7 @@ constexpr int kFailedAroundCommand = 125;  // For run and exec, whose command ma
 struct Options : Arguments {
   bool as_json = false;
   std::string only;
+  std::vector<std::string> templates;
   ServeOptions serve;
 };
 
@@ -138,6 +139,14 @@ void add_serve(CLI::App& app, Options& options) {
   add_host(app, options);
 }
 
+void add_setup(CLI::App& app, Options& options) {
+  app.add_option("--template", options.templates, "Also build a built-in template: code-interpreter-v1")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  add_gateways(app, options.serve.host.egress);
+  add_host(app, options);
+}
+
 const ServeOptions& with_data_dir(Options& options) {
   options.serve.host.data_dir = options.data_dir.value_or(default_data_dir());
   return options.serve;
@@ -156,8 +165,8 @@ std::vector<Subcommand> host_subcommands() {
            with_options<Options>(add_serve, [](Options& o) { return as_status(serve(with_data_dir(o))); })},
       {.name = "setup",
        .summary = "Prepare the guest kernel and the base template",
-       .prepare = with_options<Options>(add_host,
-                                        [](Options& o) { return as_status(setup(with_data_dir(o).host)); })},
+       .prepare = with_options<Options>(
+           add_setup, [](Options& o) { return as_status(setup(with_data_dir(o).host, o.templates)); })},
       {.name = "doctor",
        .summary = "Check this machine, and name the fix for what is missing",
        .prepare = with_options<Options>(
@@ -276,8 +285,10 @@ int dispatch(Words words) {
   app.formatter(std::make_shared<UsageFormatter>("airlock COMMAND [OPTIONS]"));
   app.set_version_flag("--version", "airlock " AIRLOCK_VERSION);
   add_data_dir(app, unused);
-  for (const Subcommand& subcommand : subcommands)
-    app.add_subcommand(subcommand.name, subcommand.summary)->group("Commands");
+  for (const Subcommand& subcommand : subcommands) {
+    if (!std::string_view{subcommand.name}.contains(' '))
+      app.add_subcommand(subcommand.name, subcommand.summary)->group("Commands");
+  }
 
   // Options before the command's name are the command's own.
   Words rest = take_operands(app, words, 0);
@@ -286,6 +297,10 @@ int dispatch(Words words) {
     words.emplace_back("--help");
   }
   if (rest.empty()) return parse(app, words.empty() ? Words{"--help"} : words, kBadUsage).value_or(kBadUsage);
+  if (rest.size() > 1 && std::ranges::count(subcommands, rest[0] + ' ' + rest[1], &Subcommand::name) > 0) {
+    rest[0] += ' ' + rest[1];
+    rest.erase(rest.begin() + 1);
+  }
   const auto found = std::ranges::find(subcommands, rest[0], &Subcommand::name);
   if (found == subcommands.end()) {
     complain(fmt::format("\"{}\" is not a command; see airlock --help", rest[0]));

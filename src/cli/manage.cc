@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cli/builds.h"
 #include "cli/console.h"
 #include "cli/policy_flags.h"
 #include "cli/sandboxes.h"
@@ -75,10 +76,10 @@ Task<Result<int>> show_one(ApiClient& api, std::string reference, bool as_json) 
   co_return co_await print(as_json ? format_json(sandbox) : format_details(sandbox));
 }
 
-Task<Result<int>> create_one(ApiClient& api, json::value body, PolicyOptions policy, bool as_json) {
-  CO_TRY(body, co_await resolve_origin(api, std::move(body)));
-  CO_TRY(co_await provide_secrets(api, std::move(policy)));
-  CO_TRY(const json::value handle, co_await api.call("POST", "/v1/sandboxes", std::move(body)));
+Task<Result<int>> create_one(ApiClient& api, json::value body, SandboxOptions typed, bool as_json) {
+  CO_TRY(body, co_await resolve_origin(api, std::move(body), typed.pull));
+  CO_TRY(co_await provide_secrets(api, std::move(typed.settings.policy)));
+  CO_TRY(const json::value handle, co_await post_once_built(api, "/v1/sandboxes", std::move(body)));
   const std::string id = text_of(field(handle, "sandbox_id"));
   if (auto made = co_await finish_operation(api, handle); !made) {
     co_return while_doing("create " + id, std::move(made).error());
@@ -132,8 +133,7 @@ Task<Result<int>> act_on_all(ApiClient& api, std::string verb, Filters filters, 
 
 Result<int> create(const DataDirFlag& data_dir, const SandboxOptions& sandbox, bool as_json) {
   TRY(const json::value body, describe_sandbox(sandbox));
-  return with_api(data_dir,
-                  [&](ApiClient& api) { return create_one(api, body, sandbox.settings.policy, as_json); });
+  return with_api(data_dir, [&](ApiClient& api) { return create_one(api, body, sandbox, as_json); });
 }
 
 Result<int> list(const DataDirFlag& data_dir, const ListOptions& options) {

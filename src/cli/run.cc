@@ -5,6 +5,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "cli/builds.h"
 #include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/egress_log.h"
@@ -187,15 +188,6 @@ class Process {
   bool ended_ = false;
 };
 
-// What `task` gives, or nothing if `interruption` ends first.
-template <typename T>
-Task<std::optional<T>> unless(Task<Result<int>> interruption, Task<T> task) {
-  std::optional<T> outcome;
-  std::optional<Result<int>> ignored;
-  co_await race(store_in(outcome, std::move(task)), store_in(ignored, std::move(interruption)));
-  co_return outcome;
-}
-
 Task<Result<int>> run_when_ready(ApiClient& api, Interrupts& interrupts, json::value handle,
                                  json::value command, const ProcessOptions& options) {
   const auto ready = co_await unless(interrupts.wait(), finish_operation(api, handle));
@@ -206,15 +198,16 @@ Task<Result<int>> run_when_ready(ApiClient& api, Interrupts& interrupts, json::v
 }
 
 Task<Result<int>> run_in_new_sandbox(ApiClient& api, json::value sandbox, json::value command,
-                                     PolicyOptions policy, ProcessOptions options) {
-  CO_TRY(sandbox, co_await resolve_origin(api, std::move(sandbox)));
-  CO_TRY(co_await provide_secrets(api, std::move(policy)));
+                                     SandboxOptions typed, ProcessOptions options) {
+  CO_TRY(sandbox, co_await resolve_origin(api, std::move(sandbox), typed.pull));
+  CO_TRY(co_await provide_secrets(api, std::move(typed.settings.policy)));
   Interrupts interrupts{co_await boost::asio::this_coro::executor, api.clock(),
                         std::chrono::seconds{options.stop_timeout_seconds}};
   // Without waiting, so that the id is known, and the sandbox can be deleted, whatever happens next.
-  const auto created = co_await unless(interrupts.wait_and_allow_a_moment(),
-                                       api.call("POST", "/v1/sandboxes?wait=0", std::move(sandbox)));
-  if (!created) co_return co_await interrupts.wait();
+  const auto created =
+      co_await unless(interrupts.wait_and_allow_a_moment(),
+                      post_once_built(api, "/v1/sandboxes?wait=0", std::move(sandbox), &interrupts));
+  if (!created || (!*created && interrupts.first() != 0)) co_return co_await interrupts.wait();
   CO_TRY(const json::value handle, Result<json::value>{*created});
 
   const auto status = co_await run_when_ready(api, interrupts, handle, std::move(command), options);
@@ -249,6 +242,9 @@ Task<Result<int>> run_in_sandbox(ApiClient& api, std::string reference, json::va
 Result<int> run(const DataDirFlag& data_dir, const SandboxOptions& sandbox, const ProcessOptions& process) {
   if (process.interactive && sandbox.settings.policy.file == "-")
     return fail(Code::kInvalid, "--policy - and -i cannot share standard input; put the policy in a file");
+  if (process.interactive && sandbox.login.password_on_input)
+    return fail(Code::kInvalid,
+                "--registry-password-stdin and -i cannot share standard input; use create and exec");
   // An attached command keeps its sandbox in use, so this acts only if this process is killed or cut off.
   SandboxOptions guarded = sandbox;
   guarded.settings.idle_timeout = sandbox.settings.idle_timeout.value_or(kAbandonedAfter);
@@ -261,7 +257,7 @@ Result<int> run(const DataDirFlag& data_dir, const SandboxOptions& sandbox, cons
     own_server.emplace(std::move(started));
   }
   return with_api(data_dir, [&](ApiClient& api) {
-    return run_in_new_sandbox(api, sandbox_body, command, sandbox.settings.policy, process);
+    return run_in_new_sandbox(api, sandbox_body, command, sandbox, process);
   });
 }
 

@@ -1,10 +1,12 @@
 #include "cli/sandboxes.h"
 
 #include "base/text.h"
+#include "cli/builds.h"
 #include "cli/console.h"
 #include "cli/env_file.h"
 #include "cli/policy_flags.h"
 #include "cli/text_formats.h"
+#include "model/build.h"
 #include "model/ids.h"
 
 namespace airlock::cli {
@@ -100,21 +102,6 @@ Result<> add_size(json::object& resources, std::string_view key, std::string_vie
   return {};
 }
 
-Result<json::object> describe_resources(const SandboxOptions& options) {
-  json::object resources;
-  if (options.cpus) {
-    const double cpus = parse_number<double>(*options.cpus).value_or(0);
-    const bool in_range = cpus >= 1 && cpus <= UINT32_MAX;  // Not so for NaN.
-    if (!in_range || cpus != static_cast<uint32_t>(cpus)) {
-      return fail(Code::kInvalid, "--cpus: \"{}\" is not a whole number of CPUs", *options.cpus);
-    }
-    resources["vcpu"] = static_cast<uint32_t>(cpus);
-  }
-  TRY(add_size(resources, "memory_mib", "--memory", options.memory));
-  TRY(add_size(resources, "disk_mib", "--disk", options.disk));
-  return resources;
-}
-
 }  // namespace
 
 std::string sandbox_path(std::string_view id) { return "/v1/sandboxes/" + http::escape(id); }
@@ -156,6 +143,12 @@ Task<Result<std::string>> find_snapshot(ApiClient& api, std::string reference,
                  sandbox_id.has_value());
 }
 
+Task<Result<std::string>> find_build(ApiClient& api, std::string reference) {
+  if (BuildId::parse(reference)) co_return reference;
+  CO_TRY(const json::array builds, co_await list_all(api, "/v1/builds"));
+  co_return pick(builds, reference, {"build", "builds", BuildIdKind::kPrefix, "name"}, true);
+}
+
 Result<json::object> describe_settings(const SettingsOptions& options) {
   json::object body;
   if (options.name) body["name"] = *options.name;
@@ -175,22 +168,54 @@ Result<json::object> describe_settings(const SettingsOptions& options) {
   return body;
 }
 
+Result<json::object> describe_resources(const ResourceOptions& options) {
+  json::object resources;
+  if (options.cpus) {
+    const double cpus = parse_number<double>(*options.cpus).value_or(0);
+    const bool in_range = cpus >= 1 && cpus <= UINT32_MAX;  // Not so for NaN.
+    if (!in_range || cpus != static_cast<uint32_t>(cpus)) {
+      return fail(Code::kInvalid, "--cpus: \"{}\" is not a whole number of CPUs", *options.cpus);
+    }
+    resources["vcpu"] = static_cast<uint32_t>(cpus);
+  }
+  TRY(add_size(resources, "memory_mib", "--memory", options.memory));
+  TRY(add_size(resources, "disk_mib", "--disk", options.disk));
+  return resources;
+}
+
 Result<json::value> describe_sandbox(const SandboxOptions& options) {
   if (options.snapshot && options.template_name)
     return fail(Code::kInvalid, "--snapshot cannot go with --template");
+  if (options.image && (options.snapshot || options.template_name))
+    return fail(Code::kInvalid, "--image cannot go with --template or --snapshot");
   if (options.disk_only && !options.snapshot) return fail(Code::kInvalid, "--disk-only needs --snapshot");
+  if (!options.image && (options.pull || options.login.user || options.login.password_on_input))
+    return fail(Code::kInvalid, "--pull and a registry's login need --image");
+  if (options.login.password_on_input && options.settings.policy.file == "-")
+    return fail(Code::kInvalid, "--policy - and --registry-password-stdin cannot share standard input");
   TRY(json::object body, describe_settings(options.settings));
   if (options.snapshot) {
     body["snapshot"] = *options.snapshot;
     body["disk_only"] = options.disk_only;
+  } else if (options.image) {
+    body["image"] = *options.image;
+    TRY(const auto login, read_login(options.login));
+    if (login) body["registry_login"] = {{"username", login->username}, {"password", login->password}};
   } else {
     body["template"] = options.template_name.value_or("base");
   }
-  TRY(body["resources"], describe_resources(options));
+  TRY(body["resources"], describe_resources(options.resources));
   return body;
 }
 
-Task<Result<json::value>> resolve_origin(ApiClient& api, json::value body) {
+Task<Result<json::value>> resolve_origin(ApiClient& api, json::value body, bool pull) {
+  if (const json::value& image = field(body, "image"); !image.is_null()) {
+    json::object request{{"image", image}, {"registry_login", field(body, "registry_login")}, {"pull", pull}};
+    const std::string notice =
+        pull ? fmt::format("pulling the image {}", text_of(image))
+             : fmt::format("the image {} is being built, for its first use", text_of(image));
+    CO_TRY(co_await ensure_built(api, std::move(request), notice));
+  }
   if (field(body, "snapshot").is_null()) co_return body;
   CO_TRY(const std::string id, co_await find_snapshot(api, text_of(field(body, "snapshot"))));
   body.as_object()["snapshot"] = id;

@@ -24,12 +24,17 @@ Task<Result<std::string>> find_sandbox(ApiClient& api, std::string reference);
 Task<Result<std::string>> find_snapshot(ApiClient& api, std::string reference,
                                         std::optional<std::string> sandbox_id = {});
 
+// The same, where a template's name means its newest build.
+Task<Result<std::string>> find_build(ApiClient& api, std::string reference);
+
+Result<json::object> describe_resources(const ResourceOptions& options);
+
 // The body of a fork, or of a create. Both block, to read the files that the options name.
 Result<json::object> describe_settings(const SettingsOptions& options);
 Result<json::value> describe_sandbox(const SandboxOptions& options);
 
-// That body, with its snapshot's id in the place of what was typed.
-Task<Result<json::value>> resolve_origin(ApiClient& api, json::value body);
+// That body, with its snapshot's id in the place of what was typed, or once its image is built.
+Task<Result<json::value>> resolve_origin(ApiClient& api, json::value body, bool pull);
 
 // The operation of an OperationHandle once it has succeeded, or the reason why it did not.
 Task<Result<json::value>> finish_operation(ApiClient& api, json::value handle);

@@ -20,7 +20,7 @@ struct Arguments {
 using Action = std::function<Result<int>(const Arguments&)>;
 
 struct Subcommand {
-  const char* name;
+  const char* name;  // Two words for a verb that has options of its own.
   const char* summary;
   const char* operands = "";  // For the usage line.
   size_t least_operands = 0;

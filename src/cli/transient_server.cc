@@ -1,8 +1,11 @@
 #include "cli/transient_server.h"
 
 #include <poll.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <cstdlib>
 
 #include "base/child.h"
@@ -61,10 +64,43 @@ Result<TransientServer> TransientServer::start(const Path& data_dir) {
   return TransientServer{std::move(lifeline.write), std::move(output.read)};
 }
 
+Result<TransientServer> TransientServer::start(const HostOptions& options) {
+  TRY(Pipe lifeline, make_pipe());
+  TRY(Pipe output, make_pipe());
+  TRY(run_forked([&]() -> Result<> {
+    if (::dup2(lifeline.read.get(), STDIN_FILENO) < 0 || ::dup2(output.write.get(), STDOUT_FILENO) < 0)
+      return errno_error("start the server");
+    lifeline = {};
+    output = {};
+    return serve({.host = options, .listen = "127.0.0.1:0", .transient = true});
+  }));
+  return TransientServer{std::move(lifeline.write), std::move(output.read)};
+}
+
 TransientServer::~TransientServer() {
   if (!lifeline_) return;
   lifeline_.reset();
   readable_within(output_, kEndLimit);
+}
+
+// The message comes back in a file, not a pipe, which a process that `work` leaves behind would keep open.
+Result<> run_forked(const std::function<Result<>()>& work) {
+  const Fd problem{::memfd_create("problem", MFD_CLOEXEC)};
+  if (!problem) return errno_error("make a file in memory");
+  std::fflush(nullptr);
+  const pid_t child = ::fork();
+  if (child < 0) return errno_error("start a process");
+  if (child == 0) {
+    const Result<> outcome = work();
+    if (!outcome) std::ignore = write_all(problem, outcome.error().message);
+    std::fflush(nullptr);
+    ::_exit(outcome ? 0 : 1);
+  }
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)) < 0) return errno_error("wait for a process");
+  if (status == 0) return {};
+  TRY(const std::string message, read_file(fmt::format("/proc/self/fd/{}", problem.get())));
+  return fail(Code::kUnavailable, "{}", message.empty() ? "a process of the set-up was killed" : message);
 }
 
 }  // namespace airlock::cli

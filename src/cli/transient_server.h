@@ -1,16 +1,21 @@
 #pragma once
 
-#include "base/files.h"
+#include <functional>
+
+#include "cli/host_commands.h"
 
 namespace airlock::cli {
 
-// A server that `airlock run` starts for itself, on a free loopback port, through sudo if need be. It ends
+// A server that a command starts for itself, on a free loopback port, through sudo if need be. It ends
 // once this object is gone (or its process dead) and no sandbox is left running, so others may share it.
 class TransientServer {
  public:
   // Blocks until find_server() finds a server that is ready. The error is one line that says how to start
   // one by hand.
   static Result<TransientServer> start(const Path& data_dir);
+
+  // Likewise with these options, for a caller that is root and has one thread.
+  static Result<TransientServer> start(const HostOptions& options);
 
   TransientServer(TransientServer&&) = default;
   ~TransientServer();  // Waits a moment for the server to end.
@@ -21,5 +26,8 @@ class TransientServer {
   Fd lifeline_;  // The server's standard input.
   Fd output_;    // Its standard output, which closes when it ends.
 };
+
+// Calls `work` in a copy of this process, which must have one thread, and gives its outcome.
+Result<> run_forked(const std::function<Result<>()>& work);
 
 }  // namespace airlock::cli

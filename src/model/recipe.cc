@@ -49,7 +49,7 @@ struct Checker {
   Result<> operator()(const recipe::Scratch&) const { return {}; }
   Result<> operator()(const SnapshotId&) const { return {}; }
   Result<> operator()(const recipe::Archive& archive) const {
-    return (*this)(recipe::FromUpload{archive.upload});
+    return check_filled(field + ".archive", archive.upload, kLongestName);
   }
   Result<> operator()(const recipe::FromUpload& from) const {
     return check_filled(field + ".upload", from.upload, kLongestName);
@@ -63,10 +63,10 @@ struct Checker {
   Result<> operator()(const ImageSource& image) const {
     TRY(ImageRef::parse(image.reference, field + ".image"));
     if (!image.login) return {};
-    TRY(check_filled(field + ".login.username", image.login->username, kLongestName));
+    TRY(check_filled(field + ".registry_login.username", image.login->username, kLongestName));
     if (image.login->username.contains(':'))
-      return invalid_field(field + ".login.username", "must not contain ':'");
-    return check_filled(field + ".login.password", image.login->password, kLongestPassword);
+      return invalid_field(field + ".registry_login.username", "must not contain ':'");
+    return check_filled(field + ".registry_login.password", image.login->password, kLongestPassword);
   }
 
   Result<> operator()(const recipe::Packages& packages) const {
@@ -82,14 +82,14 @@ struct Checker {
   }
 
   Result<> operator()(const recipe::Run& run) const {
-    TRY(check_command(field + ".command", run.argv));
+    TRY(check_command(field + ".run", run.argv));
     return check_text(field + ".user", run.user, kLongestName);
   }
 
   Result<> operator()(const recipe::Copy& copy) const {
     TRY(std::visit(*this, copy.from));
-    TRY(check_list(field + ".sources", copy.sources, kLongestPath));
-    TRY(check_filled(field + ".destination", copy.destination, kLongestPath));
+    TRY(check_list(field + ".copy", copy.sources, kLongestPath));
+    TRY(check_filled(field + ".to", copy.destination, kLongestPath));
     TRY(check_range(field + ".mode", copy.mode.value_or(0), 0, 07777));
     return check_text(field + ".owner", copy.owner, kLongestName);
   }
@@ -100,16 +100,16 @@ struct Checker {
   }
 
   Result<> operator()(const recipe::SetArgument& set) const {
-    return check_variable(field, set.name, set.word);
+    return check_variable(field + ".arg", set.name, set.word);
   }
   Result<> operator()(const recipe::SetDirectory& set) const {
-    return check_filled(field + ".path", set.word, kLongestPath);
+    return check_filled(field + ".workdir", set.word, kLongestPath);
   }
   Result<> operator()(const recipe::SetUser& set) const {
     return check_filled(field + ".user", set.word, kLongestName);
   }
   Result<> operator()(const recipe::OfferUser& offer) const {
-    return check_filled(field + ".user", offer.name, kLongestName);
+    return check_filled(field + ".offer_user", offer.name, kLongestName);
   }
 
   std::string field;

@@ -203,7 +203,7 @@ def test_the_conventions_hold(server, api, sandbox):
 
 
 def test_templates_are_listed_and_found_by_either_name(api):
-    (base,) = api.get("/v1/templates").json()["data"]
+    base = api.get("/v1/templates").json()["data"][0]
     assert base["name"] == "base"
     assert api.get("/v1/templates/seed").json() == base
     assert api.get("/v1/templates/other").status_code == 404

@@ -62,14 +62,16 @@ Task<Result<>> follow_log(Call& call, BuildId id, size_t seq) {
           {.name = "line", .data = build_line_json(seq, line).text(), .id = std::to_string(seq)}));
     }
     if (progress->lines.empty() && progress->build.finished())
-      co_return co_await call.exchange.send_event({.name = "end", .data = build_json(progress->build).text()});
+      co_return co_await call.exchange.send_event(
+          {.name = "end", .data = build_json(progress->build).text()});
   }
 }
 
 Json lines_json(size_t seq, const std::vector<BuildLine>& lines, size_t page_size) {
   Json data = Json::array();
   for (const BuildLine& line : lines) data.push(build_line_json(++seq, line));
-  return Json::object({{"data", data}, {"next_cursor", lines.size() < page_size ? Json{} : std::to_string(seq)}});
+  return Json::object(
+      {{"data", data}, {"next_cursor", lines.size() < page_size ? Json{} : std::to_string(seq)}});
 }
 
 Task<Result<std::string_view>> next_piece(Call& call, uint64_t& bytes) {

@@ -17,7 +17,8 @@ Schema source() {
   return object({maybe("template", string()), maybe("image", image()),
                  maybe("registry_login", registry_login()), maybe("archive", upload_key()),
                  maybe("packages", array(string()).described("Of Debian, over `base`.")),
-                 maybe("snapshot", snapshot_id()), maybe("stage", stage_index()), maybe("scratch", boolean())})
+                 maybe("snapshot", snapshot_id()), maybe("stage", stage_index()),
+                 maybe("scratch", boolean())})
       .closed()
       .named("BuildSource")
       .described("Exactly one of these, but that `registry_login` goes with `image`.");
@@ -39,22 +40,15 @@ Schema upload_key() { return string().matching("^(sha256:[0-9a-f]{64}|[A-Za-z0-9
 
 Schema build_step() {
   return object({maybe("run", command_line()),
-                 maybe("copy", array(word()).or_one().described("Patterns. Needs `to`, and `upload` or `stage`.")),
-                 maybe("to", word()),
-                 maybe("upload", upload_key()),
-                 maybe("stage", stage_index()),
-                 maybe("owner", word()),
-                 maybe("mode", mode()),
-                 maybe("unpack", boolean()),
-                 maybe("env", map(word())),
-                 maybe("arg", string().described("Needs `value`.")),
-                 maybe("value", word()),
-                 maybe("workdir", word()),
+                 maybe("copy",
+                       array(word()).or_one().described("Patterns. Needs `to`, and `upload` or `stage`.")),
+                 maybe("to", word()), maybe("upload", upload_key()), maybe("stage", stage_index()),
+                 maybe("owner", word()), maybe("mode", mode()), maybe("unpack", boolean()),
+                 maybe("env", map(word())), maybe("arg", string().described("Needs `value`.")),
+                 maybe("value", word()), maybe("workdir", word()),
                  maybe("user", string().described("For the later steps; or, with `run`, for this one.")),
                  maybe("create", boolean().described("With `user`: makes a missing account.")),
-                 maybe("offer_user", string()),
-                 maybe("label", string()),
-                 maybe("force", boolean())})
+                 maybe("offer_user", string()), maybe("label", string()), maybe("force", boolean())})
       .closed()
       .named("BuildStep")
       .described("Has one of run, copy, env, arg, workdir, user and offer_user.");
@@ -67,25 +61,19 @@ Schema build_stage() {
 }
 
 Schema create_build() {
-  return object({maybe("name", string(1, 255)),
-                 maybe("tags", array(string())),
-                 maybe("resources", requested_resources().closed()),
-                 maybe("from", source()),
+  return object({maybe("name", string(1, 255)), maybe("tags", array(string())),
+                 maybe("resources", requested_resources().closed()), maybe("from", source()),
                  maybe("steps", steps()),
                  maybe("stages", array(build_stage().left_to_its_parser(), 1, recipe::kMostStages)
                                      .described("In place of `from` and `steps`. The last is the template.")),
-                 maybe("start", command_line()),
-                 maybe("ready", command_line()),
-                 maybe("rehearse", command_line()),
-                 maybe("network_policy", network_policy()),
-                 maybe("force", boolean()),
-                 maybe("pull", boolean()),
-                 maybe("image", image()),
-                 maybe("registry_login", registry_login()),
-                 maybe("built_in", string(1, 255))})
+                 maybe("start", command_line()), maybe("ready", command_line()),
+                 maybe("rehearse", command_line()), maybe("network_policy", network_policy()),
+                 maybe("force", boolean()), maybe("pull", boolean()), maybe("image", image()),
+                 maybe("registry_login", registry_login()), maybe("built_in", string(1, 255))})
       .closed()
       .named("CreateBuildRequest")
-      .described("A `name` and a recipe; or an `image`, with `registry_login` and `pull`; or `built_in` alone.");
+      .described(
+          "A `name` and a recipe; or an `image`, with `registry_login` and `pull`; or `built_in` alone.");
 }
 
 Schema put_tag() {

@@ -41,7 +41,8 @@ std::optional<uint64_t> Call::last_event_id() const {
 
 // A client that goes on with a cursor or an event's id may still send the `after` that it began with.
 uint64_t Call::log_position() const {
-  return std::max<uint64_t>(std::max(integer("after"), integer("cursor")).value_or(0), last_event_id().value_or(0));
+  return std::max<uint64_t>(std::max(integer("after"), integer("cursor")).value_or(0),
+                            last_event_id().value_or(0));
 }
 
 Result<SessionId> Call::session_id() const {

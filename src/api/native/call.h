@@ -95,7 +95,8 @@ bool is_media_type(std::string_view value, std::string_view type);
 // The attach token among the entries of Sec-WebSocket-Protocol, or empty.
 std::string_view token_among_protocols(const http::Headers& headers);
 
-// For bytes that are not ours, served from the API's origin: a browser must neither guess their type nor run them.
+// For bytes that are not ours, served from the API's origin: a browser must neither guess their type nor run
+// them.
 http::Headers opaque_headers();
 
 // An error from reading a request's body, as the client's fault that it is.

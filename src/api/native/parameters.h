@@ -18,7 +18,8 @@ inline Parameter last_event_id() {
 }
 
 inline Parameter wait() {
-  return {"wait", shape::integer(0, kLongestOperationWait.count()).described("Seconds to wait for it to end.")};
+  return {"wait",
+          shape::integer(0, kLongestOperationWait.count()).described("Seconds to wait for it to end.")};
 }
 
 inline Parameter limit() {

@@ -25,7 +25,8 @@ std::string member_of(std::string_view field, std::string_view key) {
   return field.empty() ? std::string{key} : fmt::format("{}.{}", field, key);
 }
 
-// Takes the first form that fits. A member of another form is refused, or it would be silently without effect.
+// Takes the first form that fits. A member of another form is refused, or it would be silently without
+// effect.
 template <typename Value>
 Result<Value> read_one_of(const std::vector<Form<Value>>& forms, JsonView object, const std::string& field,
                           const Keys& common = {}) {
@@ -157,7 +158,8 @@ Result<recipe::Step> read_step(JsonView json, const std::string& place) {
       {.key = "offer_user",
        .read = [](JsonView step, Field) -> Read { return recipe::OfferUser{step["offer_user"].text()}; }}};
   TRY(recipe::Action action, read_one_of(kForms, json, place, {"label", "force"}));
-  return recipe::Step{.label = json["label"].text(), .action = std::move(action), .force = is_set(json["force"])};
+  return recipe::Step{
+      .label = json["label"].text(), .action = std::move(action), .force = is_set(json["force"])};
 }
 
 Result<recipe::Stage> read_stage(JsonView json, const std::string& field) {

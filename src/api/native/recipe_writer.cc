@@ -9,7 +9,9 @@ Json& add_text(Json& object, std::string_view key, std::string_view text) {
   return text.empty() ? object : object.add(key, text);
 }
 
-Json& add_flag(Json& object, std::string_view key, bool flag) { return flag ? object.add(key, true) : object; }
+Json& add_flag(Json& object, std::string_view key, bool flag) {
+  return flag ? object.add(key, true) : object;
+}
 
 Json spell(const recipe::OtherTemplate& other) { return Json::object({{"template", other.reference}}); }
 Json spell(const recipe::Archive& archive) { return Json::object({{"archive", archive.upload}}); }
@@ -63,8 +65,9 @@ Json step_json(const recipe::Step& step) {
 }
 
 Json stage_json(const recipe::Stage& stage) {
-  Json json = Json::object({{"from", std::visit([](const auto& source) { return spell(source); }, stage.source)},
-                            {"steps", Json::array_of(stage.steps, step_json)}});
+  Json json =
+      Json::object({{"from", std::visit([](const auto& source) { return spell(source); }, stage.source)},
+                    {"steps", Json::array_of(stage.steps, step_json)}});
   return add_text(json, "label", stage.label);
 }
 

@@ -85,7 +85,8 @@ Result<SandboxSpec> read_sandbox_spec(JsonView body) {
   if (!body["template"] && !body["image"] && !body["snapshot"]) {
     return with_detail(invalid_field("template", "is required"), "reason", kWrongShape);
   }
-  if (body["registry_login"] && !body["image"]) return invalid_field("registry_login", "goes only with image");
+  if (body["registry_login"] && !body["image"])
+    return invalid_field("registry_login", "goes only with image");
   SandboxSpec spec{.template_ref = body["template"].text(),
                    .disk_only = body["disk_only"].boolean().value_or(false),
                    .name = body["name"].copy_of_string(),

@@ -426,7 +426,8 @@ std::vector<Route> file_routes() {
        .handler = upload,
        .operation_id = "uploadFile",
        .summary = "Replace a file of any size, atomically",
-       .parameters = {path(), {"user", schemas::user()}, {"mode", schemas::mode()}, {"parents", shape::boolean()}},
+       .parameters =
+           {path(), {"user", schemas::user()}, {"mode", schemas::mode()}, {"parents", shape::boolean()}},
        .raw_body = true,
        .reply = schemas::bytes_written()},
   };
@@ -436,8 +437,9 @@ std::vector<Route> file_routes() {
 
 std::vector<Route> make_routes() {
   std::vector<Route> all;
-  for (const auto group : {server_routes, sandbox_routes, lifecycle_routes, snapshot_routes, session_routes,
-                           process_routes, file_routes, port_routes, egress_routes, template_routes, build_routes}) {
+  for (const auto group :
+       {server_routes, sandbox_routes, lifecycle_routes, snapshot_routes, session_routes, process_routes,
+        file_routes, port_routes, egress_routes, template_routes, build_routes}) {
     for (Route& route : group()) all.push_back(std::move(route));
   }
   return all;

@@ -102,11 +102,11 @@ Schema requested_resources() {
 
 Schema create_sandbox() {
   return with_lifecycle(
-             {maybe(
-                  "template",
-                  string(1, 384)
-                      .matching("^[A-Za-z0-9._-]+([:@][A-Za-z0-9_.:-]+)?$")
-                      .described("name, name:tag or name@sha256:HEX. Required, without an image or a snapshot.")),
+             {maybe("template",
+                    string(1, 384)
+                        .matching("^[A-Za-z0-9._-]+([:@][A-Za-z0-9_.:-]+)?$")
+                        .described(
+                            "name, name:tag or name@sha256:HEX. Required, without an image or a snapshot.")),
               maybe("image", image()), maybe("registry_login", registry_login()),
               maybe("snapshot", snapshot_id()),
               maybe("disk_only", boolean().described("Boot from the snapshot's disk, without its memory.")),

@@ -12,7 +12,9 @@ namespace {
 constexpr size_t kTypicalTemplateJsonBytes = kKiB;
 
 control::Templates& templates(Call& call) { return call.services.control.templates(); }
-std::string in_path(const Call& call, std::string_view name) { return std::string{call.match.parameter(name)}; }
+std::string in_path(const Call& call, std::string_view name) {
+  return std::string{call.match.parameter(name)};
+}
 
 Task<Result<std::optional<Template>>> find_on_node(Call& call) {
   const std::string name = in_path(call, "name");
