@@ -6,7 +6,7 @@
 
 #include "api/replies.h"
 #include "base/text.h"
-#include "cli/text_file.h"
+#include "base/text_file.h"
 #include "http/events.h"
 
 namespace airlock::cli {

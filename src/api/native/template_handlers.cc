@@ -16,25 +16,6 @@ std::string in_path(const Call& call, std::string_view name) {
   return std::string{call.match.parameter(name)};
 }
 
-Task<Result<std::optional<Template>>> find_on_node(Call& call) {
-  const std::string name = in_path(call, "name");
-  CO_TRY(const NodeInfo node, co_await call.services.control.node_info());
-  for (const Template& item : node.templates) {
-    if (item.name == name || std::ranges::count(item.aliases, name) > 0) co_return item;
-  }
-  co_return std::nullopt;
-}
-
-// The name in the path, if it is one that the tenant may change.
-Task<Result<std::string>> own_name(Call& call) {
-  CO_TRY(const auto shared, co_await find_on_node(call));
-  if (shared) co_return invalid_field("name", "is of the server's own template, which cannot be changed");
-  std::string name = in_path(call, "name");
-  if (name.find_first_of(":@") != std::string::npos)
-    co_return invalid_field("name", "must be a template's name alone, with no tag or digest");
-  co_return name;
-}
-
 Task<Result<>> reply_with_built(Call& call) {
   CO_TRY(const BuiltTemplate built, co_await templates(call).get(call.tenant, in_path(call, "name")));
   co_return co_await call.reply(built_template_json(built));
@@ -65,18 +46,22 @@ Task<Result<>> list_templates(Call& call) {
 }
 
 Task<Result<>> get_template(Call& call) {
-  CO_TRY(const auto shared, co_await find_on_node(call));
-  co_return co_await (shared ? call.reply(template_json(*shared)) : reply_with_built(call));
+  const std::string name = in_path(call, "name");
+  CO_TRY(const NodeInfo node, co_await call.services.control.node_info());
+  const auto found = std::ranges::find_if(node.templates, [&](const Template& item) {
+    return item.name == name || std::ranges::count(item.aliases, name) > 0;
+  });
+  co_return co_await (found != node.templates.end() ? call.reply(template_json(*found))
+                                                    : reply_with_built(call));
 }
 
 Task<Result<>> delete_template(Call& call) {
-  CO_TRY(std::string name, co_await own_name(call));
-  CO_TRY(co_await templates(call).remove(call.tenant, std::move(name)));
+  CO_TRY(co_await templates(call).remove(call.tenant, in_path(call, "name")));
   co_return co_await call.exchange.reply({.status = call.route.status});
 }
 
 Task<Result<>> put_tag(Call& call) {
-  CO_TRY(const std::string name, co_await own_name(call));
+  const std::string name = in_path(call, "name");
   const std::string to = call.body()["to"].text();
   const std::string reference = fmt::format("{}{}{}", name, to.contains(':') ? '@' : ':', to);
   CO_TRY(co_await templates(call).tag(call.tenant, reference, {in_path(call, "tag")}));
@@ -84,8 +69,7 @@ Task<Result<>> put_tag(Call& call) {
 }
 
 Task<Result<>> delete_tag(Call& call) {
-  CO_TRY(std::string name, co_await own_name(call));
-  CO_TRY(co_await templates(call).untag(call.tenant, std::move(name), {in_path(call, "tag")}));
+  CO_TRY(co_await templates(call).untag(call.tenant, in_path(call, "name"), {in_path(call, "tag")}));
   co_return co_await call.exchange.reply({.status = call.route.status});
 }
 
