@@ -42,7 +42,7 @@ def create_for_e2b(server, **fields):
 
 @pytest.fixture(scope="module")
 def made(server):
-    sandbox, description = create_for_e2b(server)
+    sandbox, description = create_for_e2b(server, envVars={"A": "b"})
     with sandbox:
         yield start_services(sandbox), description
 
@@ -320,6 +320,18 @@ def test_a_preview_url_alone_runs_nothing(public, server, client, token, way):
     assert client.post("/contexts", headers=way(public, INTERPRETER)).status_code == 200
     allowed = client.post("/execute?allowed", headers=way(public, INTERPRETER) | {"X-Access-Token": token})
     assert allowed.json()["target"] == "/execute?allowed" and token not in allowed.text
+
+
+def test_only_a_request_to_run_code_gets_the_sandboxs_variables(public, client, token):
+    def variables(port, target, **headers):
+        forged = {"Airlock-Variables": "forged", "Airlock_Variables": "forged"}
+        got = client.post(target, headers=by_name(public, port) | forged | headers).json()["headers"]
+        return [value for name, value in got.items() if "variables" in name.lower()]
+
+    shown = {"X-Access-Token": token}
+    assert variables(INTERPRETER, "/execute?allowed", **shown) == [base64.b64encode(b"A=b\0").decode()]
+    assert variables(INTERPRETER, "/contexts") == []
+    assert variables(HTTP, "/execute?allowed", **shown) == []
 
 
 def test_a_guest_has_no_way_to_the_host_by_the_link_that_ingress_uses(public, server):

@@ -15,6 +15,11 @@ constexpr Duration kHandshakeLimit = 30s;
 
 std::string local_host(uint16_t port) { return fmt::format("localhost:{}", port); }
 
+// Such a request gets past check_request only with the sandbox's token.
+bool runs_code(const http::Request& request, const Way& way) {
+  return way.pass.port == kInterpreterPort && may_execute(way.target, request.headers);
+}
+
 std::string host_for_service(const http::Request& request, const Way& way) {
   constexpr std::string_view kMark = "${PORT}";
   std::string host = way.pass.sandbox->record().ingress.masked_host;
@@ -98,7 +103,7 @@ Result<> Forwarder::check_request(const http::Request& request, const Way& way) 
   if (holds_credential(way.target)) {
     return fail(Code::kInvalid, "the URL holds an API key or a token, which the sandbox must not see");
   }
-  if (way.pass.port != kInterpreterPort || !may_execute(way.target, request.headers)) return {};
+  if (!runs_code(request, way)) return {};
   const std::string_view token = request.headers.get(kSandboxTokenHeader).value_or("");
   if (sessions_.access().is_sandbox_token(way.pass.sandbox->ref().id, token)) return {};
   return fail(Code::kUnauthenticated, "to run code, send the sandbox's token as {}", kSandboxTokenHeader);
@@ -143,6 +148,7 @@ void Forwarder::edit_request(const http::Exchange& exchange, const Way& way, htt
     if (!value.empty()) headers.add(name, value);
   }
   screen_request(headers);
+  if (runs_code(request, way)) add_variables(headers, way.pass.sandbox->env());
 }
 
 std::string_view Forwarder::scheme() const {

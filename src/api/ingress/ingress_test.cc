@@ -1,6 +1,7 @@
 #include <rapidcheck.h>
 
 #include "api/ingress/screen.h"
+#include "base/crypto.h"
 #include "base/test_support.h"
 
 namespace airlock::api::ingress {
@@ -62,6 +63,28 @@ TEST(Screen, WhereverACredentialIsInAHeaderTheGuestDoesNotSeeIt) {
     RC_ASSERT(headers.lists(name, "theirs"));
     for (const http::Field& field : headers) RC_ASSERT(!field.value.contains(secret));
   }));
+}
+
+TEST(Screen, AClientCannotSendVariablesInAnySpelling) {
+  http::Headers headers{{"airlock-variables", "QT1iAA=="}, {"Airlock_Variables", "QT1iAA=="}};
+  screen_request(headers);
+  EXPECT_EQ(headers.size(), 0U);
+}
+
+TEST(Screen, VariablesComeInShortLinesAndEvenIfThereAreNone) {
+  http::Headers headers;
+  add_variables(headers, {});
+  EXPECT_EQ(headers.get(kVariablesHeader), "");
+
+  headers = {};
+  const std::string value(8192, '\n');
+  add_variables(headers, {{"A", value}, {"B", "="}});
+  std::string encoded;
+  for (const http::Field& field : headers) {
+    EXPECT_LE(field.value.size(), 8000U);
+    encoded += field.value;
+  }
+  EXPECT_EQ(from_base64(encoded), fmt::format("A={0}{1}B=={1}", value, '\0'));
 }
 
 TEST(Screen, HoweverExecuteIsEscapedItIsTakenForItself) {

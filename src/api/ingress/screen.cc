@@ -19,7 +19,7 @@ constexpr size_t kCredentialDigits = 64;
 constexpr auto kCredentialPrefixes = std::to_array<std::string_view>(
     {"alk_", "e2b_", "dpt_", session::kSandboxTokenPrefix, session::kTrafficTokenPrefix});
 
-constexpr std::array kOurHeaders{kSandboxHeader, kPortHeader, kTrafficTokenHeader};
+constexpr std::array kOurHeaders{kSandboxHeader, kPortHeader, kTrafficTokenHeader, kVariablesHeader};
 
 // These act on the parent domain, on other ports, or on a proxy before this server.
 constexpr auto kBeyondAHostName = std::to_array<std::string_view>(
@@ -87,6 +87,16 @@ void screen_request(http::Headers& headers) {
     if (!holds_basic_credential(field.value)) kept.add(std::move(field.name), std::move(field.value));
   }
   headers = std::move(kept);
+}
+
+void add_variables(http::Headers& headers, const Environment& variables) {
+  constexpr size_t kLongestLine = 8000;
+  std::string joined;
+  for (const auto& [name, value] : variables) joined.append(name).append(1, '=').append(value) += '\0';
+  const std::string encoded = to_base64(joined);
+  for (size_t at = 0; at == 0 || at < encoded.size(); at += kLongestLine) {
+    headers.add(std::string{kVariablesHeader}, encoded.substr(at, kLongestLine));
+  }
 }
 
 void screen_reply(http::Headers& headers, Site site) {
