@@ -8,6 +8,7 @@ include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/precompile.cmake)
 include(cmake/component.cmake)
+include(cmake/embed_folder.cmake)
 include(cmake/static_program.cmake)
 
 enable_testing()

@@ -23,3 +23,7 @@ add_custom_target(embed_suite BYPRODUCTS ${suite} COMMENT "Looking at the commit
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${suite} -P ${PROJECT_SOURCE_DIR}/cmake/embed_suite.cmake)
 set_source_files_properties(selftest_suite.cc PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/src OBJECT_DEPENDS ${suite})
 add_dependencies(airlock_cli embed_suite)
+
+# And the code interpreter's recipe.
+airlock_embed_folder(${PROJECT_SOURCE_DIR}/images/code-interpreter interpreter_recipe.inc "__pycache__|^pin$")
+set_source_files_properties(built_in_templates.cc PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/src)

@@ -7,6 +7,7 @@
 
 #include "api/api.h"
 #include "base/log.h"
+#include "cli/built_in_templates.h"
 #include "cli/data_dir.h"
 #include "cli/front.h"
 #include "cli/public_url.h"
@@ -102,6 +103,7 @@ class Server {
 
     CO_TRY(const auto pool, pool_sizes(options_));
     CO_TRY(co_await node_->take_charge(pool));
+    CO_TRY(auto built_in, built_in_templates());
     const control::Options settings{
         .database = host_.state_directory() / "airlock.db",
         .admission = {.memory_overcommit = options_.memory_overcommit,
@@ -110,6 +112,7 @@ class Server {
         .on_exit = options_.on_exit == "keep" ? control::OnExit::kKeep : control::OnExit::kSuspend,
         .master_key = host_.master_key(),
         .platform = host_.platform(),
+        .built_in = std::move(built_in),
         .builds = {.at_once = options_.builds_at_once,
                    .time_limit = from_seconds(options_.build_timeout_seconds),
                    .cache_bytes = options_.build_cache_mib * kMiB},

@@ -24,6 +24,30 @@ la_ssize_t append_to_string(archive* /*writer*/, void* target, const void* bytes
   return static_cast<la_ssize_t>(size);
 }
 
+Result<std::string> make_archive(int format, std::span<const ArchiveEntry> entries) {
+  std::string bytes;
+  const Archive writer{archive_write_new(), archive_free};
+  const auto failure = [&] { return archive_failure(Code::kInternal, "write an archive", writer); };
+  if (archive_write_set_format(writer.get(), format) != ARCHIVE_OK ||
+      archive_write_set_bytes_per_block(writer.get(), 512) != ARCHIVE_OK ||
+      archive_write_open(writer.get(), &bytes, nullptr, append_to_string, nullptr) != ARCHIVE_OK) {
+    return failure();
+  }
+  for (const ArchiveEntry& each : entries) {
+    const Entry entry{archive_entry_new(), archive_entry_free};
+    const auto size = static_cast<la_ssize_t>(each.content.size());
+    archive_entry_set_pathname(entry.get(), each.name.c_str());
+    archive_entry_set_mode(entry.get(), each.mode);
+    archive_entry_set_nlink(entry.get(), 1);
+    archive_entry_set_rdev(entry.get(), each.device);
+    archive_entry_set_size(entry.get(), size);
+    if (archive_write_header(writer.get(), entry.get()) != ARCHIVE_OK) return failure();
+    if (size != 0 && archive_write_data(writer.get(), each.content.data(), size) != size) return failure();
+  }
+  if (archive_write_close(writer.get()) != ARCHIVE_OK) return failure();
+  return bytes;
+}
+
 }  // namespace
 
 Result<std::string> decompress(std::string_view bytes, size_t limit) {
@@ -50,28 +74,12 @@ Result<std::string> decompress(std::string_view bytes, size_t limit) {
   }
 }
 
-Result<std::string> make_cpio(std::span<const CpioEntry> entries) {
-  std::string bytes;
-  const Archive writer{archive_write_new(), archive_free};
-  const auto failure = [&] { return archive_failure(Code::kInternal, "write the initramfs", writer); };
-  if (archive_write_set_format_cpio_newc(writer.get()) != ARCHIVE_OK ||
-      archive_write_set_bytes_per_block(writer.get(), 512) != ARCHIVE_OK ||
-      archive_write_open(writer.get(), &bytes, nullptr, append_to_string, nullptr) != ARCHIVE_OK) {
-    return failure();
-  }
-  for (const CpioEntry& each : entries) {
-    const Entry entry{archive_entry_new(), archive_entry_free};
-    const auto size = static_cast<la_ssize_t>(each.content.size());
-    archive_entry_set_pathname(entry.get(), each.name.c_str());
-    archive_entry_set_mode(entry.get(), each.mode);
-    archive_entry_set_nlink(entry.get(), 1);
-    archive_entry_set_rdev(entry.get(), each.device);
-    archive_entry_set_size(entry.get(), size);
-    if (archive_write_header(writer.get(), entry.get()) != ARCHIVE_OK) return failure();
-    if (size != 0 && archive_write_data(writer.get(), each.content.data(), size) != size) return failure();
-  }
-  if (archive_write_close(writer.get()) != ARCHIVE_OK) return failure();
-  return bytes;
+Result<std::string> make_cpio(std::span<const ArchiveEntry> entries) {
+  return make_archive(ARCHIVE_FORMAT_CPIO_SVR4_NOCRC, entries);
+}
+
+Result<std::string> make_tar(std::span<const ArchiveEntry> entries) {
+  return make_archive(ARCHIVE_FORMAT_TAR_USTAR, entries);
 }
 
 }  // namespace airlock::image

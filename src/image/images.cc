@@ -50,7 +50,7 @@ Result<Kernel> unpack_named_kernel(const Path& path, std::string_view content) {
 
 Result<std::string> pack_modules(const std::vector<Path>& files) {
   std::list<std::string> contents;
-  std::vector<CpioEntry> entries{{.name = "modules", .mode = S_IFDIR | 0755}};
+  std::vector<ArchiveEntry> entries{{.name = "modules", .mode = S_IFDIR | 0755}};
   for (const Path& file : files) {
     TRY(const std::string packed, read_file(file, kMaxModuleBytes));
     TRY(contents.emplace_back(), decompress(packed, kMaxModuleBytes));
@@ -62,10 +62,10 @@ Result<std::string> pack_modules(const std::vector<Path>& files) {
 
 Result<std::string> pack_agent(std::string_view agent) {
   return make_cpio(std::array{
-      CpioEntry{.name = "dev", .mode = S_IFDIR | 0755},
-      CpioEntry{.name = "dev/console", .mode = S_IFCHR | 0600, .device = makedev(5, 1)},
-      CpioEntry{.name = "init", .mode = S_IFREG | 0755, .content = agent},
-      CpioEntry{.name = "modules", .mode = S_IFDIR | 0755},
+      ArchiveEntry{.name = "dev", .mode = S_IFDIR | 0755},
+      ArchiveEntry{.name = "dev/console", .mode = S_IFCHR | 0600, .device = makedev(5, 1)},
+      ArchiveEntry{.name = "init", .mode = S_IFREG | 0755, .content = agent},
+      ArchiveEntry{.name = "modules", .mode = S_IFDIR | 0755},
   });
 }
 

@@ -12,11 +12,6 @@
 namespace airlock::image {
 namespace {
 
-struct RecipeFile {
-  std::string_view name;
-  std::string_view content;
-};
-
 constexpr std::array kRecipe{
 #include "image/base_recipe.inc"
 };
@@ -96,7 +91,7 @@ Result<> write_inputs(const Path& work, const Mirror& mirror) {
   for (const RecipeFile& file : kRecipe) {
     const Path path = work / "recipe" / file.name;
     TRY(make_directories(path.parent_path()));
-    TRY(replace_file(path, file.content, file.content.starts_with("#!") ? 0755 : 0644));
+    TRY(replace_file(path, file.content, file.mode()));
   }
   // As files, because anybody can read a command line.
   TRY(replace_file(work / "mirror", mirror.main, 0600));

@@ -8,6 +8,14 @@
 
 namespace airlock::image {
 
+// As cmake/embed_folder.cmake writes it.
+struct RecipeFile {
+  mode_t mode() const { return content.starts_with("#!") ? 0755 : 0644; }
+
+  std::string_view name;
+  std::string_view content;
+};
+
 // Changes when any file of the recipe does.
 std::string recipe_digest();
 

@@ -1,0 +1,15 @@
+# Writes OUTPUT, in the current binary directory, with a `RecipeFile{name, content},` for each file of FOLDER. A
+# further argument is a regular expression for names to leave out.
+function(airlock_embed_folder folder output)
+  file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*)
+  foreach(unwanted IN LISTS ARGN)
+    list(FILTER names EXCLUDE REGEX ${unwanted})
+  endforeach()
+  set(entries "")
+  foreach(name IN LISTS names)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
+    file(READ ${folder}/${name} content)
+    string(APPEND entries "RecipeFile{\"${name}\", R\"recipe(${content})recipe\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${output} CONTENT "@entries@" @ONLY)
+endfunction()

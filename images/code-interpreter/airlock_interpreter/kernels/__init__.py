@@ -1,0 +1,1 @@
+"""What runs inside the Jupyter kernels, and the process that they are forked from."""
