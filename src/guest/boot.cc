@@ -54,10 +54,15 @@ Result<> mount_kernel_file_systems() {
            Mount{"devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
            Mount{"shm", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777"},
            Mount{"mqueue", "/dev/mqueue", "mqueue", kInert},
-           Mount{"run", "/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=10%"},
        }) {
     TRY(mount(each));
   }
+  return {};
+}
+
+// Not on an image, whose programs expect what it and its build have put there, as in a container.
+Result<> mount_run() {
+  TRY(mount({"run", "/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=10%"}));
   return make_directory("/run/lock", 01777);
 }
 
@@ -125,6 +130,8 @@ Result<> boot() {
   if (root.has_image) {
     furnish_image("/");
     TRY(load_modules_from(std::move(root.base_layer)));
+  } else {
+    TRY(mount_run());
   }
   TRY(install_defaults(root.defaults));
   TRY(set_resource_limits());

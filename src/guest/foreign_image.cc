@@ -60,6 +60,7 @@ class Furnisher {
 void furnish_image(const Path& top) {
   const Furnisher root{top};
   root.make_way("/tmp", 01777);
+  root.make_way("/run");
   for (const char* const file : {"/etc/passwd", "/etc/group", "/etc/environment", kTrustBundle})
     root.clear(file);
   for (const char* const file : {"/etc/hosts", "/etc/hostname", "/etc/resolv.conf", kEgressRootFile}) {

@@ -5,9 +5,9 @@
 
 namespace airlock::guest {
 
-// Gives the root file system at `top` a /tmp and a resolver, and clears the way to the files that the agent
-// reads and writes: an image may have a link to a device there, or a pipe that nobody will ever open. What
-// fails is skipped, as a sandbox whose disk is full must still boot.
+// Gives the root file system at `top` /tmp, /run and a resolver, and clears the way to the files that the
+// agent reads and writes: an image may have a link to a device there, or a pipe that nobody will ever open.
+// What fails is skipped, as a sandbox whose disk is full must still boot.
 void furnish_image(const Path& top);
 
 // The kernel runs this, as its modprobe, in a guest with an image. It is the agent's own program.
