@@ -22,7 +22,10 @@ Result<> set_mode(const Path& file, mode_t mode) {
   return {};
 }
 
-std::string recipes_of(SnapshotId layer) { return fmt::format("{}{}-", kRecipe, layer.text()); }
+std::string prefix_for(const image::Images& images) {
+  const std::string all = images.kernel.digest + images.initramfs.digest + images.base_layer.digest;
+  return fmt::format("{}{:.16}-", kRecipe, sha256(all));
+}
 
 // Empty if the recipe leads nowhere.
 std::string follow(const Path& recipe) {
@@ -69,13 +72,13 @@ Result<> publish(const Base& draft, const std::string& digest, const Path& recip
   return {};
 }
 
-// The digests that recipes lead to. Removes the recipes whose bases have gone.
-Result<std::set<std::string>> check_recipes(const Path& directory) {
+// The digests that recipes lead to. Removes the recipes whose bases have gone, and those of earlier images.
+Result<std::set<std::string>> check_recipes(const Path& directory, std::string_view prefix) {
   TRY(const auto names, list_directory(directory));
   std::set<std::string> digests;
   for (const std::string& name : names) {
     if (!name.starts_with(kRecipe)) continue;
-    if (!file_exists(directory / name)) TRY(remove_tree(directory / name));
+    if (!name.starts_with(prefix) || !file_exists(directory / name)) TRY(remove_tree(directory / name));
     std::error_code gone;
     digests.insert(read_symlink(directory / name, gone).filename());
   }
@@ -100,16 +103,21 @@ Result<std::string> digest_of_memory(const Path& file) {
   return sha256(list);
 }
 
+Bases::Bases(const Context& context, Path directory, Layers& layers, Needed needed)
+    : context_{context},
+      directory_{std::move(directory)},
+      prefix_{prefix_for(context.images)},
+      layers_{layers},
+      needed_{std::move(needed)} {}
+
+std::string Bases::recipes_of(std::string_view layer) const { return fmt::format("{}{}-", prefix_, layer); }
+
 Path Bases::recipe_for(const Kind& kind) const {
-  const snapshot::Description made_of = context_.describe(kind.size);
-  const std::string machine =
-      fmt::format("{}\n{}\n{} {} {}\n{} {} {}", name_of(context_.vmm.identity().isolation),
-                  context_.vmm.fingerprint(), made_of.kernel, made_of.initramfs, made_of.layer,
-                  kind.size.vcpu, kind.size.memory_mib, kind.size.disk_mib);
-  if (!kind.release) return directory_ / std::string{kRecipe}.append(sha256(machine));
-  const auto& [tenant, digest, image] = *kind.release;
-  return directory_ /
-         recipes_of(image.layer).append(sha256(fmt::format("{}\n{}\n{}", machine, digest, tenant.name)));
+  const std::string rest =
+      fmt::format("{}\n{}\n{} {} {}\n{}\n{}", name_of(context_.vmm.identity().isolation),
+                  context_.vmm.fingerprint(), kind.size.vcpu, kind.size.memory_mib, kind.size.disk_mib,
+                  kind.digest(), kind.release ? kind.release->tenant.name : "");
+  return directory_ / (recipes_of(kind.release ? kind.release->image.layer.text() : "base") + sha256(rest));
 }
 
 Task<Result<snapshot::Description>> Bases::describe(const Kind& kind) {
@@ -219,7 +227,8 @@ Task<Result<>> Bases::evict(uint64_t budget) {
   // after the snapshots have been looked at.
   std::erase_if(pinned_, [](const auto& entry) { return entry.second.expired(); });
   CO_TRY(const auto needed, co_await context_.bulk.run(needed_));
-  CO_TRY(const auto reachable, co_await context_.workers.run([&] { return check_recipes(directory_); }));
+  CO_TRY(const auto reachable,
+         co_await context_.workers.run([&] { return check_recipes(directory_, prefix_); }));
   CO_TRY(auto idle, co_await context_.workers.run([&] { return newest_first(directory_); }));
   std::erase_if(
       idle, [&](const Cached& base) { return needed.contains(base.name) || pinned_.contains(base.name); });
@@ -241,8 +250,9 @@ Task<Result<>> Bases::forget(Resources size) {
 
 Task<Result<bool>> Bases::forget(SnapshotId layer) {
   CO_TRY(auto names, co_await context_.workers.run([&] { return list_directory(directory_); }));
-  std::erase_if(names,
-                [prefix = recipes_of(layer)](const std::string& name) { return !name.starts_with(prefix); });
+  std::erase_if(names, [prefix = recipes_of(layer.text())](const std::string& name) {
+    return !name.starts_with(prefix);
+  });
   for (const std::string& name : names) {
     known_.erase(directory_ / name);
     CO_TRY(co_await context_.workers.run([&] { return remove_tree(directory_ / name); }));

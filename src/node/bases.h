@@ -1,8 +1,8 @@
 // Bases: guests that were booted once, so that every create can be a restore.
 //
-//   DIGEST/          the guest's memory, device state and disk; named after the memory, and never changed
-//   recipe-DIGEST    a link to the base for one size, VMM, CPU and set of images
-//   recipe-SNAPSHOT_ID-DIGEST    the same for one tenant's release, which has that layer
+//   DIGEST/                      a guest's memory, device state and disk; named after the memory; never
+//   changed recipe-IMAGES-LAYER-DIGEST   a link to the base for one set of images, `base` or release, size,
+//   VMM and CPU
 //
 // A change of any of those simply leads to another recipe. But no boot gives the same memory twice, so a base
 // stays for as long as a VM or a snapshot depends on it.
@@ -41,8 +41,7 @@ class Bases {
   // depends on, those that were used longest ago go.
   static constexpr uint64_t kMostIdleBytes = 8 * kGiB;
 
-  Bases(const Context& context, Path directory, Layers& layers, Needed needed)
-      : context_{context}, directory_{std::move(directory)}, layers_{layers}, needed_{std::move(needed)} {}
+  Bases(const Context& context, Path directory, Layers& layers, Needed needed);
 
   // Of a guest of this kind.
   Task<Result<snapshot::Description>> describe(const Kind& kind);
@@ -72,6 +71,7 @@ class Bases {
     std::optional<Error> failure;
   };
 
+  std::string recipes_of(std::string_view layer) const;  // How their names begin.
   Path recipe_for(const Kind& kind) const;
   Task<Pin> find(const Path& recipe);
   Task<Result<Pin>> make(const Kind& kind, Node::Output output);
@@ -79,6 +79,7 @@ class Bases {
 
   const Context& context_;
   Path directory_;
+  std::string prefix_;  // Of the recipes for today's images.
   Layers& layers_;
   Needed needed_;
   std::map<Path, std::string> known_;  // What the recipes say.

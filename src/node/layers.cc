@@ -8,13 +8,24 @@
 
 namespace airlock::node {
 
+struct Layers::Entry {
+  ~Entry() { unpinned->notify_all(); }
+
+  std::shared_ptr<Notifier> unpinned;
+  Mutex changing;
+};
+
 std::shared_ptr<Layers::Entry> Layers::entry(SnapshotId id) {
   auto held = entries_[id].lock();
-  if (!held) entries_[id] = held = std::make_shared<Entry>();
+  if (!held) entries_[id] = held = std::make_shared<Entry>(unpinned_);
   return held;
 }
 
 Layers::Pin Layers::pin(SnapshotId id) { return entry(id); }
+
+Task<> Layers::wait_until_unpinned(SnapshotId id) {
+  while (!entries_[id].expired()) co_await unpinned_->wait();
+}
 
 Task<Result<snapshot::Description>> Layers::describe(StoredSnapshot layer, Resources size) {
   if (!described_.contains(layer)) {

@@ -33,6 +33,7 @@ class Layers {
   Task<Result<Pin>> get(StoredSnapshot layer);
 
   Pin pin(SnapshotId id);
+  Task<> wait_until_unpinned(SnapshotId id);
 
   // For a snapshot that has been removed. Whether it may have a file, which the next evict() then removes.
   Task<bool> forget(StoredSnapshot layer);
@@ -41,9 +42,7 @@ class Layers {
   Task<Result<>> evict(uint64_t budget = kMostIdleBytes);
 
  private:
-  struct Entry {
-    Mutex changing;
-  };
+  struct Entry;
 
   std::shared_ptr<Entry> entry(SnapshotId id);
   Task<Result<>> write_out(StoredSnapshot layer);
@@ -52,6 +51,7 @@ class Layers {
   Snapshots& snapshots_;
   std::map<SnapshotId, std::weak_ptr<Entry>> entries_;
   std::map<StoredSnapshot, snapshot::Description> described_;
+  std::shared_ptr<Notifier> unpinned_ = std::make_shared<Notifier>();
 };
 
 }  // namespace airlock::node

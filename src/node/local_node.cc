@@ -170,6 +170,12 @@ Task<> LocalNode::evict() {
   }
 }
 
+// Whatever holds a release's base holds its layer too.
+Task<> LocalNode::evict_after(SnapshotId layer) {
+  co_await layers_.wait_until_unpinned(layer);
+  co_await evict();
+}
+
 Task<> LocalNode::close() {
   co_await background_.cancel_and_join();
   co_await pool_.close();
@@ -345,7 +351,7 @@ Task<Result<>> LocalNode::remove_snapshot(StoredSnapshot snapshot) {
   pool_.withdraw(snapshot.id);
   CO_TRY(const bool had_bases, co_await bases_.forget(snapshot.id));
   CO_TRY(co_await snapshots_.remove(snapshot));
-  if (co_await layers_.forget(snapshot) || had_bases) background_.spawn(evict());
+  if (co_await layers_.forget(snapshot) || had_bases) background_.spawn(evict_after(snapshot.id));
   co_return Result<>{};
 }
 

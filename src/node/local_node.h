@@ -78,6 +78,7 @@ class LocalNode final : public Node {
   Task<Result<>> remove_unneeded_builds();
   Task<> guard_disk();
   Task<> evict();
+  Task<> evict_after(SnapshotId layer);
   Task<Starter::Started> start(SandboxLaunch launch);
   Result<std::shared_ptr<Instance>> find(SandboxRef sandbox) const;
   Result<snapshot::Dependencies> dependencies();

@@ -42,13 +42,26 @@ def test_the_guest_runs_debians_cloud_kernel(sandbox):
     assert sandbox.check(["uname", "-r"]).endswith("-cloud-amd64")
 
 
-def test_a_new_size_boots_once_and_old_bases_make_way(new_server):
+def test_bases_go_if_they_are_of_earlier_images_or_the_oldest_past_the_budget(new_server):
+    server = new_server(start=False)
+    bases = server.data_dir / "state/bases"
+    todays = max(bases.glob("recipe-*"), key=lambda recipe: recipe.lstat().st_mtime).name
+    weight = server.data_dir / "weight"
+    subprocess.run(["fallocate", "--length=64M", weight], check=True)
+    for used, name in enumerate(["oldest", "old", "new", "outdated"]):
+        (bases / name).mkdir()
+        for number in range(0 if name == "outdated" else 48):  # 3 GiB, of a budget of 8.
+            os.link(weight, bases / name / str(number))
+        (bases / ("recipe-0" if name == "outdated" else todays + name)).symlink_to(name)
+        os.chown(bases / name, bases.stat().st_uid, -1)
+        os.utime(bases / name, (used, used))
+    server.start()
+    wait_until(lambda: not {"oldest", "outdated"} & bases_of(server), "they are evicted")
+    assert {"old", "new"} < bases_of(server)
+
+
+def test_a_new_size_boots_once(new_server):
     server = new_server()
-    for age in range(10):
-        stale = server.data_dir / f"state/bases/stale{age}"
-        stale.mkdir()
-        os.chown(stale, stale.parent.stat().st_uid, -1)
-        os.utime(stale, (age, age))
     before = bases_of(server)
 
     body = {"template": "base", "resources": {"vcpu": 1, "memory_mib": 640, "disk_mib": 100}}
@@ -59,11 +72,7 @@ def test_a_new_size_boots_once_and_old_bases_make_way(new_server):
     assert one.check(["nproc"]) == "1"
     assert 512 < int(one.check("awk '/MemTotal/ {print int($2 / 1024)}' /proc/meminfo")) <= 640
     assert 80 < int(one.check("df -m --output=size /data | tail -n 1")) <= 100
-
-    after = bases_of(server)
-    assert len(after - before) == 1
-    assert len(after) == 8
-    assert "stale0" not in after
+    assert len(bases_of(server) - before) == 1
 
 
 @pytest.mark.parametrize("part", ["state", "memory"])
