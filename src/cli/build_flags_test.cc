@@ -10,7 +10,8 @@ using testing::ElementsAre;
 
 Recipe from_images(const Words& references) {
   Recipe recipe;
-  for (const std::string& reference : references) recipe.stages.push_back({.source = ImageSource{reference}});
+  for (const std::string& reference : references)
+    recipe.stages.push_back({.source = ImageSource{.reference = reference}});
   return recipe;
 }
 

@@ -79,7 +79,7 @@ recipe::EarlierStage any_stage_index() { return {any_below(recipe::kMostStages)}
 
 recipe::Source any_source() {
   const std::vector<recipe::Source> kinds{recipe::OtherTemplate{any_text()},
-                                          ImageSource{any_text()},
+                                          ImageSource{.reference = any_text()},
                                           ImageSource{any_text(), RegistryLogin{any_text(), any_text()}},
                                           recipe::Archive{any_text()},
                                           recipe::Packages{some(any_text)},
@@ -127,9 +127,9 @@ TEST(RecipeJson, AVariableThatIsSetTwiceIsWrittenOnceWithItsLastWord) {
 
 TEST(RecipeJson, OneStageOverBaseNeedsOnlyItsSteps) {
   const Recipe got = read_recipe(R"({"name":"a","steps":[{"run":"a b"},{"run":["a b"]}],"ready":"c"})");
-  const recipe::Stage expected{
-      .source = recipe::OtherTemplate{"base"},
-      .steps = {{.action = recipe::Run{{"/bin/sh", "-c", "a b"}}}, {.action = recipe::Run{{"a b"}}}}};
+  const recipe::Stage expected{.source = recipe::OtherTemplate{"base"},
+                               .steps = {{.action = recipe::Run{.argv = {"/bin/sh", "-c", "a b"}}},
+                                         {.action = recipe::Run{.argv = {"a b"}}}}};
   EXPECT_TRUE(got.stages == std::vector{expected});
   EXPECT_THAT(got.startup.ready, ElementsAre("/bin/sh", "-c", "c"));
 }
