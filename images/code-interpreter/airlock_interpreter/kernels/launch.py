@@ -3,6 +3,8 @@
 import json
 import os
 import socket
+import sys
+import sysconfig
 
 import zmq
 from ipykernel.kernelapp import IPKernelApp
@@ -18,7 +20,6 @@ def configuration(language: str, folder: str) -> Config:
     config.IPKernelApp.transport = "ipc"
     config.IPKernelApp.ip = f"{folder}/socket"
     config.IPKernelApp.connection_file = f"{folder}/connection.json"
-    config.IPKernelApp.ignore_cwd = False  # Code may import the files beside it.
     config.IPKernelApp.log_level = "ERROR"
     config.Session.key = b""
     config.HistoryManager.enabled = False
@@ -36,6 +37,7 @@ def run_kernel(language: str, cwd: str, folder: str, lifeline: socket.socket) ->
     app.initialize([])
     # It waits for a service that is behind, instead of dropping output.
     app.iopub_thread.schedule(lambda: app.iopub_thread.socket.setsockopt(zmq.XPUB_NODROP, 1))
+    sys.path.insert(sys.path.index(sysconfig.get_path("purelib")), "")  # Where IPython would, but for -P.
     for name in ("FORCE_COLOR", "CLICOLOR_FORCE"):  # Set for a notebook's sake.
         os.environ.pop(name, None)
     with lifeline:

@@ -21,6 +21,15 @@ from typing import NoReturn
 
 # A kernel's user finds these imported, though not bound to names.
 LIBRARIES = ("numpy", "pandas", "matplotlib.pyplot", "PIL.Image")
+# Each kernel would import these as it starts, or at its first error.
+MACHINERY = (
+    "airlock_interpreter.kernels.launch",
+    "ipykernel.debugger",
+    "IPython.core.completerlib",
+    "IPython.core.debugger",
+    "stack_data",
+    "tornado.platform.asyncio",
+)
 
 
 def installed() -> set[str]:
@@ -30,7 +39,7 @@ def installed() -> set[str]:
 
 def preload() -> None:
     os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
-    for name in (f"{__package__}.launch", *LIBRARIES):
+    for name in (*MACHINERY, *LIBRARIES):
         try:
             importlib.import_module(name)
         except Exception:  # The user may have removed or broken it, and will be told on importing it.

@@ -10,7 +10,8 @@ from .contexts import Refusal
 # From the host alone: NAME=VALUE for each of the sandbox's variables, each ended by NUL, in base64.
 VARIABLES_HEADER = "Airlock-Variables"
 
-LARGEST_BODY = 16 << 20
+LARGEST_EXECUTION = 16 << 20
+LARGEST_BODY = 64 << 10  # Of any other request, which needs no token.
 LARGEST_HEAD = 256 << 10
 LARGEST_VARIABLE = 128 << 10  # Linux starts no program with a longer one.
 

@@ -21,17 +21,19 @@ QUIET_SECONDS = 5
 class Route(tornado.web.RequestHandler):
     """Reads the body itself, since Tornado would parse it as a form, and give no reason for a limit."""
 
+    largest_body = requests.LARGEST_BODY
+
     def initialize(self, contexts: Contexts) -> None:
         self.contexts = contexts
         self._body = bytearray()
 
     def data_received(self, chunk: bytes) -> None:
-        if len(self._body) <= requests.LARGEST_BODY:
+        if len(self._body) <= self.largest_body:
             self._body += chunk
 
     def fields(self) -> dict[str, Any]:
-        if len(self._body) > requests.LARGEST_BODY:
-            raise Refusal(413, f"the body is larger than {requests.LARGEST_BODY >> 20} MiB")
+        if len(self._body) > self.largest_body:
+            raise Refusal(413, f"the body is larger than {self.largest_body} bytes")
         return requests.fields_of(bytes(self._body))
 
     def answer(self, value: object) -> None:
@@ -127,6 +129,8 @@ class Stream(Route):
 
 
 class Execute(Stream):
+    largest_body = requests.LARGEST_EXECUTION
+
     async def post(self) -> None:
         fields = self.fields()
         code, context_id, language = (requests.text_of(fields, n) for n in ("code", "context_id", "language"))
@@ -141,7 +145,6 @@ class Execute(Stream):
 
 class Rehearse(Stream):
     async def post(self) -> None:
-        self.fields()
         await self.stream(rehearse(self.contexts.default("python"), self.take_sandbox_variables(), self))
 
 
