@@ -22,6 +22,11 @@ std::shared_ptr<control::Supervisor> Access::find(SandboxId id) const {
 std::string Access::sandbox_token(SandboxId id) const { return derive(fleet_, kSandboxTokenPrefix, id); }
 std::string Access::traffic_token(SandboxId id) const { return derive(fleet_, kTrafficTokenPrefix, id); }
 
+std::string Access::sign_upload(const TenantId& tenant, std::string_view key, int64_t expires) const {
+  return hmac_sha256(fleet_.grants.master_key(),
+                     fmt::format("upload:{}:{}:{}", to_hex(tenant.name), expires, key));
+}
+
 bool Access::is_sandbox_token(SandboxId id, std::string_view token) const {
   return equal_in_constant_time(token, sandbox_token(id));
 }

@@ -31,6 +31,9 @@ class Access {
   // Reaches the ports that are private.
   std::string traffic_token(SandboxId id) const;
 
+  // Lets a client with no key upload one archive for a build, until a time in seconds since 1970.
+  std::string sign_upload(const TenantId& tenant, std::string_view key, int64_t expires) const;
+
   // In constant time.
   bool is_sandbox_token(SandboxId id, std::string_view token) const;
   bool is_traffic_token(SandboxId id, std::string_view token) const;

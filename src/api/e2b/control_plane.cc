@@ -16,7 +16,6 @@ constexpr std::array<std::string_view, 9> kRoots{
 
 Failure explain_miss(std::span<const std::string> path, std::string_view allow) {
   const std::string_view root = path[path[0].size() == 2 && path.size() > 1 ? 1 : 0];
-  if (root == "templates") return not_supported("managing templates");
   if (root == "volumes" || root == "volumecontent") return not_supported("a volume");
   if (root == "teams") return not_supported("a team");
   if (allow.empty()) return fail(Code::kNotFound, "there is no such route");
@@ -60,9 +59,10 @@ Task<Result<>> ControlPlane::serve(http::Exchange& exchange) {
   if (!match.route) co_return explain_miss(request.segments, match.allow);
   const Route& route = routes_[*match.route];
 
+  Call call{.services = services_, .exchange = exchange, .match = std::move(match)};
+  if (route.is_signed) co_return co_await route.handler(call);
   const auto key = request.headers.get("X-API-Key");
   if (!key) co_return fail(Code::kUnauthenticated, "send an API key as X-API-Key");
-  Call call{.services = services_, .exchange = exchange, .match = std::move(match)};
   CO_TRY(call.tenant, co_await services_.control.tenants().authenticate(std::string{*key}));
   if (route.body) {
     CO_TRY(call.document, co_await read_json(exchange, *route.body));

@@ -230,7 +230,7 @@ TEST_F(E2bTest, WhatCannotBeDoneIsRefusedByNameAndMakesNothing) {
     EXPECT_EQ(reply["code"].integer(), 400) << members;
     EXPECT_THAT(reply["message"].text(), HasSubstr(words));
   }
-  for (const char* route : {"/volumes", "/volumecontent/a/file", "/v3/templates"}) {
+  for (const char* route : {"/volumes", "/volumecontent/a/file"}) {
     EXPECT_THAT(ask("POST", route)["message"].text(), HasSubstr("is not supported"));
   }
   EXPECT_THAT(list(""), IsEmpty());

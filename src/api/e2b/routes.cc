@@ -9,6 +9,8 @@ namespace {
 using shape::any, shape::array, shape::boolean, shape::integer, shape::map, shape::maybe, shape::object,
     shape::string;
 
+constexpr int64_t kMostTags = 100;
+
 Schema seconds() { return integer(0, kLongestDuration / 1s); }
 Schema retention() { return integer(1h / 1s, std::chrono::years{100} / 1s); }
 
@@ -36,6 +38,28 @@ Schema new_sandbox() {
                  maybe("iam", object({maybe("tokens", map(any()))}))});
 }
 
+Schema new_build() {
+  return object({maybe("name", string()), maybe("alias", string()),
+                 maybe("tags", array(string(), 0, kMostTags)),
+                 maybe("cpuCount", integer(kLeastResources.vcpu, kMostResources.vcpu)),
+                 maybe("memoryMB", integer(kLeastResources.memory_mib, kMostResources.memory_mib)),
+                 maybe("minFreeDiskMb", integer(0, kMostResources.disk_mib))});
+}
+
+Schema build_recipe() {
+  const Schema registry = object({{"type", string()},
+                                  maybe("username", string()),
+                                  maybe("password", string()),
+                                  maybe("serviceAccountJson", string())});
+  const Schema step = object({{"type", string()},
+                              maybe("args", array(string())),
+                              maybe("force", boolean()),
+                              maybe("filesHash", string())});
+  return object({maybe("fromImage", string()), maybe("fromTemplate", string()),
+                 maybe("fromImageRegistry", registry), maybe("steps", array(step)),
+                 maybe("startCmd", string()), maybe("readyCmd", string()), maybe("force", boolean())});
+}
+
 }  // namespace
 
 std::vector<Route> make_routes() {
@@ -43,6 +67,7 @@ std::vector<Route> make_routes() {
   const Property memory = maybe("memory", boolean());
   const Schema connect =
       object({timeout, memory, maybe("cpuCount", integer()), maybe("memoryMB", integer())});
+  const Property tags{"tags", array(string(), 1, kMostTags)};
   const Property value{"value", string()};
   const Property metadata = maybe("metadata", map(string()));
   return {
@@ -66,9 +91,24 @@ std::vector<Route> make_routes() {
 
       {"POST", "/sandboxes/{sandbox}/snapshots", create_snapshot, object({maybe("name", string()), memory})},
       {"GET", "/snapshots", list_snapshots},
-      {"DELETE", "/templates/tags", refuse_tags},
-      {"DELETE", "/templates/{name}", delete_snapshot},
-      {"DELETE", "/templates/{namespace}/{name}", delete_snapshot},
+
+      {"POST", "/v3/templates", open_build, new_build()},
+      {"GET", "/templates/{name}/files/{hash}", get_upload_url},
+      {.method = "PUT", .path = "/v3/templates/uploads/{hash}", .handler = put_upload, .is_signed = true},
+      {"POST", "/v2/templates/{name}/builds/{build}", start_build, build_recipe()},
+      {"GET", "/templates/{name}/builds/{build}/status", get_build_status},
+      {"GET", "/templates/{name}/builds", list_builds},
+
+      {"GET", "/templates", list_all_templates},
+      {"GET", "/v2/templates", list_templates},
+      {"GET", "/v2/templates/{name}", get_template},
+      {"PATCH", "/v2/templates/{name}", publish_template, object({maybe("public", boolean())})},
+      {"GET", "/templates/aliases/{name}", find_alias},
+      {"DELETE", "/templates/{name}", delete_template},
+      {"DELETE", "/templates/{namespace}/{name}", delete_template},
+      {"GET", "/templates/{name}/tags", list_tags},
+      {"POST", "/templates/tags", assign_tags, object({{"target", string()}, tags})},
+      {"DELETE", "/templates/tags", remove_tags, object({{"name", string()}, tags})},
 
       {"GET", "/sandboxes/{sandbox}/metrics", get_metrics},
       {"GET", "/sandboxes/metrics", get_latest_metrics},

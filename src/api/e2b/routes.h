@@ -1,4 +1,4 @@
-// The one table of the routes of E2B's control plane. Each takes an API key.
+// The one table of the routes of E2B's control plane.
 #pragma once
 
 #include <optional>
@@ -17,6 +17,7 @@ struct Route {
   std::string_view path;
   Task<Result<>> (*handler)(Call&) = nullptr;
   std::optional<Schema> body = {};  // No body at all reads as one without members.
+  bool is_signed = false;  // Its handler checks the URL's signature. Every other route takes an API key.
 };
 
 std::vector<Route> make_routes();

@@ -4,7 +4,6 @@
 #include "api/e2b/handlers.h"
 #include "api/e2b/requests.h"
 #include "control/supervisor.h"
-#include "model/template_ref.h"
 
 namespace airlock::api::e2b {
 namespace {
@@ -21,11 +20,6 @@ Task<Result<std::optional<SnapshotId>>> newest_with_label(const Call& call, std:
   const SnapshotFilter filter{.kind = SnapshotKind::kCheckpoint, .label = std::move(label)};
   CO_TRY(const auto page, co_await snapshots(call).list(call.tenant, filter, {.limit = 1}));
   co_return page.items.empty() ? std::nullopt : std::optional{page.items.front().id};
-}
-
-Task<Result<Template>> find_template(const Call& call, const TemplateName& name) {
-  CO_TRY(const NodeInfo node, co_await call.services.control.node_info());
-  co_return resolve_template(name.template_ref(), node.templates);
 }
 
 Json snapshot_json(SnapshotId id, const std::optional<std::string>& name) {
@@ -45,7 +39,7 @@ Task<Result<std::string>> read_new_name(const Call& call, std::string_view text)
   CO_TRY(const TemplateName name, TemplateName::parse("name", text));
   const TemplateName untagged{.name = name.name};
   if (untagged.snapshot()) co_return invalid_field("name", "must not look like a snapshot's id");
-  if (co_await find_template(call, untagged)) co_return invalid_field("name", "is that of a template");
+  if (co_await is_template(call, name.name)) co_return invalid_field("name", "is that of a template");
   co_return name.text();
 }
 
@@ -53,9 +47,9 @@ Task<Result<std::string>> read_new_name(const Call& call, std::string_view text)
 
 Task<Result<>> choose_origin(Call& call, std::string_view reference, SandboxSpec& spec) {
   CO_TRY(const TemplateName name, TemplateName::parse("templateID", reference));
-  const Result<Template> found = co_await find_template(call, name);
+  const Result<std::string> found = co_await choose_template(call, name);
   if (found) {
-    spec.template_ref = found->name;
+    spec.template_ref = *found;
     co_return Result<>{};
   }
   if (const auto id = name.snapshot(); id && co_await snapshots(call).get(call.tenant, *id)) {
@@ -64,6 +58,7 @@ Task<Result<>> choose_origin(Call& call, std::string_view reference, SandboxSpec
     CO_TRY(spec.snapshot, co_await newest_with_label(call, name.text()));
   }
   if (spec.snapshot) co_return Result<>{};
+  if (found.error().code != Code::kNotFound) co_return Failure{found.error()};
   co_return fail(Code::kNotFound, "{}; nor is there a snapshot of that name", found.error().message);
 }
 
@@ -102,7 +97,7 @@ Task<Result<>> delete_snapshot(Call& call) {
   const std::string_view text = call.match.parameter("name");
   const auto name = TemplateName::parse("templateID", text);
   if (!name) co_return no_such_snapshot(text);
-  if (co_await find_template(call, *name)) co_return not_supported("deleting a template");
+  if (co_await is_template(call, name->name)) co_return not_supported("deleting a built-in template");
   std::vector<SnapshotId> ids;
   if (const auto id = name->snapshot()) ids.push_back(*id);
   PageRequest page;
@@ -115,7 +110,5 @@ Task<Result<>> delete_snapshot(Call& call) {
   for (; !ids.empty(); ids.pop_back()) CO_TRY(co_await snapshots(call).remove(call.tenant, ids.back()));
   co_return co_await call.reply_done();
 }
-
-Task<Result<>> refuse_tags(Call&) { co_return not_supported("managing templates"); }
 
 }  // namespace airlock::api::e2b

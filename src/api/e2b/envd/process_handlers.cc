@@ -116,6 +116,17 @@ Task<Result<>> write_input(Call& call, agent::Client& client, const Target& proc
                                    "wait for the process to read a large input", std::move(writing));
 }
 
+// The SDKs run every command in bash, which an image such as Alpine lacks.
+Task<Result<agent::ProcessStream>> start_with_any_shell(agent::Client& client, agent::ProcessSpec spec) {
+  if (spec.argv.front() != "/bin/bash") co_return co_await client.start(std::move(spec));
+  auto in_bash = co_await client.start(spec);
+  if (in_bash || detail_of(in_bash.error(), "reason") != "program_not_found" || !client.usable())
+    co_return in_bash;
+  spec.argv.front() = "/bin/sh";
+  auto in_sh = co_await client.start(std::move(spec));
+  co_return std::move(in_sh ? in_sh : in_bash);
+}
+
 // Each with the variables that its own request gave.
 Task<Result<>> send_processes(Call& call, agent::Client& client) {
   CO_TRY(auto processes, co_await client.list_processes());
@@ -142,7 +153,7 @@ Task<Result<>> start_process(Call& call, agent::Client client) {
   const Target process{.id = {spec.id}, .has_terminal = spec.terminal.has_value()};
   const std::string program = spec.argv.front();
 
-  CO_TRY(agent::ProcessStream stream, co_await client.start(std::move(spec)));
+  CO_TRY(agent::ProcessStream stream, co_await start_with_any_shell(client, std::move(spec)));
   note(call, stream.pid(), "started: " + program);
   const auto deadline = call.options.timeout.transform(
       [&](Duration limit) -> Time { return call.services.clock.now() + limit; });
