@@ -68,6 +68,19 @@ def test_javascript(servers, tmp_path, package, scheme):
 
 
 @needs_node
+def test_javascript_builds_a_template_that_the_cli_lists_and_deletes(tls_server, tmp_path):
+    def template(*arguments):
+        return run(tls_server, tmp_path, NODE, PACKAGES / ".bin/e2b", "template", *arguments)
+
+    assert (
+        run(tls_server, tmp_path, NODE, HERE / "clients/template.mjs", PACKAGES / "e2b", "notes") == "done\n"
+    )
+    assert "notes" in template("list")
+    template("delete", "--yes", "notes")
+    assert tls_server.api.get("/v1/templates/notes").status_code == 404
+
+
+@needs_node
 def test_the_e2b_cli(tls_server, tmp_path):
     def sandbox(*arguments, **options):
         return run(tls_server, tmp_path, NODE, PACKAGES / ".bin/e2b", "sandbox", *arguments, **options)

@@ -307,5 +307,44 @@ TEST(E2bFilter, AnyMetadataSurvivesTheThreeEscapesOfAClient) {
   }));
 }
 
+TEST_F(E2bTest, AnUploadsUrlOpensThatUploadAloneAndForAnHour) {
+  const auto put = [&](std::string target) {
+    http::Client client = web.client();
+    return must(web.run(client.fetch({.method = "PUT", .target = std::move(target), .body = "tar"}, kMiB)))
+        .status;
+  };
+  const auto changed = [](std::string text, std::string_view from, std::string_view to) {
+    return text.replace(text.find(from), from.size(), to);
+  };
+  const Reply link = ask("GET", "/templates/web/files/abc");
+  const std::string url = link["url"].text();
+  const std::string target = url.substr(url.find("/v3/"));
+  EXPECT_EQ(link["present"].boolean(), false);
+
+  EXPECT_EQ(put(changed(target, "/abc?", "/abd?")), 401);
+  EXPECT_EQ(put(changed(target, "tenant=", "tenant=61")), 401);
+  EXPECT_EQ(put(changed(target, "expires=", "expires=9")), 401);
+  EXPECT_EQ(put(target.substr(0, target.find("&signature"))), 401);
+  EXPECT_EQ(ask("GET", "/templates/web/files/abc")["present"].boolean(), false);
+
+  web.clock.advance(1h);
+  EXPECT_EQ(put(target), 200);
+  EXPECT_EQ(ask("GET", "/templates/web/files/abc")["present"].boolean(), true);
+  web.clock.advance(1s);
+  EXPECT_EQ(put(target), 401);
+}
+
+TEST_F(E2bTest, ABuildBelongsToItsTemplateAndWaitsForItsRecipe) {
+  const std::string build = ask("POST", "/v3/templates", R"({"name":"web"})")["buildID"].text();
+  EXPECT_EQ(ask("GET", fmt::format("/templates/web/builds/{}/status", build))["status"].text(), "waiting");
+  EXPECT_EQ(ask("GET", fmt::format("/templates/other/builds/{}/status", build)).status, 404);
+  EXPECT_EQ(ask("POST", "/v2/templates/web/builds/" + build, R"({"fromTemplate":"missing"})").status, 404);
+  EXPECT_EQ(ask("POST", "/sandboxes", R"({"templateID":"web"})").status, 404);
+  EXPECT_EQ(ask("PATCH", "/v2/templates/web", R"({"public":true})")["error_code"].text(), "not_supported");
+  EXPECT_EQ(ask("POST", "/v3/templates", R"({"name":"base"})").status, 400);
+  EXPECT_EQ(ask("DELETE", "/templates/web").status, 204);
+  EXPECT_EQ(ask("DELETE", "/templates/web").status, 404);
+}
+
 }  // namespace
 }  // namespace airlock::api::e2b
