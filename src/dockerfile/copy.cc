@@ -1,7 +1,10 @@
 // COPY and ADD.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 
+#include "base/text.h"
 #include "dockerfile/stage.h"
 #include "model/variables.h"
 
@@ -48,6 +51,13 @@ Result<recipe::Copy> read_flags(const Instruction& instruction, const Scope& sco
   return copy;
 }
 
+// In a recipe's source "**" is any number of directories. To Docker it is one name.
+std::string with_single_stars(std::string_view source) {
+  std::vector<std::string_view> parts = split(source, '/');
+  std::ranges::replace(parts, "**", "*");
+  return fmt::to_string(fmt::join(parts, "/"));
+}
+
 const HereDocument* find_document(const Instruction& instruction, std::string_view argument) {
   const auto found = std::ranges::find(instruction.documents, argument, &HereDocument::opening);
   return found == instruction.documents.end() ? nullptr : &*found;
@@ -84,7 +94,7 @@ Result<Context::Selection> select_sources(const Instruction& instruction,
     }
     // Docker would take the whole context, with whatever it holds.
     if (source.empty()) return fail(Code::kInvalid, "the source {} is empty", written);
-    TRY(context.select(source, selection));
+    TRY(context.select(with_single_stars(source), selection));
   }
   return selection;
 }
@@ -107,8 +117,8 @@ Result<std::optional<recipe::Copy>> compile_copy(const Instruction& instruction,
     if (!instruction.documents.empty()) return fail(Code::kInvalid, "COPY --from takes no here-document");
     copy.from = *origin;
     for (const std::string& source : sources) {
-      TRY(Word word, parse_word(source, instruction.escape));
-      copy.sources.push_back(std::move(word.text));
+      TRY(const Word word, parse_word(source, instruction.escape));
+      copy.sources.push_back(with_single_stars(word.text));
     }
     return copy;
   }
