@@ -234,7 +234,7 @@ TEST(Mistakes, AreNamedWithTheirLine) {
       {"USER ${A", "a closing } is missing"},
       {"WORKDIR ${A:=b}", "${A...} has the unknown modifier"},
       {"USER ''", "user must not be empty"},
-      {"RUN <<E\n" + std::string(kLongestExpansion, 'x') + "\nE", "command entries must be at most"},
+      {"RUN <<E\n" + std::string(kLongestExpansion, 'x') + "\nE", "run entries must be at most"},
       {"SHELL bash -c", "SHELL takes a JSON array"},
       {"HEALTHCHECK curl x", "HEALTHCHECK takes CMD"},
       {"COPY a", "COPY needs a source and a destination"},
