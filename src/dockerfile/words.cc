@@ -51,17 +51,17 @@ class Translator {
   }
 
   Result<> step(char c) {
-    const bool in_quotes = open_.ends_with('\'') || open_.ends_with('"');
+    const bool is_verbatim = open_.ends_with('\'');
+    const bool in_quotes = is_verbatim || open_.ends_with('"');
     if (open_.ends_with(c)) {
       open_.pop_back();
       if (in_quotes) return {};
       --braces_;
       word_.text += c;
-    } else if (open_.ends_with('\'')) {
-      add_plain(c);
-    } else if (c == '$') {
+    } else if (c == '$' && !is_verbatim) {
       return variable();
-    } else if (c == escape_ && (!in_quotes || next_is_one_of(std::string{'"', '$', escape_}))) {
+    } else if (c == escape_ && !is_verbatim &&
+               (!in_quotes || next_is_one_of(std::string{'"', '$', escape_}))) {
       if (!rest_.empty()) add_plain(take());
     } else if (in_quotes || c == '\\') {
       add_plain(c);
