@@ -61,7 +61,9 @@ Task<> Builds::conduct(std::shared_ptr<Run> run) {
 Task<Result<BuiltRelease>> Builds::perform(Run& run) {
   if (!options_.run) co_return fail(Code::kUnsupported, "this server has nothing to build with");
   const Build& build = run.build;
-  const auto log = [this, &run](BuildLine::Level level, std::string_view step, std::string text) {
+  std::string last_step;
+  const auto log = [&](BuildLine::Level level, std::string_view step, std::string text) {
+    last_step = step;
     run.log.add(
         {.time = fleet_.clock.now(), .level = level, .step = std::string{step}, .text = std::move(text)});
     run.changed.notify_all();
@@ -95,8 +97,14 @@ Task<Result<BuiltRelease>> Builds::perform(Run& run) {
                    .resources = build.target.resources.or_defaults(kDefaultResources),
                    .recipe = std::move(run.recipe),
                    .log = log};
-  co_return co_await with_deadline(fleet_.clock, options_.time_limit, "build",
-                                   catch_faults(options_.run(means_, std::move(order))));
+  std::optional<Result<BuiltRelease>> built;
+  co_await race(store_in(built, catch_faults(options_.run(means_, std::move(order)))),
+                fleet_.clock.sleep(options_.time_limit));
+  if (built) co_return *std::move(built);
+  Failure late = fail(Code::kTimeout, "the build passed the server's time limit of {:g} s",
+                      std::chrono::duration<double>{options_.time_limit}.count());
+  late.error().details = {{"step", last_step}};
+  co_return late;
 }
 
 // So that a crash loses little of the log. What cannot be written now is tried again with the next lines.

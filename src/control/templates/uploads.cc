@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -10,6 +9,7 @@
 #include "base/defer.h"
 #include "base/id.h"
 #include "base/log.h"
+#include "base/sha256.h"
 #include "model/checks.h"
 
 namespace airlock::control {
@@ -43,10 +43,8 @@ void note_use(const Path& path, Time now) {
   std::filesystem::last_write_time(path, std::chrono::file_clock::from_sys(now), ignored);
 }
 
-Result<> check_digest(const Path& path, std::string_view key) {
-  if (!key.starts_with(kDigestPrefix)) return {};
-  TRY(const std::string digest, sha256_of_file(path));
-  if (key.ends_with(digest)) return {};
+Result<> check_digest(std::string_view key, std::string_view digest) {
+  if (!key.starts_with(kDigestPrefix) || key.ends_with(digest)) return {};
   return invalid_field("upload",
                        fmt::format("is {}, but what was sent has the digest sha256:{}", key, digest));
 }
@@ -79,6 +77,7 @@ ByteSource source_of(std::string_view bytes) {
 struct Uploads::Draft {
   Path path;
   Fd file;
+  Sha256 hash;
   uint64_t bytes = 0;
   uint64_t charge = 0;  // Its part of `arriving_bytes_`.
 };
@@ -122,8 +121,10 @@ Task<Result<bool>> Uploads::has(TenantId tenant, std::string key) {
   if (found == files_.end()) co_return false;
   const Time now = found->second.used_at = clock_.now();
   const Path path = directory_ / found->first;
-  co_await workers_.run([&] { note_use(path, now); });
-  co_return true;
+  co_return co_await workers_.run([&] {
+    note_use(path, now);
+    return file_exists(path);
+  });
 }
 
 Task<Result<ByteSource>> Uploads::open(TenantId tenant, std::string key) {
@@ -146,7 +147,9 @@ Task<Result<>> Uploads::put(TenantId tenant, std::string key, ByteSource source)
   const Defer leave{[&] {
     --arrivals_;
     arriving_bytes_ -= draft.charge;
-    if (draft.file) chores_.spawn(discard(draft.path));
+    if (!draft.file) return;
+    draft.file.reset();  // First, so that it is the worker that frees the blocks.
+    chores_.spawn(discard(draft.path));
   }};
   CO_TRY(draft.file,
          co_await workers_.run([&] { return open_file(draft.path, O_WRONLY | O_CREAT | O_EXCL, 0600); }));
@@ -155,9 +158,9 @@ Task<Result<>> Uploads::put(TenantId tenant, std::string key, ByteSource source)
     CO_TRY(co_await append(draft, piece));
     has_more = !piece.empty();
   }
+  CO_TRY(check_digest(key, draft.hash.finish()));
   const Time now = clock_.now();
-  CO_TRY(co_await workers_.run([&]() -> Result<> {
-    TRY(check_digest(draft.path, key));
+  CO_TRY(co_await workers_.run([&] {
     note_use(draft.path, now);
     return sync_path(draft.path);
   }));
@@ -178,6 +181,7 @@ Task<Result<>> Uploads::append(Draft& draft, std::string_view piece) {
   }
   co_return co_await workers_.run([&]() -> Result<> {
     if (options_.check_room) TRY(options_.check_room(piece.size()));
+    draft.hash.add(piece);
     return write_all(draft.file, piece);
   });
 }
