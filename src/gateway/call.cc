@@ -3,6 +3,7 @@
 #include "gateway/sockets.h"
 #include "gateway/socks.h"
 #include "gateway/upstream_proxy.h"
+#include "model/egress/stand_in.h"
 
 namespace airlock::gateway {
 namespace {
@@ -34,7 +35,17 @@ Query Call::by_address(egress::Traffic traffic, std::optional<egress::Hostname> 
 }
 
 Query Call::by_name(egress::Traffic traffic, egress::Hostname name) const {
-  return {.traffic = traffic, .route = Route::kByName, .name = std::move(name), .port = dialled.port};
+  Query query{.traffic = traffic, .route = Route::kByName, .name = std::move(name), .port = dialled.port};
+  if (const auto stand_in = egress::StandIn::parse(*query.name)) {
+    query.route = Route::kByAddress;
+    query.address = stand_in->address;
+  }
+  return query;
+}
+
+bool Call::stays_on_the_host(const Query& query) const {
+  return egress::StandIn::of(query) && egress::is_loopback(*query.address) && !goes_by_socks(query) &&
+         !goes_by_proxy(query);
 }
 
 bool Call::goes_by_proxy(const Query& query) const {

@@ -31,6 +31,9 @@ class Call final : public Revocable {
   egress::Query by_address(egress::Traffic traffic, std::optional<egress::Hostname> claimed = {}) const;
   egress::Query by_name(egress::Traffic traffic, egress::Hostname name) const;
 
+  // Whether it is for a stand-in of a loopback address, which is dialled directly.
+  bool stays_on_the_host(const egress::Query& query) const;
+
   // The operator's. Where the tenant has one too, it is only that which goes by the operator's.
   bool goes_by_proxy(const egress::Query& query) const;
 

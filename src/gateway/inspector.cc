@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "gateway/authority.h"
+#include "model/egress/stand_in.h"
 
 namespace airlock::gateway {
 namespace {
@@ -39,6 +40,18 @@ std::vector<std::string> secrets_for(const egress::Grant& grant, const Hostname&
     if (egress::matches(rule.target, host)) std::ranges::copy(rule.masks, std::back_inserter(secrets));
   }
   return secrets;
+}
+
+// What an origin knows itself as.
+egress::Host identity_of(const Hostname& name) {
+  const auto stand_in = egress::StandIn::parse(name);
+  return stand_in ? stand_in->identity : name;
+}
+
+std::string with_host(std::string_view authority, const egress::Host& host) {
+  Authority changed = *Authority::parse(authority);
+  std::visit([&](const auto& known) { changed.host = known; }, host);
+  return changed.text();
 }
 
 auto malformed(std::string how) { return std::unexpected{Denial::malformed(std::move(how))}; }
@@ -106,7 +119,10 @@ Allowed<> Inspector::decide(RequestHead& head, Ticket& ticket) {
   if (reads_with_body && (head.is_websocket || verdict.is_narrow)) {
     return refused("gateway: GET and HEAD may have no body where rules have methods or paths");
   }
-  if (server_name_) add_credentials(head, *query.request, ticket);
+  if (const auto stand_in = egress::StandIn::of(query)) {
+    head.authority = with_host(*head.authority, stand_in->identity);
+  }
+  if (server_name_ || call_.stays_on_the_host(query)) add_credentials(head, **name, *query.request, ticket);
   if (verdict.is_narrow && std::ranges::any_of(ticket.credentials, is_override)) {
     return refused(
         "gateway: no rule may override the method, path or host where rules have methods or paths");
@@ -125,9 +141,10 @@ Allowed<> Inspector::decide(RequestHead& head, Ticket& ticket) {
   return {};
 }
 
-void Inspector::add_credentials(RequestHead& head, const egress::Request& request, Ticket& ticket) const {
+void Inspector::add_credentials(RequestHead& head, const Hostname& host, const egress::Request& request,
+                                Ticket& ticket) const {
   const egress::Grant& grant = call_.context.gatekeeper.grant();
-  if (auto secrets = secrets_for(grant, *server_name_); !secrets.empty()) {
+  if (auto secrets = secrets_for(grant, host); !secrets.empty()) {
     ticket.masker = Masker{std::move(secrets)};
     drop(head.headers, std::to_array<std::string_view>({"accept-encoding", "sec-websocket-extensions"}));
     head.headers.add("accept-encoding", "identity");
@@ -139,11 +156,11 @@ void Inspector::add_credentials(RequestHead& head, const egress::Request& reques
   const auto credit = [&](const std::string& label) {
     labels.append(labels.empty() ? "" : ", ").append(label);
   };
-  for (const auto* credential : egress::credentials_for(grant, *server_name_, call_.dialled.port, request)) {
+  for (const auto* credential : egress::credentials_for(grant, host, call_.dialled.port, request)) {
     ours.add(credential->header, credential->value);
     credit(credential->label);
   }
-  if (const auto* const rule = egress::header_rule_for(grant, *server_name_, call_.dialled.port)) {
+  if (const auto* const rule = egress::header_rule_for(grant, host, call_.dialled.port)) {
     for (const auto& [name, value] : rule->headers) {
       if (!ours.get(name)) ours.add(name, value);
     }
@@ -196,7 +213,7 @@ Task<Allowed<>> Inspector::reach(egress::Query destination, std::string_view off
   auto dialled = co_await call_.dial({.query = destination}, !server_name_ && offer == kOfferHttp1);
   if (!dialled) co_return dialled;
   if (server_name_) {
-    auto ssl = call_.context.tls.for_origin(*server_name_, offer);
+    auto ssl = call_.context.tls.for_origin(identity_of(*server_name_), offer);
     auto secured = ssl ? co_await with_deadline(call_.context.clock, kHandshakeLimit, "shake hands",
                                                 call_.origin->start_tls(*std::move(ssl)))
                        : Failure{ssl.error()};

@@ -56,7 +56,8 @@ class Inspector {
   Allowed<std::optional<egress::Hostname>> read_authority(RequestHead& head) const;
   Allowed<> decide(RequestHead& head, Ticket& ticket);
   std::string default_host() const;
-  void add_credentials(RequestHead& head, const egress::Request& request, Ticket& ticket) const;
+  void add_credentials(RequestHead& head, const egress::Hostname& host, const egress::Request& request,
+                       Ticket& ticket) const;
 
   Call& call_;
   std::optional<egress::Hostname> server_name_;

@@ -160,9 +160,9 @@ Result<SSL_CTX*> Tls::trusting_the_hosts_roots() {
   return to_origin_.get();
 }
 
-Result<Ssl> Tls::for_origin(const egress::Hostname& name, std::string_view offer) {
+Result<Ssl> Tls::for_origin(const egress::Host& host, std::string_view offer) {
   TRY(SSL_CTX* const settings, trusting_the_hosts_roots());
-  TRY(Ssl ssl, make_client(settings, name));
+  TRY(Ssl ssl, make_client(settings, host));
   if (SSL_set_alpn_protos(ssl.get(), reinterpret_cast<const unsigned char*>(offer.data()),
                           static_cast<unsigned>(offer.size())) != 0) {
     return set_up_failure();

@@ -29,7 +29,7 @@ class Tls {
   Result<Ssl> for_guest(const egress::Hostname& name, std::string_view offer);
 
   // Its handshake fails unless the origin proves to be `name`.
-  Result<Ssl> for_origin(const egress::Hostname& name, std::string_view offer);
+  Result<Ssl> for_origin(const egress::Host& host, std::string_view offer);
 
   // Likewise for a proxy that has `tls`.
   Result<Ssl> for_proxy(const egress::Socks& socks);

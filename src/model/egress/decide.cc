@@ -10,6 +10,7 @@
 
 #include "model/egress/ascii.h"
 #include "model/egress/blocks.h"
+#include "model/egress/stand_in.h"
 
 namespace airlock::egress {
 namespace {
@@ -163,6 +164,15 @@ Finding judge(const Policy& policy, const Query& query, bool is_named = false) {
           .is_wildcard = std::holds_alternative<Wildcard>(rule->target)};
 }
 
+// Only a rule that is about stand-ins allows one: neither "every name" nor a default opens an address so.
+Finding judge_stand_in(const Policy& policy, const Query& by_name) {
+  const Rule* const rule = find_rule(policy, by_name);
+  if (rule == nullptr || (rule->allows && rule->target == Target{Wildcard{}})) {
+    return {.rule = "gateway: no rule is for that stand-in"};
+  }
+  return judge(policy, by_name);
+}
+
 // A rule of one policy cannot be kept on bytes that the other would pass on unread.
 void inspect_if_needed(const Grant& grant, const Query& query, Verdict& verdict) {
   if (grant.policy) note_narrow_rules(*grant.policy, query, verdict);
@@ -193,12 +203,16 @@ Verdict decide(const Platform& platform, const Grant& grant, const Query& query)
   if (ceiling.access == Access::kRefused) return {.rule = std::string{"ceiling: "}.append(ceiling.rule)};
   if (!grant.policy) return {.rule = "no policy"};
 
-  const Finding own = judge(*grant.policy, query, query.is_intermediary);
+  // To the platform and the ceiling a stand-in is its address. Only here does it count as a name.
+  std::optional<Query> by_name;
+  if (StandIn::of(query)) by_name.emplace(query).route = Route::kByName;
+  const Finding own =
+      by_name ? judge_stand_in(*grant.policy, *by_name) : judge(*grant.policy, query, query.is_intermediary);
   if (own.rule == kUdpDefault && platform.proxy)
     return {.rule = "platform: UDP cannot use the upstream proxy"};
   Verdict verdict{.access = std::min(own.access, ceiling.access), .rule = std::string{own.rule}};
   verdict.is_wildcard = verdict && (own.is_wildcard || ceiling.is_wildcard);
-  if (query.traffic != Traffic::kLookup) inspect_if_needed(grant, query, verdict);
+  if (query.traffic != Traffic::kLookup) inspect_if_needed(grant, by_name ? *by_name : query, verdict);
   return verdict;
 }
 
