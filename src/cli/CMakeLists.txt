@@ -6,7 +6,7 @@ target_compile_definitions(airlock PRIVATE AIRLOCK_VERSION="${PROJECT_VERSION}")
 target_compile_options(airlock PRIVATE -Os)  # It only parses arguments, and CLI11 is slow to optimise.
 target_link_libraries(airlock PRIVATE airlock_cli CLI11::CLI11)
 
-# The guest agent and the gateway are built in, so that airlock is one file. In its depend mode ccache does not see
+# The static programs are built in, so that airlock is one file. In its depend mode ccache does not see
 # an .incbin, and hashes only what the dependency file lists.
 function(airlock_build_in program source)
   set(built ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${program})
@@ -16,6 +16,7 @@ function(airlock_build_in program source)
 endfunction()
 airlock_build_in(airlock-guest guest_agent.cc)
 airlock_build_in(airlock-gateway gateway_program.cc)
+airlock_build_in(airlock-builder builder_program.cc)
 
 # So is the containment suite, with the commit that it reports.
 set(suite ${CMAKE_CURRENT_BINARY_DIR}/selftest_suite.inc)

@@ -7,6 +7,7 @@
 
 #include "api/api.h"
 #include "base/log.h"
+#include "cli/builder_program.h"
 #include "cli/built_in_templates.h"
 #include "cli/data_dir.h"
 #include "cli/front.h"
@@ -112,6 +113,7 @@ class Server {
         .on_exit = options_.on_exit == "keep" ? control::OnExit::kKeep : control::OnExit::kSuspend,
         .master_key = host_.master_key(),
         .platform = host_.platform(),
+        .builder_program = builder_program(),
         .built_in = std::move(built_in),
         .builds = {.at_once = options_.builds_at_once,
                    .time_limit = from_seconds(options_.build_timeout_seconds),

@@ -19,6 +19,10 @@ struct ResolvedImage {
   struct Layer {
     std::string digest;
     uint64_t size_bytes = 0;
+
+    // Where the registry takes a login, if it was given one and asked for it. Only a builder that has read
+    // nothing of any image is believed about that.
+    std::string login_url;
   };
 
   // For the cache.
@@ -74,6 +78,14 @@ class Tool {
   // Makes the disk fit to be a layer, with these defaults, whose user must exist. Nothing is written to it
   // from then on.
   Task<Result<>> seal(RunDefaults defaults);
+
+ private:
+  explicit Tool(Workbench& builder) : builder_{&builder} {}
+
+  Task<Result<>> allow_pull(const ImageRef& image, const std::optional<RegistryLogin>& login,
+                            std::string_view login_url);
+
+  Workbench* builder_;
 };
 
 }  // namespace airlock::control

@@ -1,0 +1,44 @@
+// As much of HTTP as a pull needs.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "builder/input.h"
+#include "model/web_url.h"
+
+namespace airlock::builder {
+
+struct Reply {
+  std::string_view header(const std::string& name) const;  // Empty if there is none.
+
+  int status = 0;
+  std::map<std::string, std::string> headers;  // Names in lower case. Repeats are joined by commas.
+  Input body;
+};
+
+// One GET, with headers such as "Accept: text/plain". It follows no redirect.
+using Transport = std::function<Result<Reply>(const WebUrl&, const std::vector<std::string>& headers)>;
+
+// With `base`'s curl, through the gateway.
+Result<Reply> get_with_curl(const WebUrl& url, const std::vector<std::string>& headers);
+
+// From a head, and then a body with no framing.
+Result<Reply> read_reply(Input input);
+
+struct Challenge {
+  enum class Scheme { kBasic, kBearer };
+
+  // Of those in a WWW-Authenticate header, Bearer comes first.
+  static std::optional<Challenge> parse(std::string_view header);
+
+  Scheme scheme = Scheme::kBasic;
+  std::map<std::string, std::string> parameters;  // Names in lower case.
+};
+
+std::string escape_for_query(std::string_view text);
+
+}  // namespace airlock::builder
