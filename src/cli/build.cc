@@ -23,15 +23,17 @@ Task<Result<>> send_if_missing(ApiClient& api, const dockerfile::Upload& upload)
   co_return co_await api.upload(path, upload.size, [&] { return disk.run(std::cref(read)); });
 }
 
-Task<Result<json::value>> prepare_request(ApiClient& api, BuildOrder order, const BuildOptions& options) {
+Task<Result<json::value>> prepare_request(ApiClient& api, Submission submission,
+                                          const BuildOptions& options) {
   if (options.from_snapshot) {
     CO_TRY(const std::string id, co_await find_snapshot(api, *options.from_snapshot));
-    CO_TRY(order.plan.recipe.stages.front().source, SnapshotId::parse(id));
+    CO_TRY(submission.plan.recipe.stages.front().source, SnapshotId::parse(id));
   }
   CO_TRY(co_await provide_secrets(api, options.policy));
-  for (const dockerfile::Upload& upload : order.plan.uploads) CO_TRY(co_await send_if_missing(api, upload));
-  CO_TRY(json::value body, parse_json(api::native::recipe_json(order.plan.recipe).text()));
-  body.as_object().insert(order.fields.begin(), order.fields.end());
+  for (const dockerfile::Upload& upload : submission.plan.uploads)
+    CO_TRY(co_await send_if_missing(api, upload));
+  CO_TRY(json::value body, parse_json(api::native::recipe_json(submission.plan.recipe).text()));
+  body.as_object().insert(submission.fields.begin(), submission.fields.end());
   co_return body;
 }
 
@@ -49,8 +51,8 @@ Task<Result<int>> cancel(ApiClient& api, Interrupts& interrupts, std::string id)
   co_return co_await interrupts.wait();
 }
 
-Task<Result<int>> run_build(ApiClient& api, BuildOrder order, const BuildOptions& options) {
-  CO_TRY(json::value request, co_await prepare_request(api, std::move(order), options));
+Task<Result<int>> submit_and_follow(ApiClient& api, Submission submission, const BuildOptions& options) {
+  CO_TRY(json::value request, co_await prepare_request(api, std::move(submission), options));
   Interrupts interrupts{co_await boost::asio::this_coro::executor, api.clock(), kCancelTime};
   const auto queued = co_await unless(interrupts.wait_and_allow_a_moment(),
                                       post_once_built(api, "/v1/builds", std::move(request), &interrupts));
@@ -70,9 +72,10 @@ Task<Result<int>> run_build(ApiClient& api, BuildOrder order, const BuildOptions
 
 Result<int> build_template(const DataDirFlag& data_dir, const BuildOptions& options) {
   TRY(find_remote(data_dir));  // Before a large context is read.
-  TRY(BuildOrder order, describe_build(options));
-  for (const std::string& warning : order.plan.warnings) complain(warning);
-  return with_api(data_dir, [&](ApiClient& api) { return run_build(api, std::move(order), options); });
+  TRY(Submission submission, describe_build(options));
+  for (const std::string& warning : submission.plan.warnings) complain(warning);
+  return with_api(data_dir,
+                  [&](ApiClient& api) { return submit_and_follow(api, std::move(submission), options); });
 }
 
 }  // namespace airlock::cli

@@ -181,17 +181,17 @@ Result<> lend_login(Recipe& recipe, const RegistryLogin& login, std::string_view
   return {};
 }
 
-Result<BuildOrder> describe_build(const BuildOptions& options) {
+Result<Submission> describe_build(const BuildOptions& options) {
   TRY(check_combination(options));
-  BuildOrder order;
-  TRY(order.fields["resources"], describe_resources(options.resources));
+  Submission submission;
+  TRY(submission.fields["resources"], describe_resources(options.resources));
   if (!options.policy.empty()) {
-    TRY(order.fields["network_policy"], describe_policy(options.policy));
+    TRY(submission.fields["network_policy"], describe_policy(options.policy));
   }
-  TRY(order.plan, options.context ? plan_dockerfile(options) : plan_source(options));
-  TRY(add_target(order.fields, options));
+  TRY(submission.plan, options.context ? plan_dockerfile(options) : plan_source(options));
+  TRY(add_target(submission.fields, options));
 
-  Recipe& recipe = order.plan.recipe;
+  Recipe& recipe = submission.plan.recipe;
   recipe.force = options.no_cache;
   recipe.pull = options.pull;
   TRY(set_command(recipe.startup.start, "--start", options.start));
@@ -201,7 +201,7 @@ Result<BuildOrder> describe_build(const BuildOptions& options) {
     TRY(const std::string registry, registry_of(options));
     TRY(lend_login(recipe, *login, registry));
   }
-  return order;
+  return submission;
 }
 
 }  // namespace airlock::cli

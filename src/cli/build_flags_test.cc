@@ -46,12 +46,12 @@ TEST(BuildFlags, OptionsThatWouldBeIgnoredAreRefused) {
 }
 
 TEST(BuildFlags, TagsPackagesAndCommandsAreReadAsPeopleTypeThem) {
-  const BuildOrder order = must(describe_build({.tags = {"a:v1", "a", "a:v1"},
-                                                .packages = {"jq, curl,", "git\r\nvim"},
-                                                .start = R"(["/srv", "-p"])",
-                                                .ready = "[ -e /up ]"}));
-  EXPECT_EQ(text_of(order.fields.at("tags")), R"(["v1","latest"])");
-  const Recipe& recipe = order.plan.recipe;
+  const Submission submission = must(describe_build({.tags = {"a:v1", "a", "a:v1"},
+                                                     .packages = {"jq, curl,", "git\r\nvim"},
+                                                     .start = R"(["/srv", "-p"])",
+                                                     .ready = "[ -e /up ]"}));
+  EXPECT_EQ(text_of(submission.fields.at("tags")), R"(["v1","latest"])");
+  const Recipe& recipe = submission.plan.recipe;
   EXPECT_THAT(std::get<recipe::Packages>(recipe.stages.at(0).source).names,
               ElementsAre("jq", "curl", "git", "vim"));
   EXPECT_THAT(recipe.startup.start, ElementsAre("/srv", "-p"));

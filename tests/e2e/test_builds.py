@@ -10,7 +10,9 @@ import subprocess
 from pathlib import Path
 
 import egress_services
+import images
 import pytest
+import registry
 from build_client import Build, build, start_build, upload
 from conftest import Servers
 from egress_client import policy
@@ -307,6 +309,35 @@ def test_an_upload_streams_in_flat_memory_and_is_checked(builder, api):
     assert api.head(path).status_code == 200
     assert "sha256:" + hashlib.sha256(api.get(path).content).hexdigest() == key
     assert peak_kib() - before < 48 << 10
+
+
+def test_a_private_image_is_built_on_first_use_and_serves_a_dockerfile(builder, world, sites, tmp_path):
+    name = sites.new_name()
+    address = sites.place(name)
+    private = world.internet.call(
+        lambda: registry.Registry(auth="htpasswd", authority=world.authority, address=address, name=name)
+    )
+    with private:
+        reference = private.push("team/app:1", images.busybox(user="app"))
+        login = ("--registry-user", registry.USERNAME, "--registry-password-stdin")
+        password = registry.PASSWORD + "\r\n"
+        first, second = (
+            builder.cli("run", "--image", reference, *login, "id", "-un", input=password) for _ in "12"
+        )
+        assert (first.stdout, second.stdout, second.stderr) == ("app\n", "app\n", ""), first.stderr
+        assert first.stderr.startswith(f"airlock: the image {reference} is being built, for its first use\n")
+
+        write(tmp_path, {"Dockerfile": f"FROM {reference}\nRUN id -un; exit 7\n"})
+        flags = ("-t", "private", *login, "--registry", private.host, tmp_path)
+        assert "[line 2] | app\n" in builder.cli("template", "build", *flags, input=password).stderr
+
+
+def test_an_archive_is_uploaded_and_built(builder, tmp_path):
+    (tmp_path / "image.tar").write_bytes(images.without_shell().docker_archive())
+    cli_build(builder, "-t", "echo", "--archive", tmp_path / "image.tar", "--memory", "768m")
+    with builder.create(template="echo") as sandbox:
+        assert sandbox.check(["/bin/echo", "hello"]) == "hello"
+        assert sandbox.get()["effective_resources"]["memory_mib"] == 768
 
 
 def test_no_reply_or_log_has_a_registrys_password(builder):
