@@ -1,8 +1,10 @@
 // The builds that a first use starts: those of images, and of built-in templates.
 #include <algorithm>
+#include <array>
 
 #include "base/crypto.h"
 #include "base/log.h"
+#include "control/build/trail.h"
 #include "control/templates/collector.h"
 #include "control/templates/run.h"
 #include "store/builds.h"
@@ -17,13 +19,10 @@ using store::Database;
 // The database alone gives no way to test a guess at a password.
 Result<std::string> key_of(std::string_view master_key, const TenantId& tenant, const ImageSource& image) {
   TRY(const ImageRef reference, ImageRef::parse(image.reference));
-  std::string text = "image of first use:";
-  const auto add = [&](const std::string& part) { text += fmt::format("{}:{}", part.size(), part); };
-  add(tenant.name);
-  add(reference.text());
-  if (image.login) add(image.login->username);
-  if (image.login) add(image.login->password);
-  return hmac_sha256(master_key, text);
+  const RegistryLogin login = image.login.value_or(RegistryLogin{});
+  return hmac_sha256(
+      master_key, "image of first use:" +
+                      digest_of(std::array{tenant.name, reference.text(), login.username, login.password}));
 }
 
 // What a registry refuses is the fault of the request's image, and says nothing of its key or its path.
@@ -55,7 +54,7 @@ std::shared_ptr<Builds::Run> Builds::find_shared(const TenantId& tenant,
   return found == runs_.end() ? nullptr : *found;
 }
 
-// Stands for a build that has ended.
+// A Run that stands for the build which gave what `look_up` finds, and holds that; or null.
 Task<Result<std::shared_ptr<Builds::Run>>> Builds::recall(const TenantId& tenant, Lookup look_up) {
   const Mutex::Lock lock = co_await collector_.hold_off();
   const auto run = std::make_shared<Run>();

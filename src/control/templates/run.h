@@ -36,9 +36,9 @@ struct Builds::Run {
 
   Build build;
   Recipe recipe;
-  std::string image_key;        // Of an image's first use.
-  BuiltIn* built_in = nullptr;  // Or of one of those.
-  bool is_pull = false;
+  std::string image_key;                           // If it is that of an image's first use.
+  bool is_pull = false;                            // Its release then replaces one that the image has.
+  BuiltIn* built_in = nullptr;                     // If it is that of a built-in template.
   int64_t place = 0;                               // Among its template's builds.
   std::vector<std::shared_ptr<const void>> holds;  // Of the uploads and the secrets that its recipe names.
 
