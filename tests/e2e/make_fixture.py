@@ -6,6 +6,7 @@ Run it when a stored format changes, and keep the earlier fixtures.
 import json
 import subprocess
 
+from build_client import build, upload
 from test_suspend import succeed
 from test_upgrade import FIXTURES, PUBLIC_URL
 
@@ -71,8 +72,13 @@ def test_make_fixture(new_server):
     ).raise_for_status()
     paused = "/sandboxes/" + server.api.post("/v2/sandboxes", json=E2B_SANDBOX).json()["sandboxID"]
     server.api.post(f"{paused}/pause").raise_for_status()
+    context = upload(server, {"file": "in the template"})
+    steps = ({"copy": ["file"], "to": "/srv/", "upload": context}, {"workdir": "/srv"})
+    built = build(server, "kept", *steps, tags=["latest", "v1"], resources=size)
+    made["template"] = f"kept@{built.digest}"
     paths = [f"/v1/snapshots/{labelled}", "/v1/secrets/KEPT", "/v1/network-ceiling"]
     paths += [ports, paused, "/secrets/noted"]
+    paths += ["/v1/templates/kept", built.path, f"{built.path}/logs"]
     for name in ("suspended", "stopped"):
         paths += [f"/v1/sandboxes/{made[name]}{part}" for part in ("", "/network-policy", "/egress-log")]
     made["records"] = {path: server.api.get(path).json() for path in paths}

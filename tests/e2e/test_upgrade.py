@@ -85,3 +85,6 @@ def test_the_data_of_each_earlier_version_opens_whole(new_server, fixture):
         with sandbox:
             succeed(sandbox, "start")
             assert sandbox.check("cat file; echo $KEPT").split() == [content, "yes"]
+    if "template" in made:
+        with server.create(template=made["template"]) as sandbox:
+            assert sandbox.check("cat file") == "in the template"
