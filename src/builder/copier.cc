@@ -1,5 +1,6 @@
 #include "builder/copier.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace airlock::builder {
@@ -23,6 +24,8 @@ Result<> Copier::copy_entry(const Tree& from, Entry entry, const std::string& de
   }
   entry.owner = options_.owner.value_or(entry.owner);
   if (options_.mode) entry.mode = (entry.mode & S_IFMT) | *options_.mode;
+  // A context has no times. Dated 1970, a changed file would look old to make, Python and web caches.
+  if (entry.modified.tv_sec == 0) entry.modified.tv_nsec = UTIME_NOW;
   return placer_.put(path, entry,
                      [&](const std::string& file) { return copy_content(from.at(entry.path), file); });
 }
