@@ -63,6 +63,10 @@ Task<Result<RunDefaults>> make_directory(Trail& trail, std::string path, std::st
   co_return RunDefaults{.cwd = std::move(made)};
 }
 
+bool lacks_directory(const Error& error) {
+  return std::ranges::find(error.details, Error::Detail{"reason", "bad_directory"}) != error.details.end();
+}
+
 Task<Result<>> make_account(Trail& trail, std::string name) {
   CO_TRY(Tool* const tool, co_await trail.tool());
   co_return co_await tool->add_account(std::move(name));
@@ -113,9 +117,15 @@ Task<Result<RunDefaults>> Stage::execute(agent::ProcessSpec command) {
   CO_TRY(Workbench* const builder, co_await trail_->builder());
   CO_TRY(co_await builder->set_policy(site_.policy));
   CO_TRY(agent::Client starter, co_await builder->connect());
-  CO_TRY(agent::ProcessStream process, co_await starter.start(std::move(command)));
+  auto process = co_await starter.start(command);
+  // An image may name a directory that it does not have. Docker makes that too.
+  if (!process && lacks_directory(process.error())) {
+    CO_TRY(co_await make_directory(*trail_, command.cwd, "0"));
+    process = co_await starter.start(std::move(command));
+  }
+  if (!process) co_return Failure{process.error()};
   CO_TRY(const auto ended,
-         co_await follow(process, std::bind_front(&Stage::note, this, BuildLine::Level::kOutput)));
+         co_await follow(*process, std::bind_front(&Stage::note, this, BuildLine::Level::kOutput)));
   CO_TRY(agent::Client killer, co_await builder->connect());
   CO_TRY(co_await killer.signal(id, SIGKILL, agent::SignalScope::kTree));
 
