@@ -45,7 +45,7 @@ def hard_link(target):
 
 
 def layer(entries):
-    """A tar file of {path: text, bytes or an Entry}, which is the same each time. It serves as a context too."""
+    """A tar file of {path: text, bytes or an Entry}, the same each time. It serves as a context too."""
     output = io.BytesIO()
     with tarfile.open(fileobj=output, mode="w", format=tarfile.PAX_FORMAT) as archive:
         for path, entry in entries.items():

@@ -20,8 +20,9 @@ import uuid
 from pathlib import Path
 
 import httpx
-import images
 from harness import DEADLINE, wait_until
+
+import images
 
 USERNAME, PASSWORD = "reader", "correct-horse-7Qz"
 LOGIN = {"username": USERNAME, "password": PASSWORD}
@@ -30,7 +31,9 @@ _SERVICE = "test-registry"
 
 
 def _encode(data):
-    return base64.urlsafe_b64encode(data if isinstance(data, bytes) else json.dumps(data).encode()).rstrip(b"=")
+    return base64.urlsafe_b64encode(data if isinstance(data, bytes) else json.dumps(data).encode()).rstrip(
+        b"="
+    )
 
 
 class TokenService(http.server.ThreadingHTTPServer):
@@ -57,7 +60,9 @@ class TokenService(http.server.ThreadingHTTPServer):
         self.key, self.signer = folder / "token.key", folder / "token.pem"
         self.authorizations = []  # Of each request.
         make = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=tokens"
-        subprocess.run([*make.split(), "-keyout", self.key, "-out", self.signer], check=True, capture_output=True)
+        subprocess.run(
+            [*make.split(), "-keyout", self.key, "-out", self.signer], check=True, capture_output=True
+        )
         super().__init__((address, 0), self.Handler, bind_and_activate=False)
         self.socket.bind(self.server_address)  # The base class would look its own name up.
         self.server_activate()
@@ -91,7 +96,9 @@ class Registry:
         self._scheme = "https" if authority else "http"
         certificate = authority.issue(*{self.name, address}) if authority else None
         with contextlib.ExitStack() as self._held:
-            self.folder = Path(self._held.enter_context(tempfile.TemporaryDirectory(prefix="airlock-registry-")))
+            self.folder = Path(
+                self._held.enter_context(tempfile.TemporaryDirectory(prefix="airlock-registry-"))
+            )
             self.tokens = None
             if auth == "token":
                 self.tokens = self._held.enter_context(TokenService(self.folder, address, certificate))
@@ -139,10 +146,12 @@ class Registry:
         self.port = int(wait_until(listening, "the registry starts")[1])
 
     def push(self, name, *variants):
-        """Gives the reference of REPOSITORY[:TAG]. Several images, of different architectures, get an index."""
+        """Gives the reference of REPOSITORY[:TAG]. Several images get an index."""
         repository, _, tag = name.partition(":")
         if self.tokens:
-            self._client.headers["Authorization"] = "Bearer " + self.tokens.sign([f"repository:{repository}:pull,push"])
+            self._client.headers["Authorization"] = "Bearer " + self.tokens.sign(
+                [f"repository:{repository}:pull,push"]
+            )
         else:
             self._client.auth = (USERNAME, PASSWORD)
 
@@ -153,12 +162,16 @@ class Registry:
         for image in variants:
             for digest, data in image.blobs.items():
                 begun = self._client.post(f"/v2/{repository}/blobs/uploads/").raise_for_status()
-                self._client.put(f"{begun.headers['Location']}&digest={digest}", content=data).raise_for_status()
+                self._client.put(
+                    f"{begun.headers['Location']}&digest={digest}", content=data
+                ).raise_for_status()
             put_manifest(images.digest_of(image.manifest), image.manifest, images.MANIFEST)
         if len(variants) == 1:
             put_manifest(tag or "latest", variants[0].manifest, images.MANIFEST)
         else:
-            put_manifest(tag or "latest", images.index_of([each.descriptor for each in variants]), images.INDEX)
+            put_manifest(
+                tag or "latest", images.index_of([each.descriptor for each in variants]), images.INDEX
+            )
         return f"{self.host}/{name}"
 
     def downloads(self, blob):
