@@ -160,6 +160,7 @@ def busybox_layer():
             # As Alpine's does.
             "etc/profile": f"export PATH={PATH}\n"
             'for script in /etc/profile.d/*.sh; do [ ! -r "$script" ] || . "$script"; done\n',
+            "etc/profile.d": directory(),
             "home/app": directory(owner=(1234, 1235)),
             "root": directory(0o700),
             "tmp": directory(0o1777),

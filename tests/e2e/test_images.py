@@ -169,7 +169,7 @@ def test_nothing_of_the_builder_is_in_the_image(app):
 def test_first_uses_at_once_share_one_build(puller, private, app):
     _, sandboxes = app
     assert [sandbox.check("cat kept") for sandbox in sandboxes] == ["kept", "kept"]
-    builds = puller.api.get("/v1/builds").json()["items"]
+    builds = puller.api.get("/v1/builds").json()["data"]
     assert len([each for each in builds if each["name"] is None]) == 1
     assert [private.downloads(blob) for blob in APP.blobs.values()] == [1] * 4
 
@@ -207,13 +207,13 @@ def test_a_registry_on_loopback_takes_a_login(world, puller, name, auth, has_tls
             assert f"{registry.host} refused the credentials" in failure(puller, reference, WRONG_LOGIN)
 
 
-def test_a_password_is_not_in_the_builder_nor_sent_where_the_registry_redirects(puller, sites):
+def test_a_password_is_not_in_the_builder_nor_sent_where_the_registry_redirects(world, puller, sites):
     image, password, control = dead_end(), canary.new_token(), canary.new_token()
     sent = "Basic " + base64.b64encode(f"me:{password}".encode()).decode()
     seen = set()
 
     def look_into_the_builder(exchange):
-        for pid in builders_vmms(puller):
+        for pid in world.host.call(builders_vmms, puller):
             seen.update(search.in_process(pid))
         serve(image)(exchange)
 
