@@ -36,7 +36,7 @@ std::vector<std::string> asking_interpreter(std::string method, std::string_view
 
 Result<control::BuiltInTemplate> code_interpreter() {
   TRY(std::string context, archive_of(kInterpreterFiles));
-  const std::string upload = "sha256:" + to_hex(sha256(context));
+  const std::string upload = "sha256:" + sha256(context);
   const std::string home{kInterpreterHome};
   const recipe::Copy copy{.from = recipe::FromUpload{upload}, .sources = {"."}, .destination = home};
   const recipe::Run install{.argv = {home + "install"}};
