@@ -41,13 +41,8 @@ Task<Result<json::value>> prepare_request(ApiClient& api, Submission submission,
 Task<Result<int>> cancel(ApiClient& api, Interrupts& interrupts, std::string id) {
   const auto build =
       co_await unless(interrupts.wait_and_allow_a_moment(), api.call("POST", build_path(id) + ":cancel"));
-  if (!build || !*build) {
-    complain(fmt::format("the build may go on; end it with: airlock template cancel {}", id));
-  } else if (field(**build, "state") == "cancelled") {
-    complain("the build was cancelled");
-  } else {
-    complain(fmt::format("the build had already ended as {}", text_of(field(**build, "state"))));
-  }
+  complain(build && *build ? describe_end(**build)
+                           : "the build may go on; end it with: airlock template cancel " + id);
   co_return co_await interrupts.wait();
 }
 

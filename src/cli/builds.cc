@@ -17,12 +17,6 @@ constexpr size_t kPasswordLimit = 64 * kKiB;  // Some registries' are whole key 
 
 Task<Result<>> show_progress(json::value line) { return write_errors(format_build_line(line)); }
 
-// The server's message begins with the step.
-Failure not_ready(const json::value& build) {
-  if (field(build, "state") == "cancelled") return fail(Code::kConflict, "the build was cancelled");
-  return fail(Code::kInvalid, "the build failed: {}", text_of(field(field(build, "error"), "message")));
-}
-
 Task<Result<json::value>> fail_when_interrupted(Interrupts& interrupts) {
   std::ignore = co_await interrupts.wait();
   co_return fail(Code::kUnavailable, "interrupted");
@@ -40,6 +34,16 @@ std::string format_build_line(const json::value& line) {
   // What a step prints is set off, so that it cannot pass for the server's words.
   const std::string mark = level == "output" ? "| " : level == "info" ? "" : level + ": ";
   return printable(fmt::format("{}{}{}", step.empty() ? "" : fmt::format("[{}] ", step), mark, text)) + '\n';
+}
+
+// The message of a failure begins with its step.
+std::string describe_end(const json::value& build) {
+  const std::string state = text_of(field(build, "state"));
+  const std::string step = text_of(field(field(build, "error"), "step"));
+  if (state == "failed") return "the build failed: " + text_of(field(field(build, "error"), "message"));
+  if (state != "cancelled") return "the build had already ended as " + state;
+  if (step.empty()) return "the build was cancelled";
+  return fmt::format("the build was cancelled at {}{}", step.contains(' ') ? "" : "step ", step);
 }
 
 Task<Result<json::value>> follow_build(ApiClient& api, std::string id, LineSink show) {
@@ -62,8 +66,8 @@ Task<Result<json::value>> follow_build(ApiClient& api, std::string id, LineSink 
 
 Task<Result<json::value>> finish_build(ApiClient& api, std::string id) {
   CO_TRY(json::value build, co_await follow_build(api, std::move(id), show_progress));
-  if (field(build, "state") != "ready") co_return not_ready(build);
-  co_return build;
+  if (field(build, "state") == "ready") co_return build;
+  co_return fail(Code::kConflict, "{}", describe_end(build));
 }
 
 Task<Result<>> ensure_built(ApiClient& api, json::value request, std::string notice) {

@@ -17,6 +17,7 @@ Task<Result<json::value>> follow_build(ApiClient& api, std::string id, LineSink 
 Task<Result<json::value>> finish_build(ApiClient& api, std::string id);
 
 std::string format_build_line(const json::value& line);
+std::string describe_end(const json::value& build);
 
 // Asks for a build that others may share, and finishes it unless it is ready; then `notice` comes first.
 Task<Result<>> ensure_built(ApiClient& api, json::value request, std::string notice);

@@ -186,7 +186,7 @@ def test_ctrl_c_cancels_the_build_and_leaves_the_tag_and_no_vm(builder, web, tmp
             assert "[line 2] | waiting\n" in cli.stderr  # So the log streams.
             cli.send_signal(signal.SIGINT)
             assert cli.wait(DEADLINE) == 130
-            assert cli.stderr.read().endswith("airlock: the build was cancelled\n")
+            assert cli.stderr.read().endswith("airlock: the build was cancelled at line 2\n")
         finally:
             cli.kill()
     latest = builder.api.get("/v1/builds", params={"name": "web", "limit": 1}).json()["data"][0]

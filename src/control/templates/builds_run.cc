@@ -41,7 +41,10 @@ Task<> Builds::conduct(std::shared_ptr<Run> run) {
   run->changed.notify_all();
 
   const bool was_stopped = run->stopped.has_value();
-  if (was_stopped) built = Failure{*run->stopped};
+  if (was_stopped) {
+    built = Failure{*run->stopped};
+    built->error().details.push_back({.key = "step", .value = run->step});
+  }
   Result<Build> ended = *built ? co_await record_success(*run, (*built)->release) : Failure{built->error()};
   if (!ended) {
     run->outcome = Failure{ended.error()};
@@ -61,9 +64,8 @@ Task<> Builds::conduct(std::shared_ptr<Run> run) {
 Task<Result<BuiltRelease>> Builds::perform(Run& run) {
   if (!options_.run) co_return fail(Code::kUnsupported, "this server has nothing to build with");
   const Build& build = run.build;
-  std::string last_step;
   const auto log = [&](BuildLine::Level level, std::string_view step, std::string text) {
-    last_step = step;
+    run.step = step;
     run.log.add(
         {.time = fleet_.clock.now(), .level = level, .step = std::string{step}, .text = std::move(text)});
     run.changed.notify_all();
@@ -103,7 +105,7 @@ Task<Result<BuiltRelease>> Builds::perform(Run& run) {
   if (built) co_return *std::move(built);
   Failure late = fail(Code::kTimeout, "the build passed the server's time limit of {:g} s",
                       std::chrono::duration<double>{options_.time_limit}.count());
-  late.error().details = {{"step", last_step}};
+  late.error().details = {{"step", run.step}};
   co_return late;
 }
 

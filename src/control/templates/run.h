@@ -43,6 +43,7 @@ struct Builds::Run {
   std::vector<std::shared_ptr<const void>> holds;  // Of the uploads and the secrets that its recipe names.
 
   BuildLog log;
+  std::string step;  // The one that it last spoke of.
   size_t saved_lines = 0;
   std::optional<Error> stopped;
   Result<std::shared_ptr<const Release>> outcome;  // Once it has finished.
