@@ -117,8 +117,7 @@ class Server {
         .built_in = std::move(built_in),
         .builds = {.at_once = options_.builds_at_once,
                    .time_limit = from_seconds(options_.build_timeout_seconds),
-                   .cache_bytes = options_.build_cache_mib * kMiB,
-                   .run = control::run_build},
+                   .cache_bytes = options_.build_cache_mib * kMiB},
         .uploads = {.most_bytes = options_.uploads_mib * kMiB,
                     .check_room = std::bind_front(&node::DiskGuard::check_room, &disk_)}};
     CO_TRY(control_, co_await control::Control::start(*node_, clock_, settings));

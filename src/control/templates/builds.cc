@@ -61,6 +61,7 @@ Builds::Builds(const Executor& executor, Fleet& fleet, Templates& templates, Upl
              .chores = chores_},
       chores_{executor},
       tasks_{executor} {
+  if (!options_.run) options_.run = run_build;
   for (const BuiltInTemplate& plan : built_in)
     built_in_[plan.name] = {.plan = plan, .edition = edition_of(plan)};
 }

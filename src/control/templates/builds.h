@@ -29,7 +29,7 @@ struct BuildOptions {
   size_t at_once = 2;
   Duration time_limit = 1h;                                                      // From when its turn comes.
   uint64_t cache_bytes = 20 * kGiB;                                              // See eviction.h.
-  std::function<Task<Result<BuiltRelease>>(const BuildMeans&, BuildOrder)> run;  // run_build.
+  std::function<Task<Result<BuiltRelease>>(const BuildMeans&, BuildOrder)> run;  // Empty is run_build.
 };
 
 class Builds {

@@ -62,7 +62,6 @@ Task<> Builds::conduct(std::shared_ptr<Run> run) {
 }
 
 Task<Result<BuiltRelease>> Builds::perform(Run& run) {
-  if (!options_.run) co_return fail(Code::kUnsupported, "this server has nothing to build with");
   const Build& build = run.build;
   const auto log = [&](BuildLine::Level level, std::string_view step, std::string text) {
     run.step = step;
@@ -75,10 +74,9 @@ Task<Result<BuiltRelease>> Builds::perform(Run& run) {
   for (const auto& source : sources) {
     log(BuildLine::Level::kInfo, "", fmt::format("Waiting for {} to be built", source->build.target.name));
     co_await source->until_finished();
-    if (!source->outcome)
-      co_return while_doing(
-          "build " + source->build.target.name,
-          {.code = source->outcome.error().code, .message = source->outcome.error().message});
+    if (source->outcome) continue;
+    const Error& error = source->outcome.error();  // Its step is none of this build's.
+    co_return fail(error.code, "build {}: {}", source->build.target.name, error.message);
   }
 
   const auto place = turns_.emplace(turns_.end());
