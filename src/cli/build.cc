@@ -50,8 +50,8 @@ Task<Result<int>> submit_and_follow(ApiClient& api, Submission submission, const
   CO_TRY(json::value request, co_await prepare_request(api, std::move(submission), options));
   Interrupts interrupts{co_await boost::asio::this_coro::executor, api.clock(), kCancelTime};
   const auto queued = co_await unless(interrupts.wait_and_allow_a_moment(),
-                                      post_once_built(api, "/v1/builds", std::move(request), &interrupts));
-  if (!queued || (!*queued && interrupts.first() != 0)) co_return co_await interrupts.wait();
+                                      api.call("POST", "/v1/builds", std::move(request)));
+  if (!queued) co_return co_await interrupts.wait();
   if (!*queued) co_return Failure{queued->error()};
 
   const std::string id = text_of(field(**queued, "id"));
