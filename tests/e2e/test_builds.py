@@ -354,8 +354,13 @@ def test_no_reply_or_log_has_a_registrys_password(builder):
         assert PASSWORD.encode() not in file.read_bytes()
 
 
-def test_a_create_of_a_built_in_template_follows_its_first_build(builder):
-    """There is no mirror here, so the build fails."""
+def empty_index(sites):
+    """With it the built-in template's build soon fails. test_interpreter.py has one that succeeds."""
+    return sites.origin("files.pythonhosted.org", handler=egress_services.serving({}))
+
+
+def test_a_create_of_a_built_in_template_follows_its_first_build(builder, sites):
+    empty_index(sites)
     outcome = builder.cli("create", "--template", "code-interpreter-v1")
     lines = outcome.stderr.splitlines()
     assert outcome.returncode == 1 and lines[0] == "airlock: the template is being built, for its first use"
@@ -365,7 +370,7 @@ def test_a_create_of_a_built_in_template_follows_its_first_build(builder):
 def test_setup_builds_a_template_on_a_server_of_its_own_with_the_options_it_was_given(
     world, new_server, sites
 ):
-    mirror = sites.origin("deb.debian.org", "pypi.org", handler=egress_services.serving({}))
+    mirror = empty_index(sites)
     server = new_server(start=False)
     flags = (
         "--data-dir",
