@@ -10,7 +10,6 @@ import subprocess
 from pathlib import Path
 
 import egress_services
-import images
 import pytest
 import registry
 from build_client import Build, build, start_build, upload
@@ -18,6 +17,8 @@ from conftest import Servers
 from egress_client import policy
 from harness import AIRLOCK, DEADLINE, wait_until
 from test_api import checked_client
+
+import images
 
 pytest_plugins = ["egress_fixtures"]
 
