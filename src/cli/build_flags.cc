@@ -103,13 +103,13 @@ Result<dockerfile::Upload> describe_archive(const Path& path) {
   if (error) return system_failure(error.value(), path.native());
   TRY(const std::string digest, sha256_of_file(path));
   TRY(Fd opened, open_file(path, O_RDONLY));
-  const dockerfile::Reader reader = [file = std::make_shared<Fd>(std::move(opened)),
-                                     buffer =
-                                         std::string(kPiece, '\0')]() mutable -> Result<std::string_view> {
+  dockerfile::Reader reader = [file = std::make_shared<Fd>(std::move(opened)),
+                               buffer = std::string(kPiece, '\0')]() mutable -> Result<std::string_view> {
     TRY(const size_t count, read_some(*file, buffer));
     return std::string_view{buffer.data(), count};
   };
-  return dockerfile::Upload{.key = "sha256:" + digest, .size = size, .open = [reader] { return reader; }};
+  return dockerfile::Upload{
+      .key = "sha256:" + digest, .size = size, .open = [reader = std::move(reader)] { return reader; }};
 }
 
 recipe::Packages read_packages(const Words& lists) {

@@ -1,5 +1,6 @@
 """Templates built through the command line and /v1. Each release costs a boot, so the cases share them."""
 
+import concurrent.futures
 import dataclasses
 import hashlib
 import json
@@ -49,6 +50,7 @@ FILES = {
 START = "cat /proc/sys/kernel/random/uuid > /tmp/boot; exec python3 -m http.server --bind 127.0.0.1"
 READY = "curl -sf 127.0.0.1:8000/greeting"
 FLAGS = ("--build-arg", "GREETING=hello there", "--start", START, "--ready", READY)
+BUILT_IN = "code-interpreter-v1"
 PASSWORD = "not-for-any-reply"
 
 
@@ -232,6 +234,7 @@ def test_a_package_list_goes_to_the_mirror_and_takes_nothing_that_debian_did_not
     mirror = egress_services.debian(sites, tmp_path, "mock")
     failed = builder.cli("template", "build", "-t", "tools", "--packages", "mock,jq")
     assert failed.returncode == 1 and "FROM base with mock jq" in failed.stderr.splitlines()[-1]
+    assert "refused" not in failed.stderr
     assert any(request.target.endswith("/InRelease") for request in mirror.requests)
     assert not any(request.target.endswith(".deb") for request in mirror.requests)
 
@@ -355,37 +358,34 @@ def test_no_reply_or_log_has_a_registrys_password(builder):
         assert PASSWORD.encode() not in file.read_bytes()
 
 
-def empty_index(sites):
-    """With it the built-in template's build soon fails. test_interpreter.py has one that succeeds."""
-    return sites.origin("files.pythonhosted.org", handler=egress_services.serving({}))
+def cancel_at_first_download(server, sites, *arguments):
+    """The lines that a command prints of the built-in template's build. test_interpreter.py finishes one."""
+    index = sites.origin("files.pythonhosted.org", handler=egress_services.serving({}))
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        command = pool.submit(server.cli, *arguments)
+        wait_until(lambda: list(index.requests) or command.done(), "the build downloads")
+        server.cli("template", "cancel", BUILT_IN)
+    lines = command.result().stderr.splitlines()
+    assert command.result().returncode == 1 and lines[-1].startswith(
+        "airlock: the build was cancelled at step"
+    )
+    return lines
 
 
 def test_a_create_of_a_built_in_template_follows_its_first_build(builder, sites):
-    empty_index(sites)
-    outcome = builder.cli("create", "--template", "code-interpreter-v1")
-    lines = outcome.stderr.splitlines()
-    assert outcome.returncode == 1 and lines[0] == "airlock: the template is being built, for its first use"
-    assert lines[1].startswith("[") and lines[-1].startswith("airlock: the build failed: ")
+    lines = cancel_at_first_download(builder, sites, "create", "--template", BUILT_IN)
+    assert lines[0] == "airlock: the template is being built, for its first use"
+    assert lines[1].startswith("[base] ")
 
 
-def test_setup_builds_a_template_on_a_server_of_its_own_with_the_options_it_was_given(
-    world, new_server, sites
-):
-    mirror = empty_index(sites)
+def test_setup_builds_on_a_server_of_its_own_with_the_options_it_was_given(world, level, new_server, sites):
     server = new_server(start=False)
-    flags = (
-        "--data-dir",
-        server.data_dir,
-        *server.flags[: server.flags.index("--pool")],
-        *world.server_flags,
-    )
-    outcome = server.cli("setup", "--template", "code-interpreter-v1", *flags)
-    assert outcome.returncode == 1 and "the build failed: " in outcome.stderr.splitlines()[-1]
-    assert list(mirror.requests) != []
+    flags = ("--data-dir", server.data_dir, *level.flags, *world.server_flags)
+    cancel_at_first_download(server, sites, "setup", "--template", BUILT_IN, *flags)
     wait_until(lambda: server.cli("ls").returncode != 0, "its server ends")
 
     unknown = server.start().cli("setup", "--template", "code-interpreter-v0", *flags)
-    assert unknown.returncode == 1 and "code-interpreter-v1" in unknown.stderr
+    assert unknown.returncode == 1 and BUILT_IN in unknown.stderr
 
 
 def test_a_server_that_is_killed_in_a_build_leaves_it_failed_and_no_vm(world, new_server):

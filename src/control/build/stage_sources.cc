@@ -63,7 +63,7 @@ Task<Result<>> Stage::begin(const recipe::EarlierStage& earlier) {
 
 Task<Result<>> Stage::begin(const recipe::Packages& packages) {
   constexpr const char* kInstall =
-      "export DEBIAN_FRONTEND=noninteractive && apt-get -q update && "
+      "export DEBIAN_FRONTEND=noninteractive && apt-get -q -o Acquire::Languages=none update && "
       "apt-get -qy -o Dpkg::Use-Pty=0 install --no-install-recommends -- \"$@\" && apt-get clean";
   CO_TRY(co_await begin_with("base"));
   recipe::Run install{.argv = {"/bin/sh", "-c", kInstall, "install"}, .user = "root"};

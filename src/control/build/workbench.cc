@@ -16,6 +16,8 @@ void note_refusals(const std::shared_ptr<std::set<std::string>>& refusals,
     if (refusals->size() == kMostRefusals) return;
     if (decision.outcome == Decision::Outcome::kAllowed || decision.kind == Decision::Kind::kDropped)
       continue;
+    // apt asks for an SRV record of each mirror and does without, so this would only mislead.
+    if (decision.kind == Decision::Kind::kDns && decision.host.starts_with('_')) continue;
     const std::string place =
         decision.port == 0 ? decision.host : fmt::format("{}:{}", decision.host, decision.port);
     refusals->insert(decision.outcome == Decision::Outcome::kRefused
