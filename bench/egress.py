@@ -10,18 +10,18 @@ import re
 import socket
 import statistics
 import struct
-import subprocess
 import sys
 import threading
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from common import LOOPBACK, output_of, print_machine, print_table, running, verdict, wait_until
+
 MIB = 1 << 20
 HOST = "origin.example.com"
-LOOPBACK = "127.0.0.1"
 ORIGIN_PORT = 443
 HAPROXY_PORTS = {"terminated": 8443, "passthrough": 9443}
 GATEWAY_ADDRESS = "203.0.113.1"  # In a sandbox's namespace, any address leads to its gateway.
@@ -30,7 +30,6 @@ BULK_MIB = 128
 SMALL_BYTES = 1024
 LEAST_RATIO = 0.9
 MOST_IDLE_MIB = 2
-DEADLINE = 240
 
 NGINX = """
 daemon off;
@@ -129,42 +128,6 @@ class Sample:
 
     per_second: float
     cpu_seconds_each: float
-
-
-def wait_until(condition: Callable[[], Any], what: str) -> Any:
-    end = time.monotonic() + DEADLINE
-    while not (value := condition()):
-        if time.monotonic() > end:
-            sys.exit(f"bench: gave up waiting until {what}")
-        time.sleep(0.05)
-    return value
-
-
-def output_of(*command: str | Path) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE)
-    if done.returncode != 0:
-        sys.exit(f"bench: {command[0]} failed: {done.stdout}{done.stderr}")
-    return done.stdout
-
-
-@contextlib.contextmanager
-def running(log: Path, port: int, *command: str | Path) -> Iterator[int]:
-    """A server's process, once it listens."""
-    with log.open("w") as file:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
-
-    def listens() -> bool:
-        if process.poll() is not None:
-            sys.exit(f"bench: {command[0]} ended: {log.read_text()}")
-        with socket.socket() as probe:
-            return probe.connect_ex((LOOPBACK, port)) == 0
-
-    try:
-        wait_until(listens, f"{command[0]} listens")
-        yield process.pid
-    finally:
-        process.terminate()
-        process.wait(DEADLINE)
 
 
 def make_site(folder: Path) -> None:
@@ -283,10 +246,6 @@ def compare(load: Load, routes: list[Route], runs: int, scale: float) -> list[li
     return samples
 
 
-def verdict(met: bool, target: str) -> str:
-    return f"{target}: {'met' if met else '**missed**'}"
-
-
 def speed_row(load: Load, mode: str, samples: list[list[Sample]]) -> list[str]:
     def speed(of: list[Sample]) -> str:
         median = statistics.median(sample.per_second for sample in of)
@@ -316,18 +275,6 @@ def memory_row(name: str, route: Route) -> list[str]:
     return [name, *(f"{each:.2f} MiB" for each in figures), verdict(met, f"{MOST_IDLE_MIB} MiB")]
 
 
-def print_table(heading: list[str], rows: list[list[str]]) -> None:
-    for row in (heading, ["---"] * len(heading), *rows):
-        print(f"| {' | '.join(row)} |")
-    print(flush=True)
-
-
-def print_machine() -> None:
-    model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"\nMachine: {model[0]}, {len(model)} cores, Linux {os.uname().release}")
-    print(f"Beside: HAProxy {output_of('haproxy', '-v').split()[2]}\n", flush=True)
-
-
 def report(gateways: dict[str, Route], haproxy: int, options: argparse.Namespace) -> None:
     time.sleep(options.idle_seconds)
     memory = [memory_row("with a policy, before any traffic", gateways["terminated"])]
@@ -342,6 +289,7 @@ def report(gateways: dict[str, Route], haproxy: int, options: argparse.Namespace
     memory += [memory_row(f"after the traffic, {mode}", gateway) for mode, gateway in gateways.items()]
 
     print_machine()
+    print(f"Beside: HAProxy {output_of('haproxy', '-v').split()[2]}\n", flush=True)
     compared = ["Gateway", "HAProxy", "No proxy", "Gateway / HAProxy", "Target"]
     print_table(["Figure", *compared, "Gateway's CPU", "HAProxy's CPU"], speeds)
     print_table(["An idle gateway", "Its own", "With unshared pages of the program", "RSS", "Target"], memory)

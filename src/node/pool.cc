@@ -71,6 +71,7 @@ Task<> Pool::keep_filled(Shelf& shelf) {
       if (!shelf.ready.empty()) co_await race(clock_.sleep(kCourtesy), shelf.taken.wait());
     } else if (auto made = co_await make_({.id = SandboxId::random()}, *kind)) {
       if (shelf.kind == kind) shelf.ready.push_back(*std::move(made));
+      if (shelf.ready.size() == shelf.count) log::debug("the pool of {} is full", kind->digest());
       back_off = 1s;
     } else {
       log::warning("refill the warm pool: {}", made.error().message);

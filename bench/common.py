@@ -1,0 +1,66 @@
+"""What the benchmarks in Python share."""
+
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+LOOPBACK = "127.0.0.1"
+DEADLINE = 240
+
+
+def wait_until(condition: Callable[[], Any], what: str) -> Any:
+    end = time.monotonic() + DEADLINE
+    while not (value := condition()):
+        if time.monotonic() > end:
+            sys.exit(f"bench: gave up waiting until {what}")
+        time.sleep(0.05)
+    return value
+
+
+def output_of(*command: str | Path, deadline: float = DEADLINE) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, timeout=deadline)
+    if done.returncode != 0:
+        sys.exit(f"bench: {command[0]} failed: {done.stdout}{done.stderr}")
+    return done.stdout
+
+
+@contextlib.contextmanager
+def running(log: Path, port: int, *command: str | Path) -> Iterator[int]:
+    """A server's process, once it listens."""
+    with log.open("w") as file:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+
+    def listens() -> bool:
+        if process.poll() is not None:
+            sys.exit(f"bench: {command[0]} ended: {log.read_text()}")
+        with socket.socket() as probe:
+            return probe.connect_ex((LOOPBACK, port)) == 0
+
+    try:
+        wait_until(listens, f"{command[0]} listens")
+        yield process.pid
+    finally:
+        process.terminate()
+        process.wait(DEADLINE)
+
+
+def verdict(met: bool, target: str) -> str:
+    return f"{target}: {'met' if met else '**missed**'}"
+
+
+def print_table(heading: list[str], rows: list[list[str]]) -> None:
+    for row in (heading, ["---"] * len(heading), *rows):
+        print(f"| {' | '.join(row)} |")
+    print(flush=True)
+
+
+def print_machine() -> None:
+    model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"\nMachine: {model[0]}, {len(model)} cores, Linux {os.uname().release}")
