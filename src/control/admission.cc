@@ -24,7 +24,8 @@ Admission::Admission(Clock& clock, const NodeInfo& node, const AdmissionOptions&
       wait_{options.wait},
       queue_limit_{options.queue_limit} {}
 
-Task<Result<std::vector<Admission::Shares>>> Admission::admit(Resources each, size_t count, Time deadline) {
+Task<Result<std::vector<Admission::Shares>>> Admission::admit(Resources each, size_t count, Time deadline,
+                                                              Haste haste) {
   if (each.memory_mib > memory_.capacity_mib) {
     co_return never_fits("resources.memory_mib", each.memory_mib, memory_.capacity_mib);
   }
@@ -38,7 +39,7 @@ Task<Result<std::vector<Admission::Shares>>> Admission::admit(Resources each, si
                             fmt::format("is {}, which is more than this machine admits of this size", count));
   }
 
-  const auto place = queue_.insert(queue_.end(), resources);
+  const auto place = queue_.insert(queue_.end(), {resources, haste});
   const Defer leave{[&] {
     queue_.erase(place);
     changed_.notify_all();
@@ -59,11 +60,12 @@ void Admission::close() {
 }
 
 bool Admission::may_enter(Place place) const {
-  const auto may_be_passed = [&](const Resources& earlier) {
-    return place->disk_mib == 0 && !disk_.has_room(earlier.disk_mib);
+  const auto may_be_passed = [&](const Waiter& earlier) {
+    return earlier.haste == Haste::kNone ||
+           (place->wants.disk_mib == 0 && !disk_.has_room(earlier.wants.disk_mib));
   };
-  return std::all_of(queue_.begin(), place, may_be_passed) && memory_.has_room(place->memory_mib) &&
-         disk_.has_room(place->disk_mib);
+  return std::all_of(queue_.begin(), place, may_be_passed) && memory_.has_room(place->wants.memory_mib) &&
+         disk_.has_room(place->wants.disk_mib);
 }
 
 Admission::Share Admission::take(Pool& pool, uint64_t mib) {

@@ -33,10 +33,13 @@ class Admission {
   // For a wait that begins now.
   Time deadline() const { return clock_.now() + wait_; }
 
+  enum class Haste { kSome, kNone };  // One in no haste may wait long, so any other passes it.
+
   // Waits, in the order of arrival, until there is room for `count` sandboxes at once. Gives kNoCapacity at
   // `deadline` or if the queue is full. What would not fit on an empty machine is kInvalid. One that needs no
   // disk passes those that are waiting for some.
-  Task<Result<std::vector<Shares>>> admit(Resources each, size_t count, Time deadline);
+  Task<Result<std::vector<Shares>>> admit(Resources each, size_t count, Time deadline,
+                                          Haste haste = Haste::kSome);
 
   // For a sandbox that exists already, and so counts whether it fits or not.
   Shares hold(Resources resources) {
@@ -54,7 +57,11 @@ class Admission {
     bool has_room(uint64_t mib) const { return mib == 0 || used_mib + mib <= capacity_mib; }
   };
 
-  using Place = std::list<Resources>::const_iterator;
+  struct Waiter {
+    Resources wants;
+    Haste haste = Haste::kSome;
+  };
+  using Place = std::list<Waiter>::const_iterator;
 
   bool may_enter(Place place) const;
   Share take(Pool& pool, uint64_t mib);
@@ -66,7 +73,7 @@ class Admission {
   Pool disk_;
   Duration wait_;
   size_t queue_limit_;
-  std::list<Resources> queue_;
+  std::list<Waiter> queue_;
   bool closed_ = false;
   Notifier changed_;
 };

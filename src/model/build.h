@@ -32,10 +32,18 @@ struct Release {
   bool operator==(const Release&) const = default;
 };
 
+// What a list shows of a release, whose commands and variables can be large.
+struct ReleaseSummary {
+  std::string digest;
+  Resources resources;
+  uint64_t size_bytes = 0;
+  Time built_at;
+};
+
 struct Tag {
   std::string name;
   BuildId build;
-  Release release;
+  ReleaseSummary release;
   Time created_at;
 };
 

@@ -10,10 +10,14 @@ constexpr std::string_view kColumns =
     "digest, layer_id, vcpu, memory_mib, disk_mib, size_bytes, built_at, defaults, start_argv, ready_argv, "
     "rehearse_argv, network_policy";
 
+Resources read_resources(const Row& row, size_t first) {
+  const auto size = [&](size_t index) { return static_cast<uint32_t>(row[first + index].integer()); };
+  return {size(0), size(1), size(2)};
+}
+
 Result<Release> read_release(const Row& row) {
-  const auto size = [&](size_t column) { return static_cast<uint32_t>(row[column].integer()); };
   Release release{.digest = row[0].text(),
-                  .resources = {size(2), size(3), size(4)},
+                  .resources = read_resources(row, 2),
                   .startup = {.start = unpack(row[8]), .ready = unpack(row[9]), .rehearse = unpack(row[10])},
                   .size_bytes = static_cast<uint64_t>(row[5].integer()),
                   .built_at = row[6].time()};
@@ -54,6 +58,17 @@ Result<Release> get_release(Database& db, const TenantId& tenant, const std::str
   TRY(auto release, find_release(db, tenant, digest));
   if (!release) return no_such_template(digest);
   return *std::move(release);
+}
+
+Result<ReleaseSummary> get_release_summary(Database& db, const TenantId& tenant, const std::string& digest) {
+  TRY(const auto rows, db.query("SELECT size_bytes, built_at, vcpu, memory_mib, disk_mib FROM releases WHERE "
+                                "tenant = ? AND digest = ?",
+                                {tenant.name, digest}));
+  if (rows.empty()) return no_such_template(digest);
+  return ReleaseSummary{.digest = digest,
+                        .resources = read_resources(rows[0], 2),
+                        .size_bytes = static_cast<uint64_t>(rows[0][0].integer()),
+                        .built_at = rows[0][1].time()};
 }
 
 Result<bool> is_an_origin(Database& db, const TenantId& tenant, const std::string& digest) {

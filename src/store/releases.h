@@ -17,6 +17,7 @@ struct FoundRelease {
 Result<> insert_release(Database& db, const TenantId& tenant, const Release& release, Time now);
 
 Result<Release> get_release(Database& db, const TenantId& tenant, const std::string& digest);
+Result<ReleaseSummary> get_release_summary(Database& db, const TenantId& tenant, const std::string& digest);
 Result<std::optional<Release>> find_release(Database& db, const TenantId& tenant, const std::string& digest);
 
 // Whether a sandbox or a snapshot comes from the template with this digest.

@@ -133,7 +133,7 @@ Result<BuiltTemplate> get_template(Database& db, const TenantId& tenant, const s
   for (const Row& row : tags) {
     Tag& tag = found.tags.emplace_back(Tag{.name = row[0].text(), .created_at = row[3].time()});
     TRY(tag.build, decode(row[1], BuildId::parse));
-    TRY(tag.release, get_release(db, tenant, row[2].text()));
+    TRY(tag.release, get_release_summary(db, tenant, row[2].text()));
   }
   return found;
 }

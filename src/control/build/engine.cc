@@ -34,6 +34,16 @@ std::set<size_t> needed_stages(const Recipe& recipe) {
   return needed;
 }
 
+// A template's own disk may be tiny, while its builder's must hold all that the steps add. Files go from one
+// builder straight to another.
+Room room_for(Fleet& fleet, const BuildOrder& order, const std::set<size_t>& stages) {
+  Resources each = order.resources;
+  each.disk_mib = std::max(each.disk_mib, kDefaultResources.disk_mib);
+  const bool needs_two =
+      stages.size() > 1 || std::holds_alternative<SnapshotId>(order.recipe.stages.back().source);
+  return {fleet, each, needs_two ? 2U : 1U};
+}
+
 // The startup runs again whenever a node has to boot the release, which may be years on. So it gets no
 // credentials.
 void choose_startup(const Recipe& recipe, const Release* parent, Release& release) {
@@ -72,10 +82,11 @@ Task<Result<>> prepare(Fleet& fleet, const BuildOrder& order, const Release& rel
 
 Task<Result<BuiltRelease>> run_build(const BuildMeans& means, BuildOrder order) {
   const Recipe& recipe = order.recipe;
-  Site site{.means = means, .order = order};
+  const std::set<size_t> needed = needed_stages(recipe);
+  Site site{.means = means, .order = order, .room = room_for(means.fleet, order, needed)};
   CO_TRY(site.policy,
          means.fleet.grants.accept(order.tenant, recipe.network_policy.value_or(package_downloads())));
-  for (const size_t index : needed_stages(recipe)) {
+  for (const size_t index : needed) {
     site.stages[index] = std::make_unique<Stage>(site);
     CO_TRY(co_await site.stages[index]->build(recipe.stages[index]));
   }

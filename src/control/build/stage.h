@@ -15,8 +15,10 @@ class Stage;
 struct Site {
   const BuildMeans& means;
   const BuildOrder& order;
+  Room room;
   HeldPolicy policy;                                // For its commands.
   std::map<size_t, std::unique_ptr<Stage>> stages;  // Those that have begun.
+  size_t expansions = 0;
 };
 
 class Stage {
@@ -66,8 +68,8 @@ class Stage {
   Task<Result<RunDefaults>> execute(agent::ProcessSpec command);
   Task<Result<>> add_account(std::string name);
   Environment variables() const;
-  Result<std::string> expand(std::string_view word) const;
-  Result<std::string> expand_path(std::string_view word) const;
+  Task<Result<std::string>> expand(std::string_view word, size_t longest);
+  Task<Result<std::string>> expand_path(std::string_view word);
   std::string user() const;
 
   Site& site_;

@@ -27,12 +27,9 @@ Task<Result<>> carry_changes(Trail& from, Tool& to) {
 
 }  // namespace
 
-// A template's own disk may be tiny, while its builder's must hold all that the steps add.
 Trail Stage::trail_from(DiskState state) const {
-  Resources size = site_.order.resources;
-  size.disk_mib = std::max(size.disk_mib, kDefaultResources.disk_mib);
-  if (!state.snapshot) state.identity += fmt::format(" {}", size.disk_mib);
-  return {site_.means, site_.order.tenant, size, std::move(state)};
+  if (!state.snapshot) state.identity += fmt::format(" {}", site_.room.each().disk_mib);
+  return {site_.means, site_.order.tenant, site_.room, std::move(state)};
 }
 
 Task<Result<>> Stage::begin_with(std::string reference) {
@@ -98,7 +95,6 @@ Task<Result<ResolvedImage>> Stage::resolve(const ImageSource& image) {
   const std::string key =
       hmac_sha256(site_.means.fleet.grants.master_key(),
                   "image:" + digest_of(std::array{reference.text(), login.username, login.password}));
-  const Mutex::Lock turn = co_await cache.take_turn(tenant, key);
   if (!force_ && !site_.order.recipe.pull) {
     CO_TRY(const auto known, co_await cache.find_note(tenant, key));
     if (auto resolved = ResolvedImage::parse(known.value_or(""))) co_return resolved;

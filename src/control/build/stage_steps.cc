@@ -11,6 +11,10 @@ namespace airlock::control {
 namespace {
 
 constexpr std::string_view kUsualPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+constexpr size_t kLongestPath = 4096;
+constexpr size_t kLongestUser = 256;
+constexpr size_t kMostSourceBytes = 512 * kKiB;  // Of one copy.
+constexpr size_t kMostExpansions = 4096;         // Of the words of a build that have variables.
 constexpr size_t kMostVariables = 512;
 constexpr size_t kMostVariableBytes = 256 * kKiB;
 
@@ -82,21 +86,31 @@ Environment Stage::variables() const {
   return all;
 }
 
-// A command finds PATH and HOME set, so a word does too.
-Result<std::string> Stage::expand(std::string_view word) const {
-  Environment all = variables();
-  const std::string name = user().substr(0, user().find(':'));
-  all.emplace("PATH", kUsualPath);
-  all.emplace("HOME", name == "root" || name == "0" ? "/root" : "/home/" + name);
-  return expand_variables(word, all);
+// A command finds PATH and HOME set, so a word does too. One word can take milliseconds, and so the rest of
+// the server gets its turn after each.
+Task<Result<std::string>> Stage::expand(std::string_view word, size_t longest) {
+  Environment all;
+  if (word.contains('$')) {
+    if (++site_.expansions > kMostExpansions) {
+      co_return fail(Code::kTooLarge, "a build may have {} words with variables in them", kMostExpansions);
+    }
+    co_await site_.means.fleet.clock.sleep(0s);
+    all = variables();
+    const std::string name = user().substr(0, user().find(':'));
+    all.emplace("PATH", kUsualPath);
+    all.emplace("HOME", name == "root" || name == "0" ? "/root" : "/home/" + name);
+  }
+  CO_TRY(std::string text, expand_variables(word, all));
+  if (text.size() > longest) co_return fail(Code::kTooLarge, "it expands to more than {} bytes", longest);
+  co_return text;
 }
 
-Result<std::string> Stage::expand_path(std::string_view word) const {
-  TRY(const std::string path, expand(word));
-  if (path.empty()) return fail(Code::kInvalid, "{} expands to nothing", word);
-  if (path.starts_with('/') || path.starts_with("~/")) return path;
+Task<Result<std::string>> Stage::expand_path(std::string_view word) {
+  CO_TRY(const std::string path, co_await expand(word, kLongestPath));
+  if (path.empty()) co_return fail(Code::kInvalid, "{} expands to nothing", word);
+  if (path.starts_with('/') || path.starts_with("~/")) co_return path;
   const std::string directory = defaults_.cwd.empty() ? "~" : defaults_.cwd;
-  return fmt::format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", path == "." ? "" : path);
+  co_return fmt::format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", path == "." ? "" : path);
 }
 
 Task<Result<>> Stage::take(const recipe::Run& run) {
@@ -142,11 +156,16 @@ Task<Result<RunDefaults>> Stage::execute(agent::ProcessSpec command) {
 
 Task<Result<>> Stage::take(const recipe::Copy& copy) {
   CopyOrder order{.user = user(), .mode = copy.mode, .unpacks_archives = copy.unpacks_archives};
+  size_t source_bytes = 0;
   for (const std::string& word : copy.sources) {
-    CO_TRY(order.sources.emplace_back(), expand(word));
+    CO_TRY(order.sources.emplace_back(), co_await expand(word, kLongestPath));
+    source_bytes += order.sources.back().size();
+    if (source_bytes > kMostSourceBytes) {
+      co_return fail(Code::kTooLarge, "its sources' names may have {} KiB in all", kMostSourceBytes / kKiB);
+    }
   }
-  CO_TRY(order.destination, expand_path(copy.destination));
-  CO_TRY(order.owner, expand(copy.owner));
+  CO_TRY(order.destination, co_await expand_path(copy.destination));
+  CO_TRY(order.owner, co_await expand(copy.owner, kLongestUser));
   if (order.owner.empty()) order.owner = order.user;
 
   const auto* const upload = std::get_if<recipe::FromUpload>(&copy.from);
@@ -168,20 +187,21 @@ Task<Result<>> Stage::take(const recipe::Copy& copy) {
 Task<Result<>> Stage::take(const recipe::SetEnv& set) {
   Environment changed = defaults_.env;
   for (const auto& [name, word] : set.words) {
-    CO_TRY(changed[name], expand(word));
-    CO_TRY(check_size(changed));
+    CO_TRY(changed[name], co_await expand(word, kLongestExpansion));
+    if (word.contains('$')) CO_TRY(check_size(changed));  // Any other is no longer than it was in the recipe.
   }
   defaults_.env = std::move(changed);
   co_return check_size(variables());
 }
 
 Task<Result<>> Stage::take(const recipe::SetArgument& set) {
-  CO_TRY(arguments_[set.name], expand(set.word));
+  CO_TRY(std::string value, co_await expand(set.word, kLongestExpansion));
+  arguments_[set.name] = std::move(value);
   co_return check_size(variables());
 }
 
 Task<Result<>> Stage::take(const recipe::SetDirectory& set) {
-  CO_TRY(const std::string path, expand_path(set.word));
+  CO_TRY(const std::string path, co_await expand_path(set.word));
   if (path == "/") {
     defaults_.cwd = path;
   } else {
@@ -201,7 +221,7 @@ Task<Result<>> Stage::add_account(std::string name) {
 }
 
 Task<Result<>> Stage::take(const recipe::SetUser& set) {
-  CO_TRY(std::string name, expand(set.word));
+  CO_TRY(std::string name, co_await expand(set.word, kLongestUser));
   if (name.empty()) co_return fail(Code::kInvalid, "{} expands to nothing", set.word);
   if (set.creates) CO_TRY(co_await add_account(name.substr(0, name.find(':'))));
   defaults_.user = std::move(name);

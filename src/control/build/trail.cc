@@ -17,10 +17,16 @@ DiskState DiskState::of_snapshot(SnapshotId content, std::shared_ptr<const void>
 Task<Result<Trail::Advance>> Trail::advance(std::vector<std::string> inputs, bool force, Work work) {
   inputs.push_back(state_.identity);
   const std::string key = digest_of(inputs);
-  const Mutex::Lock turn = co_await means_.cache.take_turn(tenant_, key);
+  Mutex::Lock turn;
   Advance done;
-  if (!force) {
-    CO_TRY(done.disk, co_await means_.cache.find(tenant_, key));
+  while (true) {
+    turn = co_await means_.cache.take_turn(tenant_, key);
+    if (!force) {
+      CO_TRY(done.disk, co_await means_.cache.find(tenant_, key));
+    }
+    if (done.disk || room_.share()) break;
+    turn.reset();  // A build that has room may be waiting for it.
+    CO_TRY(co_await room_.take());
   }
   done.was_cached = done.disk != nullptr;
   if (done.was_cached) {
@@ -46,7 +52,7 @@ Task<Result<Workbench*>> Trail::builder() {
   if (builder_) co_return builder_.get();
   Origin origin = FromTemplate{};
   if (state_.snapshot) origin = FromSnapshot{.id = *state_.snapshot, .disk_only = true};
-  auto opened = co_await Workbench::open(means_.fleet, means_.chores, tenant_, resources_, std::move(origin));
+  auto opened = co_await Workbench::open(means_.fleet, means_.chores, tenant_, room_, std::move(origin));
   if (!opened) co_return while_doing("start a builder", opened.error());
   builder_ = *std::move(opened);
   co_return builder_.get();

@@ -36,8 +36,8 @@ class Trail {
     bool was_cached = false;
   };
 
-  Trail(const BuildMeans& means, TenantId tenant, Resources resources, DiskState state)
-      : means_{means}, tenant_{std::move(tenant)}, resources_{resources}, state_{std::move(state)} {}
+  Trail(const BuildMeans& means, TenantId tenant, Room& room, DiskState state)
+      : means_{means}, tenant_{std::move(tenant)}, room_{room}, state_{std::move(state)} {}
 
   const DiskState& state() const { return state_; }
 
@@ -56,7 +56,7 @@ class Trail {
 
   const BuildMeans& means_;
   TenantId tenant_;
-  Resources resources_;
+  Room& room_;
   DiskState state_;
   std::unique_ptr<Workbench> builder_;
   std::optional<Tool> tool_;

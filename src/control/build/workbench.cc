@@ -26,7 +26,7 @@ void note_refusals(const std::shared_ptr<std::set<std::string>>& refusals,
   }
 }
 
-Task<> destroy(Fleet& fleet, SandboxRef life, Admission::Shares /*given back at the end*/) {
+Task<> destroy(Fleet& fleet, SandboxRef life, std::shared_ptr<const void> /*its room*/) {
   if (const auto network = fleet.builders.extract(life.id)) network.mapped()->close();
   const Result<> destroyed = co_await fleet.node.destroy(life);
   if (!destroyed) log::warning("destroy the builder {}: {}", life.id.text(), destroyed.error().message);
@@ -35,17 +35,15 @@ Task<> destroy(Fleet& fleet, SandboxRef life, Admission::Shares /*given back at 
 }  // namespace
 
 Task<Result<std::unique_ptr<Workbench>>> Workbench::open(Fleet& fleet, TaskGroup& chores, TenantId tenant,
-                                                         Resources resources, Origin origin) {
-  // A build is in no hurry, and its own deadline bounds this.
-  constexpr Duration kPatience = 10min;
+                                                         Room& room, Origin origin) {
+  CO_TRY(co_await room.take());
   CO_TRY(const NodeInfo node, co_await fleet.node.info());
-  CO_TRY(auto shares, co_await fleet.admission.admit(resources, 1, fleet.clock.now() + kPatience));
 
   const SandboxRef life{.id = SandboxId::random()};
   std::unique_ptr<Workbench> builder{new Workbench{fleet}};
   builder->life_.reset(new SandboxRef{life},
-                       [&fleet, &chores, room = std::move(shares.front())](const SandboxRef* ref) mutable {
-                         chores.spawn(destroy(fleet, *ref, std::move(room)));
+                       [&fleet, &chores, share = room.share()](const SandboxRef* ref) mutable {
+                         chores.spawn(destroy(fleet, *ref, std::move(share)));
                          delete ref;
                        });
   builder->network_ = fleet.builders[life.id] = std::make_shared<Network>(
@@ -53,7 +51,7 @@ Task<Result<std::unique_ptr<Workbench>>> Workbench::open(Fleet& fleet, TaskGroup
   CO_TRY(co_await builder->network_->create({.sandbox = life,
                                              .tenant = tenant,
                                              .template_digest = node.templates.front().digest,
-                                             .resources = resources,
+                                             .resources = room.each(),
                                              .origin = std::move(origin),
                                              .is_builder = true}));
   co_return builder;

@@ -5,15 +5,15 @@
 #include <set>
 
 #include "agent/client.h"
-#include "control/fleet.h"
+#include "control/build/room.h"
 
 namespace airlock::control {
 
 class Workbench {
  public:
-  // Waits for room. It begins with no network. Dropping it destroys the VM, in `chores`.
+  // Takes `room`, if need be. It begins with no network. Dropping it destroys the VM, in `chores`.
   static Task<Result<std::unique_ptr<Workbench>>> open(Fleet& fleet, TaskGroup& chores, TenantId tenant,
-                                                       Resources resources, Origin origin);
+                                                       Room& room, Origin origin);
 
   // The VM stays while this is held.
   const std::shared_ptr<const SandboxRef>& life() const { return life_; }

@@ -16,7 +16,8 @@ struct Builders : NetworkRig {
   }
 
   Task<Result<std::unique_ptr<Workbench>>> opening() {
-    return Workbench::open(sandboxes().fleet(), chores, ours, kDefaultResources, FromTemplate{});
+    Room room{sandboxes().fleet(), kDefaultResources, 1};
+    co_return co_await Workbench::open(sandboxes().fleet(), chores, ours, room, FromTemplate{});
   }
 
   void open_with(const egress::Document& policy, std::vector<egress::Credential> credentials = {}) {

@@ -140,12 +140,13 @@ Task<Result<ByteSource>> Uploads::open(TenantId tenant, std::string key) {
 
 Task<Result<>> Uploads::put(TenantId tenant, std::string key, ByteSource source) {
   CO_TRY(check_key(key));
-  if (arrivals_ >= kMostArrivals)
-    co_return fail(Code::kExhausted, "{} uploads are under way; try again", arrivals_);
-  ++arrivals_;
+  size_t& arrivals = arrivals_[tenant];
+  if (arrivals >= kMostArrivals)
+    co_return fail(Code::kExhausted, "{} uploads are under way; try again", arrivals);
+  ++arrivals;
   Draft draft{.path = directory_ / (Uuid::random().hex() + std::string{kPartial})};
   const Defer leave{[&] {
-    --arrivals_;
+    --arrivals;
     arriving_bytes_ -= draft.charge;
     if (!draft.file) return;
     draft.file.reset();  // First, so that it is the worker that frees the blocks.
@@ -153,11 +154,8 @@ Task<Result<>> Uploads::put(TenantId tenant, std::string key, ByteSource source)
   }};
   CO_TRY(draft.file,
          co_await workers_.run([&] { return open_file(draft.path, O_WRONLY | O_CREAT | O_EXCL, 0600); }));
-  for (bool has_more = true; has_more;) {
-    CO_TRY(const std::string_view piece, co_await source());
-    CO_TRY(co_await append(draft, piece));
-    has_more = !piece.empty();
-  }
+  CO_TRY(co_await with_deadline(clock_, kLongestArrival, "receive the upload",
+                                receive(draft, std::move(source))));
   CO_TRY(check_digest(key, draft.hash.finish()));
   const Time now = clock_.now();
   CO_TRY(co_await workers_.run([&] {
@@ -165,6 +163,14 @@ Task<Result<>> Uploads::put(TenantId tenant, std::string key, ByteSource source)
     return sync_path(draft.path);
   }));
   co_return co_await keep(draft, file_name(tenant, key), now);
+}
+
+Task<Result<>> Uploads::receive(Draft& draft, ByteSource source) {
+  while (true) {
+    CO_TRY(const std::string_view piece, co_await source());
+    CO_TRY(co_await append(draft, piece));
+    if (piece.empty()) co_return Result<>{};
+  }
 }
 
 Task<Result<>> Uploads::append(Draft& draft, std::string_view piece) {

@@ -35,7 +35,8 @@ class Uploads {
  public:
   using Hold = std::shared_ptr<const void>;
 
-  static constexpr size_t kMostArrivals = 256;  // At once.
+  static constexpr size_t kMostArrivals = 256;  // Of one tenant at once.
+  static constexpr Duration kLongestArrival = 6h;
 
   Uploads(const Executor& executor, Path directory, Clock& clock, UploadOptions options);
 
@@ -63,6 +64,7 @@ class Uploads {
     Time used_at;
   };
 
+  Task<Result<>> receive(Draft& draft, ByteSource source);
   Task<Result<>> append(Draft& draft, std::string_view piece);
   Task<Result<>> keep(Draft& draft, std::string name, Time now);
   Task<> discard(Path path);
@@ -77,7 +79,7 @@ class Uploads {
   std::map<std::string, Hold::weak_type> holds_;
   uint64_t stored_bytes_ = 0;
   uint64_t arriving_bytes_ = 0;
-  size_t arrivals_ = 0;
+  std::map<TenantId, size_t> arrivals_;
   Mutex naming_;  // Held while a name in the directory and `files_` change together.
   Workers workers_{2};
   TaskGroup chores_;

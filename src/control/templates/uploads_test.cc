@@ -149,5 +149,20 @@ TEST_F(Uploading, TheDisksReserveIsKept) {
   EXPECT_THAT(put("b", large), FailsWith(Code::kNoSpace, "full"));
 }
 
+TEST_F(Uploading, ThatStallsHoldsUpOnlyItsOwnTenantAndNotForEver) {
+  Pending<Result<>> stalled;
+  gate.shut();
+  for (size_t count = 0; count < Uploads::kMostArrivals; ++count)
+    stalled = begin(
+        uploads().put(ours, "a", std::bind_front(held_up, std::make_shared<std::string_view>(), &gate)));
+  settle_until([&] { return gate.waiting() == Uploads::kMostArrivals; });
+  EXPECT_THAT(run(uploads().put(ours, "b", source_of("b"))), FailsWith(Code::kExhausted, "under way"));
+  EXPECT_TRUE(run(uploads().put(theirs, "b", source_of("b"))));
+
+  clock.advance(Uploads::kLongestArrival);
+  settle_until([&] { return stalled->has_value(); });
+  EXPECT_THAT(stalled->value(), FailsWith(Code::kTimeout, "receive the upload"));
+}
+
 }  // namespace
 }  // namespace airlock::control

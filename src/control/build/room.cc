@@ -1,0 +1,17 @@
+#include "control/build/room.h"
+
+namespace airlock::control {
+
+Task<Result<>> Room::take() {
+  if (share_) co_return Result<>{};
+  auto shares = co_await fleet_.admission.admit(each_, builders_, fleet_.clock.now() + kPatience,
+                                                Admission::Haste::kNone);
+  if (!shares) {
+    co_return while_doing(builders_ == 1 ? "find room for a builder" : "find room for two builders",
+                          shares.error());
+  }
+  share_ = std::make_shared<std::vector<Admission::Shares>>(*std::move(shares));
+  co_return Result<>{};
+}
+
+}  // namespace airlock::control
