@@ -29,13 +29,15 @@ def serving(files):
     return handle
 
 
-def pypi(sites, name):
+def pypi(sites, name, downloads=None):
+    """It has one package, and also the `downloads` that are given by path."""
     wheel, file = wheel_with_program(name), f"{name}-1-py3-none-any.whl"
     link = f"https://files.pythonhosted.org/packages/ab/cd/{file}#sha256={hashlib.sha256(wheel).hexdigest()}"
     files = {
         f"/simple/{name}/": ("text/html", f'<!DOCTYPE html><a href="{link}">{file}</a>'.encode()),
         f"/packages/ab/cd/{file}": ("application/octet-stream", wheel),
     }
+    files |= {path: ("application/octet-stream", content) for path, content in (downloads or {}).items()}
     return sites.origin("pypi.org", "files.pythonhosted.org", "upload.pypi.org", handler=serving(files))
 
 
