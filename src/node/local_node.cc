@@ -237,7 +237,13 @@ Task<Result<>> LocalNode::prepare(TenantId tenant, std::string digest, Resources
   const Kind kind{
       .size = resources,
       .release = {{.tenant = std::move(tenant), .digest = std::move(digest), .image = std::move(release)}}};
-  CO_TRY(co_await bases_.get(kind, std::move(output)));
+  if (const auto base = co_await bases_.get(kind, output); !base) {
+    // Of a guest that has died, nothing else says why.
+    for (const auto& [key, value] : base.error().details) {
+      if (key == "console" && output && !value.empty()) output(value + '\n');
+    }
+    co_return Failure{base.error()};
+  }
   pool_.note_prepared(kind);
   co_return Result<>{};
 }
