@@ -20,7 +20,7 @@ def configuration(language: str, folder: str) -> Config:
     config.IPKernelApp.transport = "ipc"
     config.IPKernelApp.ip = f"{folder}/socket"
     config.IPKernelApp.connection_file = f"{folder}/connection.json"
-    config.IPKernelApp.log_level = "ERROR"
+    config.IPKernelApp.log_level = "CRITICAL"  # Or it prints advice for a terminal.
     config.Session.key = b""
     config.HistoryManager.enabled = False
     config.InteractiveShell.colors = "nocolor"
