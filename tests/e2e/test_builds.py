@@ -160,7 +160,7 @@ def test_a_changed_file_runs_only_the_later_steps_again(builder, context, web, s
 
 def test_a_failing_step_is_named_with_its_line_and_leaves_the_tag(builder, web, tmp_path):
     text = "FROM e2bdev/base\n\nRUN printf 'about to \\033[2Jfail\\n'; exit 3\nRUN echo not reached\n"
-    failed = builder.cli("template", "build", "-t", "web", "-f", "-", tmp_path, input=text)
+    failed = builder.cli("template", "build", "-t", "web", "-m", "1g", "-f", "-", tmp_path, input=text)
     assert (failed.returncode, failed.stdout) == (1, "")
     assert re.match(r"airlock: the build failed: line 3 .*exit status 3", failed.stderr.splitlines()[-1])
     assert "[line 3] | about to \\x1b[2Jfail\n" in failed.stderr
@@ -169,6 +169,7 @@ def test_a_failing_step_is_named_with_its_line_and_leaves_the_tag(builder, web, 
 
     latest = json.loads(succeed(builder, "template", "builds", "web", "--json"))[0]
     assert (latest["state"], latest["error"]["step"], latest["digest"]) == ("failed", "line 3", None)
+    assert latest["resources"] == {"vcpu": None, "memory_mib": 1024, "disk_mib": None}
     for follow in ([], ["-f"]):
         assert succeed(builder, "template", "logs", *follow, "web") in failed.stderr
 
@@ -338,10 +339,9 @@ def test_a_private_image_is_built_on_first_use_and_serves_a_dockerfile(builder, 
 
 def test_an_archive_is_uploaded_and_built(builder, tmp_path):
     (tmp_path / "image.tar").write_bytes(images.without_shell().docker_archive())
-    cli_build(builder, "-t", "echo", "--archive", tmp_path / "image.tar", "--memory", "768m")
+    cli_build(builder, "-t", "echo", "--archive", tmp_path / "image.tar")
     with builder.create(template="echo") as sandbox:
         assert sandbox.check(["/bin/echo", "hello"]) == "hello"
-        assert sandbox.get()["effective_resources"]["memory_mib"] == 768
 
 
 def test_no_reply_or_log_has_a_registrys_password(builder):
