@@ -33,7 +33,7 @@ Result<> add_whole(TarWriter& writer, const Tree& root, const std::string& path)
 Result<> export_changes(const Tree& root, const Tree& upper, const Fd& output) {
   TRY(TarWriter writer, TarWriter::open(output));
   TRY(upper.walk("", [&](const Entry& change) -> Result<bool> {
-    if (is_in_memory(change.path) || (change.path == kData && has_data(root))) return false;
+    if (is_in_memory(root, change.path) || (change.path == kData && has_data(root))) return false;
     const bool is_replaced = change.is_directory() && stands_alone(change);
     if (is_replaced || change.is_deletion()) {
       TRY(writer.add_deletion(change.path));

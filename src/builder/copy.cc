@@ -1,5 +1,7 @@
 #include "builder/copy.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 
@@ -80,7 +82,7 @@ Result<> copy_out(const Tree& root, const std::vector<std::string>& sources, con
   TRY(TarWriter writer, TarWriter::open(output));
   for (const Match& match : matches) {
     TRY(root.walk(match.real, [&](const Entry& entry) -> Result<bool> {
-      if (is_in_memory(entry.path)) return false;
+      if (is_in_memory(root, entry.path)) return false;
       TRY(writer.add(root, entry, join(match.path, normal(entry.path.substr(match.real.size())))));
       return true;
     }));
@@ -88,8 +90,15 @@ Result<> copy_out(const Tree& root, const std::vector<std::string>& sources, con
   return writer.finish();
 }
 
-bool is_in_memory(std::string_view path) {
-  return std::ranges::any_of(std::array{"dev", "proc", "run", "sys"},
+// On an image, /run is an ordinary directory.
+bool is_in_memory(const Tree& root, std::string_view path) {
+  if (is_within(path, "run")) {
+    struct stat top{};
+    struct stat run{};
+    return ::stat(root.at("").c_str(), &top) == 0 && ::lstat(root.at("run").c_str(), &run) == 0 &&
+           S_ISDIR(run.st_mode) && run.st_dev != top.st_dev;
+  }
+  return std::ranges::any_of(std::array{"dev", "proc", "sys"},
                              [&](const char* mount) { return is_within(path, mount); });
 }
 

@@ -29,7 +29,7 @@ Result<> copy_in(const Tree& root, const CopyOrder& order, const Input& archive)
 Result<> copy_out(const Tree& root, const std::vector<std::string>& sources, const Fd& output);
 
 // What the guest mounts for itself, and so is no part of a template.
-bool is_in_memory(std::string_view path);
+bool is_in_memory(const Tree& root, std::string_view path);
 
 // Gives its absolute path.
 Result<std::string> make_directory_for(const Tree& root, std::string_view path, std::string_view user);

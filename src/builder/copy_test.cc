@@ -145,13 +145,14 @@ TEST_F(Files, WhatIsCopiedOutIsCopiedInByTheSameSources) {
 }
 
 TEST_F(Files, AWholeStageComesWithoutTheKernelsFilesOrItsHoles) {
-  const Tree stage =
-      new_tree("stage", {file("proc/1"), file("dev/null"), file("hollow"), file("sparse", "begin")});
+  const Tree stage = new_tree(
+      "stage", {file("proc/1"), file("dev/null"), file("run/kept"), file("hollow"), file("sparse", "begin")});
   for (const char* const name : {"hollow", "sparse"}) std::filesystem::resize_file(stage.at(name), 8 * kMiB);
   context = output_of(std::bind_front(copy_out, stage, std::vector<std::string>{"/"}));
   EXPECT_LT(context.size(), kMiB);
   must(copy({"/"}, "/to"));
-  EXPECT_THAT(must(list_directory(tree.at("to"))), ElementsAre("hollow", "sparse"));
+  EXPECT_THAT(must(list_directory(tree.at("to"))), ElementsAre("hollow", "run", "sparse"));
+  must(remove_tree(tree.at("to/run")));
   EXPECT_TRUE(listing("to") == (std::vector{"hollow=" + must(read_file(stage.at("hollow"))),
                                             "sparse=" + must(read_file(stage.at("sparse")))}));
 }
@@ -163,7 +164,7 @@ TEST_F(Files, ChangesCarryDeletionsReplacedAndRenamedDirectoriesAndData) {
       new_tree("merged", {file("kept", "k"), file("new/a", "a"), file("replaced/y"), file("data/d", "d"),
                           file("mixed/lower"), file("mixed/.wh.upper", "u")});
   const Tree upper = new_tree(
-      "upper", {directory("new"), file("replaced/y"), file("mixed/.wh.upper", "u"), directory("run")});
+      "upper", {directory("new"), file("replaced/y"), file("mixed/.wh.upper", "u"), directory("dev")});
   for (const char* const name : {"deleted", "old"}) ASSERT_EQ(::mknod(upper.at(name).c_str(), S_IFCHR, 0), 0);
   ASSERT_EQ(::setxattr(upper.at("new").c_str(), "trusted.overlay.redirect", "old", 3, 0), 0);
   ASSERT_EQ(::setxattr(upper.at("replaced").c_str(), "trusted.overlay.opaque", "y", 1, 0), 0);

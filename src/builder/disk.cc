@@ -4,6 +4,7 @@
 #include <linux/fs.h>
 #include <linux/mount.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -56,6 +57,14 @@ Result<> Disk::adopt_draft() const {
   TRY(draft());
   if (::rename((top_ / kDraft).c_str(), (top_ / disk_layout::kImage).c_str()) < 0) {
     return errno_error("adopt the image");
+  }
+  // The disk's own directory is mounted over the image's, and so must look like it.
+  const Path data = top_ / disk_layout::kData;
+  struct stat model{};
+  if (::lstat((top_ / disk_layout::kImage / "data").c_str(), &model) == 0 && S_ISDIR(model.st_mode) &&
+      (::chown(data.c_str(), model.st_uid, model.st_gid) < 0 ||
+       ::chmod(data.c_str(), model.st_mode & ALLPERMS) < 0)) {
+    return errno_error("hand over /data");
   }
   return remove_tree(top_ / disk_layout::kUpper);
 }

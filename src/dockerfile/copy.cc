@@ -43,7 +43,8 @@ Result<recipe::Copy> read_flags(const Instruction& instruction, const Scope& sco
   TRY(const bool unpacks, boolean_flag(instruction, "unpack"));
   TRY(const Word owner, parse_word(instruction.flag("chown").value_or(""), instruction.escape));
 
-  recipe::Copy copy{.owner = owner.text.empty() ? "0:0" : owner.text, .unpacks_archives = adds && unpacks};
+  const bool is_roots = owner.text.empty() && !instruction.flag("from");
+  recipe::Copy copy{.owner = is_roots ? "0:0" : owner.text, .unpacks_archives = adds && unpacks};
   if (const auto mode = instruction.flag("chmod")) {
     TRY(const std::string text, scope.expand(*mode, instruction.escape));
     TRY(copy.mode, parse_mode(text));

@@ -64,9 +64,9 @@ TEST(Stages, ThatTheTargetDoesNotNeedAreNotLookedInto) {
     FROM arm)";
   EXPECT_EQ(recipe_of(text, {}, "small"),
             (Lines{"image golang", "image nginx:1", "template tools:v1", "image alpine",
-                   "copy /out/${NAME}* of stage 0 to /bin/ for 0:0",
-                   "copy a|b of stage 0 to c/ for ${U}:staff mode 750", "copy a b of stage 1 to ./~ for 0:0",
-                   "copy c/* of stage 1 to d for 0:0", "copy e of stage 2 to f for 0:0"}));
+                   "copy /out/${NAME}* of stage 0 to /bin/ for ",
+                   "copy a|b of stage 0 to c/ for ${U}:staff mode 750", "copy a b of stage 1 to ./~ for ",
+                   "copy c/* of stage 1 to d for ", "copy e of stage 2 to f for "}));
   EXPECT_THAT(plan_of(text), FailsWith(Code::kUnsupported, "line 2: FROM --platform=linux/arm64"));
   EXPECT_THAT(plan_of(text, {}, "big"), FailsWith(Code::kInvalid, "no stage named big"));
 }

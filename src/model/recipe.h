@@ -48,7 +48,9 @@ struct Copy {
   std::variant<FromUpload, EarlierStage> from;
   std::vector<std::string> sources;  // Words, and then patterns. A directory stands for its contents.
   std::string destination;           // A word. It is a directory if it ends in '/' or is one already.
-  std::string owner;                 // A word: "user" or "user:group". Empty is the current user.
+
+  // A word: "user" or "user:group". Empty is the current user, but a stage's files keep their owners.
+  std::string owner;
   std::optional<uint32_t> mode;
   bool unpacks_archives = false;  // As a Dockerfile's ADD does.
 };

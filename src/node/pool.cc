@@ -75,6 +75,8 @@ Task<> Pool::keep_filled(Shelf& shelf) {
       back_off = 1s;
     } else {
       log::warning("refill the warm pool: {}", made.error().message);
+      // A startup must not be run for ever under one grant. The next create brings a fresh one.
+      if (kind->release && shelf.kind == kind) co_return turn(shelf, std::nullopt);
       co_await clock_.sleep(std::exchange(back_off, std::min<Duration>(2 * back_off, 1min)));
     }
   }

@@ -27,7 +27,7 @@ DOCKERFILE = """\
 ARG SOURCE=e2bdev/base
 FROM $SOURCE AS maker
 ARG GREETING=unset
-RUN echo "$GREETING" > /tmp/greeting && sudo mv /tmp/greeting /greeting
+RUN echo "$GREETING" > /tmp/greeting && mv /tmp/greeting /greeting && chown 77 /greeting
 
 FROM $SOURCE
 ENV SITE=/srv/site \\
@@ -127,6 +127,7 @@ def test_a_dockerfile_of_two_stages_gives_its_files_user_directory_and_variables
     assert site.get()["template_digest"] == web.digest
     assert site.check('echo "$(id -un) $PWD $MOOD ${GREETING-none}"') == "user /srv/site rather good none"
     assert site.check("cat greeting; test ! -e /greeting") == "hello there"
+    assert site.check("stat -c %u greeting") == "77"
     assert site.check("stat -c '%n %U' early pages/*").split("\n") == ["early root", "pages/index.txt user"]
     assert "[line 12] RUN cat /proc/sys/kernel/random/uuid > early\n" in web.log
 

@@ -35,6 +35,7 @@ AWKWARD = images.Image(
                 "etc/ssl": images.symlink("/sys"),
                 "etc/profile": "PATH=/reset\n. /etc/profile.d/*.sh\n",
                 "etc/profile.d": images.directory(),
+                "data": images.directory(0o750, owner=(4242, 77)),
                 "data/from-image": "image",
                 "data/doomed": "image",
             }
@@ -121,6 +122,7 @@ def test_what_the_image_and_a_step_left_in_data_and_run_is_there_and_is_each_san
     listing = script("cd /data; grep . *; ls /run")
     expected = ["from-image:image", "from-step:step", "service"]
     assert guest.check(listing).split() == expected
+    assert guest.check(script("stat -c %u:%a /data")) == "4242:750"
     guest.check(script("echo mine > /data/from-image; rm /data/from-step"), user="0")
     with server.create(template="awkward") as other:
         assert other.check(listing).split() == expected

@@ -166,12 +166,12 @@ Task<Result<>> Stage::take(const recipe::Copy& copy) {
   }
   CO_TRY(order.destination, co_await expand_path(copy.destination));
   CO_TRY(order.owner, co_await expand(copy.owner, kLongestUser));
-  if (order.owner.empty()) order.owner = order.user;
 
   const auto* const upload = std::get_if<recipe::FromUpload>(&copy.from);
   Stage* const stage =
       upload != nullptr ? nullptr : site_.stages.at(std::get<recipe::EarlierStage>(copy.from).index).get();
   if (stage != nullptr) rest_others(stage);
+  if (stage == nullptr && order.owner.empty()) order.owner = order.user;
   const auto open = [&] {
     return upload != nullptr ? site_.means.uploads.open(site_.order.tenant, upload->upload)
                              : copy_out(*stage->trail_, order.sources);

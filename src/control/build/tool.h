@@ -39,7 +39,7 @@ struct CopyOrder {
   std::vector<std::string> sources;
   std::string destination;  // Absolute, or beginning with "~/" for the home of `user`.
   std::string user;         // The current one.
-  std::string owner;        // Never empty.
+  std::string owner;        // If it is empty, files keep theirs.
   std::optional<uint32_t> mode;
   bool unpacks_archives = false;
 };
