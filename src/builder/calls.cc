@@ -29,7 +29,7 @@ class Pull {
   Pull(ImageRef image, bool has_login)
       : file_{fmt::format("{}.{}", builder_calls::kProgram,
                           digest_of(fmt::format("{}/{} {}", image.registry, image.repository, has_login)))},
-        registry_{std::move(image), has_login, get_with_curl, session_} {
+        registry_{std::move(image), has_login, through_gateway(), session_} {
     if (const std::string kept = read_file(file_).value_or(""); !kept.empty()) {
       session_ = {.is_secure = kept[0] == 's', .token = kept.substr(1)};
     }

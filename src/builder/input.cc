@@ -1,13 +1,9 @@
 #include "builder/input.h"
 
-// The successors of these functions would bring all of OpenSSL into the program.
-#define OPENSSL_SUPPRESS_DEPRECATED
-#include <openssl/sha.h>
-
-#include <array>
 #include <memory>
 #include <utility>
 
+#include "base/sha256.h"
 #include "base/units.h"
 
 namespace airlock::builder {
@@ -15,23 +11,7 @@ namespace {
 
 constexpr size_t kPieceBytes = 256 * kKiB;
 
-class Digester {
- public:
-  Digester() { SHA256_Init(&state_); }
-  void add(std::string_view bytes) { SHA256_Update(&state_, bytes.data(), bytes.size()); }
-
-  std::string so_far() const {
-    SHA256_CTX state = state_;
-    std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
-    SHA256_Final(bytes.data(), &state);
-    std::string digest = "sha256:";
-    for (const unsigned char byte : bytes) digest += fmt::format("{:02x}", byte);
-    return digest;
-  }
-
- private:
-  SHA256_CTX state_{};
-};
+std::string digest_from(Sha256& hash) { return "sha256:" + hash.finish(); }
 
 }  // namespace
 
@@ -77,18 +57,22 @@ Result<> drain(const Input& input) {
 }
 
 std::string digest_of(std::string_view bytes) {
-  Digester digester;
-  digester.add(bytes);
-  return digester.so_far();
+  Sha256 hash;
+  hash.add(bytes);
+  return digest_from(hash);
 }
 
 Input verified(Input input, std::string digest) {
-  return [input = std::move(input), digest = std::move(digest),
-          digester = Digester{}]() mutable -> Result<std::string_view> {
-    TRY(const std::string_view piece, input());
-    digester.add(piece);
-    if (!piece.empty() || digester.so_far() == digest) return piece;
-    return fail(Code::kInvalid, "it is corrupt: its bytes have the digest {}", digester.so_far());
+  return [input = std::move(input), digest = std::move(digest), hash = std::make_shared<Sha256>(),
+          found = std::string{}]() mutable -> Result<std::string_view> {
+    if (found.empty()) {
+      TRY(const std::string_view piece, input());
+      hash->add(piece);
+      if (!piece.empty()) return piece;
+      found = digest_from(*hash);
+    }
+    if (found != digest) return fail(Code::kInvalid, "it is corrupt: its bytes have the digest {}", found);
+    return std::string_view{};
   };
 }
 

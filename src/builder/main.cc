@@ -1,7 +1,9 @@
 // airlock-builder: does a build's work with images and files, inside its VM.
+#include <openssl/crypto.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <string>
@@ -34,6 +36,9 @@ int report(const Error& error) {
 
 int run(const std::vector<std::string>& words) {
   ::umask(022);
+  std::signal(SIGPIPE, SIG_IGN);
+  // OpenSSL would read its configuration from the image.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr);
   std::thread{show_life}.detach();
   try {
     const Result<> outcome = run_call(words);

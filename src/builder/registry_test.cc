@@ -214,6 +214,14 @@ TEST(Reply, IsTheSameHoweverItIsCut) {
   }));
 }
 
+TEST(Reply, ABodyHasTheLengthThatItsHeadGives) {
+  const auto body = [](std::string_view sent) {
+    return read_all(must(read_reply(input_from(reply(200, "Content-Length: 4", sent)))).body, 100, "");
+  };
+  EXPECT_EQ(must(body("body and more")), "body");
+  EXPECT_THAT(body("bod"), FailsWith(Code::kUnavailable, "broke off"));
+}
+
 TEST(Reply, AnEndlessHeadIsRefused) {
   EXPECT_THAT(read_reply([] { return std::string_view{"HTTP/1.1 100 Go on\r\n\r\n"}; }),
               FailsWith(Code::kUnavailable, "too long"));

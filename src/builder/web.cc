@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <memory>
 #include <utility>
 
 #include "base/text.h"
@@ -35,6 +34,21 @@ Result<Reply> parse_head(std::string_view head) {
     value.append(value.empty() ? "" : ", ").append(trim(lines[index].substr(colon + 1)));
   }
   return reply;
+}
+
+Input body_of(std::string begun, Input rest, std::optional<uint64_t> left) {
+  return [early = input_from(std::move(begun)), rest = std::move(rest),
+          left]() mutable -> Result<std::string_view> {
+    std::string_view piece = *early();
+    if (piece.empty() && left != 0) {
+      TRY(piece, rest());
+    }
+    if (!left) return piece;
+    if (piece.empty() && *left > 0) return fail(Code::kUnavailable, "the download broke off");
+    piece = piece.substr(0, *left);
+    *left -= piece.size();
+    return piece;
+  };
 }
 
 std::string_view take_until(std::string_view& text, std::string_view ends) {
@@ -80,10 +94,8 @@ Result<Reply> read_reply(Input input) {
     TRY(Reply reply, parse_head(std::string_view{received}.substr(start, end - start)));
     start = end + kEndOfHead.size();
     if (reply.status / 100 == 1) continue;
-    reply.body = [early = input_from(received.substr(start)), rest = std::move(input)] {
-      const auto piece = early();
-      return piece->empty() ? rest() : piece;
-    };
+    reply.body = body_of(received.substr(start), std::move(input),
+                         parse_number<uint64_t>(reply.header("content-length")));
     return reply;
   }
   return fail(Code::kUnavailable, "the reply's head is too long");

@@ -23,10 +23,10 @@ struct Reply {
 // One GET, with headers such as "Accept: text/plain". It follows no redirect.
 using Transport = std::function<Result<Reply>(const WebUrl&, const std::vector<std::string>& headers)>;
 
-// With `base`'s curl, through the gateway.
-Result<Reply> get_with_curl(const WebUrl& url, const std::vector<std::string>& headers);
+// In a guest. The program must ignore SIGPIPE.
+Transport through_gateway();
 
-// From a head, and then a body with no framing.
+// From a head, and then a body that is not chunked.
 Result<Reply> read_reply(Input input);
 
 struct Challenge {

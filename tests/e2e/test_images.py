@@ -120,7 +120,7 @@ def builders_vmms(server):
 
 
 def serve(image, *, blobs=None):
-    """A mock's handler. `blobs` answers for the layers."""
+    """A mock's handler, whose replies are chunked. `blobs` answers for the layers."""
 
     def handle(exchange):
         name = exchange.request.target.partition("?")[0].rpartition("/")[2]
@@ -128,7 +128,7 @@ def serve(image, *, blobs=None):
         if blobs and data in image.packed_layers:
             blobs(exchange)
         else:
-            exchange.reply(data)
+            exchange.stream([data])
 
     return handle
 
@@ -280,7 +280,7 @@ def test_an_unknown_tag_or_host_a_rate_limit_and_another_architecture_are_named(
     reference = local.push("arm", dead_end().plus(architecture="arm64"))
     assert "the image is for linux/arm64" in failure(puller, reference)
     assert f"does not have the image or tag {reference}:none" in failure(puller, f"{reference}:none")
-    assert "nowhere.example.com: the server's resolver does not know" in failure(
+    assert "nowhere.example.com could not be reached: there is no such name" in failure(
         puller, "nowhere.example.com/a"
     )
     busy = sites.origin(handler=lambda exchange: exchange.reply(status=429))
