@@ -149,8 +149,9 @@ class Http1 {
       co_return fail(Code::kUnavailable, "the proxy did not accept the gateway's credentials");
     }
     CO_TRY(const Reply reply, Reply::to(exchange, parser));
-    guest_.queue(reply.head);
     exchange.reply_has_begun = reply.kind != Reply::Kind::kInterim;
+    // A client of HTTP/1.0 would take an interim reply for the answer.
+    if (exchange.reply_has_begun || exchange.parser.head().http_1_1) guest_.queue(reply.head);
     upgraded_ = reply.kind == Reply::Kind::kUpgrade;
     if (upgraded_) co_return false;
     CO_TRY(co_await copy_body(clock_, origin, parser, guest_, reply.is_chunked, exchange.ticket.masker));

@@ -47,8 +47,8 @@ std::string Exchange::format_request(const egress::Proxy* proxy) {
       ticket.masker = Masker{{token.substr(0, token.find('='))}};
     }
   }
-  return format_head(fmt::format("{} {} HTTP/1.{}\r\nHost: {}", head.method, head.target,
-                                 sent.http_1_1 ? 1 : 0, *head.authority),
+  // The version is the gateway's own, whatever the guest's: some origins refuse HTTP/1.0.
+  return format_head(fmt::format("{} {} HTTP/1.1\r\nHost: {}", head.method, head.target, *head.authority),
                      headers);
 }
 

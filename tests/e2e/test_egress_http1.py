@@ -149,6 +149,15 @@ def test_an_http_1_0_client_gets_a_reply_that_it_can_read(client, origin, scheme
     assert wire.rest() == b""
 
 
+def test_an_origin_is_asked_in_http_1_1_and_an_older_client_is_spared_what_it_lacks(near, puppet):
+    near.send(head("GET /old HTTP/1.0", {"Host": puppet.name}))
+    far, request = puppet.accept()
+    assert request.line == "GET /old HTTP/1.1"
+    far.send(head("HTTP/1.1 103 Early Hints") + head("HTTP/1.1 200 OK", CHUNKED) + chunk(b"new") + chunk(b""))
+    reply = near.read_message()
+    assert (reply.status, reply.body, reply.headers.get("transfer-encoding")) == (200, b"new", None)
+
+
 @pytest.mark.parametrize("version", ["1.0", "1.1"])
 def test_a_reply_may_end_with_its_connection(near, puppet, version):
     near.ask()
