@@ -75,6 +75,7 @@ ByteSource source_of(std::string_view bytes) {
 }
 
 struct Uploads::Draft {
+  Arrivals& among;  // Its tenant's.
   Path path;
   Fd file;
   Sha256 hash;
@@ -140,13 +141,14 @@ Task<Result<ByteSource>> Uploads::open(TenantId tenant, std::string key) {
 
 Task<Result<>> Uploads::put(TenantId tenant, std::string key, ByteSource source) {
   CO_TRY(check_key(key));
-  size_t& arrivals = arrivals_[tenant];
-  if (arrivals >= kMostArrivals)
-    co_return fail(Code::kExhausted, "{} uploads are under way; try again", arrivals);
-  ++arrivals;
-  Draft draft{.path = directory_ / (Uuid::random().hex() + std::string{kPartial})};
+  Arrivals& arrivals = arrivals_[tenant];
+  if (arrivals.count >= kMostArrivals)
+    co_return fail(Code::kExhausted, "{} uploads are under way; try again", arrivals.count);
+  ++arrivals.count;
+  Draft draft{.among = arrivals, .path = directory_ / (Uuid::random().hex() + std::string{kPartial})};
   const Defer leave{[&] {
-    --arrivals;
+    --arrivals.count;
+    arrivals.bytes -= draft.bytes;
     arriving_bytes_ -= draft.charge;
     if (!draft.file) return;
     draft.file.reset();  // First, so that it is the worker that frees the blocks.
@@ -175,8 +177,13 @@ Task<Result<>> Uploads::receive(Draft& draft, ByteSource source) {
 
 Task<Result<>> Uploads::append(Draft& draft, std::string_view piece) {
   draft.bytes += piece.size();
+  draft.among.bytes += piece.size();
   const uint64_t most = std::min(options_.most_bytes_each, options_.most_bytes);
   if (draft.bytes > most) co_return fail(Code::kTooLarge, "an upload may have at most {} MiB", most / kMiB);
+  if (draft.among.bytes > most) {
+    co_return fail(Code::kExhausted, "uploads that are under way may have {} MiB together; try again",
+                   most / kMiB);
+  }
   arriving_bytes_ += charge_for(draft.bytes) - draft.charge;
   draft.charge = charge_for(draft.bytes);
   while (is_over_total()) {

@@ -63,6 +63,10 @@ class Uploads {
     uint64_t charge = 0;  // In bytes.
     Time used_at;
   };
+  struct Arrivals {
+    size_t count = 0;
+    uint64_t bytes = 0;
+  };
 
   Task<Result<>> receive(Draft& draft, ByteSource source);
   Task<Result<>> append(Draft& draft, std::string_view piece);
@@ -79,7 +83,7 @@ class Uploads {
   std::map<std::string, Hold::weak_type> holds_;
   uint64_t stored_bytes_ = 0;
   uint64_t arriving_bytes_ = 0;
-  std::map<TenantId, size_t> arrivals_;
+  std::map<TenantId, Arrivals> arrivals_;
   Mutex naming_;  // Held while a name in the directory and `files_` change together.
   Workers workers_{2};
   TaskGroup chores_;

@@ -121,11 +121,17 @@ TEST_F(Uploading, WhatABuildNamesOrIsStillArrivingTakesRoomAndStays) {
   engine.gates["a"].shut();
   const Build build = begin_build("app", recipe);
   begin_put("slow");
-  EXPECT_THAT(put("more", "x"), FailsWith(Code::kExhausted, "in use"));
+  EXPECT_THAT(run(uploads().put(theirs, "more", source_of("x"))), FailsWith(Code::kExhausted, "in use"));
   engine.gates["a"].open();
   ended(build);
-  must(put("more", "x"));
+  must(run(uploads().put(theirs, "more", source_of("x"))));
   EXPECT_FALSE(has("context"));
+}
+
+TEST_F(Uploading, ThoseOfOneTenantThatStallLeaveRoomForOthers) {
+  begin_put("slow");
+  EXPECT_THAT(put("more", "x"), FailsWith(Code::kExhausted, "1 MiB together"));
+  EXPECT_TRUE(run(uploads().put(theirs, "theirs", source_of(large))));
 }
 
 TEST_F(Uploading, OneThatIsNotUsedExpires) {
