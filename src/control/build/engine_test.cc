@@ -69,6 +69,12 @@ TEST_F(Engine, WaitsForAllItsRoomAndLetsSandboxesPass) {
   EXPECT_THAT(ended(build).failure.value().message, HasSubstr(kReachedItsBuilder));
 }
 
+TEST_F(Engine, SaysThatTwoBuildersWouldNeverFit) {
+  node.machine.memory_mib = kDefaultResources.memory_mib;
+  restart();
+  EXPECT_THAT(failure_of(in_two_stages()), HasSubstr("needs two builders"));
+}
+
 TEST_F(Engine, HoldsNoStepWhileItWaitsForRoom) {
   create();
   const Build waiting = begin_build("web", in_two_stages());

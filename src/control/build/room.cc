@@ -1,5 +1,7 @@
 #include "control/build/room.h"
 
+#include <algorithm>
+
 namespace airlock::control {
 
 Task<Result<>> Room::take() {
@@ -7,6 +9,10 @@ Task<Result<>> Room::take() {
   auto shares = co_await fleet_.admission.admit(each_, builders_, fleet_.clock.now() + kPatience,
                                                 Admission::Haste::kNone);
   if (!shares) {
+    if (std::ranges::count(shares.error().details, Error::Detail{"field", "count"}) > 0) {
+      co_return fail(Code::kInvalid,
+                     "this build needs two builders, and this machine admits one of that size");
+    }
     co_return while_doing(builders_ == 1 ? "find room for a builder" : "find room for two builders",
                           shares.error());
   }

@@ -88,6 +88,7 @@ Task<Result<>> Stage::attempt(std::string label, std::string title, Task<Result<
   label_ = std::move(label);
   title = shortened(std::move(title));
   note(BuildLine::Level::kInfo, title);
+  co_await site_.means.fleet.clock.sleep(0s);  // A step may wait for nothing else, and there may be many.
   const Result<> done = co_await std::move(work);
   co_return done ? done : failure_in_step(label_, title, done.error());
 }
