@@ -48,7 +48,7 @@ class Kernel(ABC):
     async def _publish(self, event: Event) -> None:
         """What a kernel prints between executions is dropped."""
         if self._emit:
-            await self._emit(event)
+            await asyncio.shield(self._emit(event))  # Its last words outlast it.
 
     def _finish(self) -> None:
         if self._done:
