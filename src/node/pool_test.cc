@@ -21,8 +21,9 @@ struct PoolTest : ::testing::Test {
   PoolTest() { pool.fill({.name = "web", .resources = std::nullopt, .count = 1}); }
   ~PoolTest() override { loop.run(pool.close()); }
 
-  // Never ends, unless it is cancelled.
+  // Fails for the release "broken". For any other it never ends, unless it is cancelled.
   Task<Starter::Started> make(SandboxRef, Kind kind) {
+    if (kind.digest() == "broken") co_return fail(Code::kUnavailable, "failure {}", ++failures);
     const auto entry = under_way.insert(fmt::format("{} {}", kind.digest(), kind.size.vcpu));
     const Defer leave{[&] { under_way.erase(entry); }};
     co_await Notifier{}.wait();
@@ -37,6 +38,7 @@ struct PoolTest : ::testing::Test {
   Loop loop;
   ManualClock clock;
   std::multiset<std::string> under_way;
+  int failures = 0;
   Pool pool{loop.executor(), clock, std::bind_front(&PoolTest::make, this)};
 };
 
@@ -74,6 +76,18 @@ TEST_F(PoolTest, AShelfLetsGoOfAReleaseWhoseLayerIsRemoved) {
   EXPECT_THAT(refills(), ElementsAre("v1 1"));
   pool.withdraw(kind.release.value().image.layer);
   EXPECT_THAT(refills(), IsEmpty());
+}
+
+TEST_F(PoolTest, AReleaseThatFailsToStartIsTriedAgainOnlyAtTheNextCreate) {
+  const Kind kind = release("broken");
+  pool.note_created(kind);
+  loop.settle();
+  clock.advance(1h);
+  loop.settle();
+  EXPECT_EQ(failures, 1);
+  pool.note_created(kind);
+  loop.settle();
+  EXPECT_EQ(failures, 2);
 }
 
 TEST(Kind, IsNotThatOfAnotherTenantWhoNamesTheSameRelease) {

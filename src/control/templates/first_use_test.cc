@@ -33,6 +33,19 @@ TEST_F(Images, E2bsDefaultIsBase) {
   EXPECT_TRUE(engine.orders.empty());
 }
 
+// So the database alone does not tell whether a password is right.
+TEST_F(Images, OneThatIsBuiltIsFoundOnlyWithTheMasterKey) {
+  const ImageSource source{"private/app", RegistryLogin{"someone", "a password"}};
+  remove(create_from(source).sandbox);
+  restart();
+  remove(create_from(source).sandbox);
+  EXPECT_EQ(engine.orders.size(), 1U);
+  options.master_key = std::string(32, 'x');
+  restart();
+  create_from(source);
+  EXPECT_EQ(engine.orders.size(), 2U);
+}
+
 TEST_F(Images, FirstUsesShareOneBuildWhichOutlastsItsFirstCallerAndTheWaitForRoom) {
   node.machine.memory_mib = 512;  // Room for one.
   restart();
