@@ -111,8 +111,10 @@ def generators():
 
 
 def installing(package, pinned_url):
-    with new_sandbox() as sandbox:
-        assert "Successfully installed" in printed(sandbox, f"!pip install {package}")
+    network = {"allow_out": ["pypi.org", "files.pythonhosted.org"], "deny_out": [e2b.ALL_TRAFFIC]}
+    with new_sandbox(network=network) as sandbox:
+        said = printed(sandbox, f"!pip install {package}")
+        assert "Successfully installed" in said, said
         assert printed(sandbox, f"import importlib.metadata as m; print(m.version('{package}'))") == "1"
         output = sandbox.commands.run(
             f"pip install --force-reinstall --no-deps {pinned_url}", timeout=PATIENCE
