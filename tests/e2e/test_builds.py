@@ -159,6 +159,14 @@ def test_a_changed_file_runs_only_the_later_steps_again(builder, context, web, s
     assert late != old_late
 
 
+def test_a_target_is_built_alone_and_no_cache_runs_its_steps_again(builder, context, web):
+    flags = ("-t", "maker", "--target", "maker", *FLAGS[:2], context)
+    cached, fresh = cli_build(builder, *flags), cli_build(builder, "--no-cache", *flags)
+    assert "[line 4] Cached\n" in cached.log and "Cached" not in fresh.log
+    assert "[line 12]" not in fresh.log
+    assert succeed(builder, "run", "--template", "maker", "cat", "/greeting") == "hello there"
+
+
 def test_a_failing_step_is_named_with_its_line_and_leaves_the_tag(builder, web, tmp_path):
     text = "FROM e2bdev/base\n\nRUN printf 'about to \\033[2Jfail\\n'; exit 3\nRUN echo not reached\n"
     failed = builder.cli("template", "build", "-t", "web", "-m", "1g", "-f", "-", tmp_path, input=text)
