@@ -50,6 +50,8 @@ class Progress:
 
 
 def pytest_configure(config):
+    # A script's background job ignores SIGINT, and so would the programs that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if file := config.getoption("progress"):
         config.pluginmanager.register(Progress(file))
 
