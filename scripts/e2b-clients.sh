@@ -1,29 +1,10 @@
 # shellcheck shell=bash
 # Installs E2B's official clients, at the versions that tests/e2e/clients pins, and the code interpreter's
 # packages. Needs common.sh.
+source "$(dirname "${BASH_SOURCE[0]}")/node.sh"
 
 CLIENTS=$ROOT/tests/e2e/clients
 WHEELS=$ROOT/images/code-interpreter/wheels
-# The newest JavaScript SDK needs a later Node.js than Debian has.
-LEAST_NODE=22.19.0
-CONDA_NODE=22.21.1
-
-has_recent_node() {
-  command -v node >/dev/null && command -v npm >/dev/null &&
-    printf '%s\n' "v$LEAST_NODE" "$(node --version)" | sort --version-sort --check=quiet
-}
-
-install_node() {
-  step "Installing Node.js $CONDA_NODE"
-  micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "nodejs=$CONDA_NODE"
-}
-
-install_node_packages() {
-  step "Installing E2B's JavaScript clients"
-  mkdir "$1"
-  cp "$CLIENTS"/package{,-lock}.json "$1"
-  PATH=${AIRLOCK_TEST_NODE%/*}:$PATH npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund --loglevel error
-}
 
 # Exports where the clients are. The newest Python SDK is among the Python tools.
 use_e2b_clients() {
@@ -32,20 +13,10 @@ use_e2b_clients() {
   install_once install_venv "$old" "$CLIENTS/requirements-old.txt"
   export AIRLOCK_TEST_OLD_PYTHON=$old/bin/python
 
-  if has_recent_node; then
-    AIRLOCK_TEST_NODE=$(command -v node)
-  elif command -v micromamba >/dev/null; then
-    install_once install_node "$CACHE/node-$CONDA_NODE"
-    AIRLOCK_TEST_NODE=$CACHE/node-$CONDA_NODE/bin/node
-  else
-    local need="the tests of E2B's JavaScript clients need Node.js $LEAST_NODE or later, or micromamba, on PATH"
-    [[ -z ${CI:-} ]] || fail "$need"
-    step "Skipping some tests: $need"
-    return
-  fi
-  AIRLOCK_TEST_NODE_PACKAGES=$CACHE/npm-$(digest <"$CLIENTS/package-lock.json")
-  install_once install_node_packages "$AIRLOCK_TEST_NODE_PACKAGES"
-  export AIRLOCK_TEST_NODE AIRLOCK_TEST_NODE_PACKAGES
+  use_node "the tests of E2B's JavaScript clients"
+  [[ -n $NODE ]] || return 0
+  use_node_packages "$CLIENTS"
+  export AIRLOCK_TEST_NODE=$NODE AIRLOCK_TEST_NODE_PACKAGES=$NODE_PACKAGES
 }
 
 # NAME==VERSION for each of $WHEELS, and then the given text, in which \1 is its hash.

@@ -2,7 +2,6 @@
 
 import signal
 
-import images
 import pytest
 from build_client import build, upload
 from conftest import Servers
@@ -13,6 +12,8 @@ from test_pool import waiting_vm
 from test_restore import bases_of
 from test_storage import record_of, stored
 from test_suspend import succeed
+
+import images
 
 pytest_plugins = ["egress_fixtures"]
 
