@@ -23,7 +23,8 @@ class Furnisher {
   void make_way(const Path& directory, mode_t mode = 0755) const {
     Path partial = top_;
     for (const Path& part : directory.relative_path()) {
-      if (leads_to(partial /= part, S_IFDIR)) continue;
+      partial /= part;
+      if (leads_to(partial, S_IFDIR)) continue;
       ::unlink(partial.c_str());
       std::ignore = make_directory(partial, mode);
     }

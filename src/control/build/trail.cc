@@ -61,8 +61,8 @@ Task<Result<Workbench*>> Trail::builder() {
 Task<Result<Tool*>> Trail::tool() {
   if (tool_) co_return &*tool_;
   CO_TRY(Workbench* const vm, co_await builder());
-  CO_TRY(Tool installed, co_await Tool::install(*vm, means_.tool));
-  co_return &tool_.emplace(std::move(installed));
+  CO_TRY(const Tool installed, co_await Tool::install(*vm, means_.tool));
+  co_return &tool_.emplace(installed);
 }
 
 void Trail::rest() {

@@ -41,11 +41,11 @@ Task<Result<std::unique_ptr<Workbench>>> Workbench::open(Fleet& fleet, TaskGroup
 
   const SandboxRef life{.id = SandboxId::random()};
   std::unique_ptr<Workbench> builder{new Workbench{fleet}};
-  builder->life_.reset(new SandboxRef{life},
-                       [&fleet, &chores, share = room.share()](const SandboxRef* ref) mutable {
-                         chores.spawn(destroy(fleet, *ref, std::move(share)));
-                         delete ref;
-                       });
+  builder->life_ = {new SandboxRef{life},
+                    [&fleet, &chores, share = room.share()](const SandboxRef* ref) mutable {
+                      chores.spawn(destroy(fleet, *ref, std::move(share)));
+                      delete ref;
+                    }};
   builder->network_ = fleet.builders[life.id] = std::make_shared<Network>(
       fleet, tenant, life.id, nullptr, std::bind_front(note_refusals, builder->refusals_));
   CO_TRY(co_await builder->network_->create({.sandbox = life,
