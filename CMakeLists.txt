@@ -13,6 +13,7 @@ include(cmake/static_program.cmake)
 
 enable_testing()
 add_subdirectory(src)
+include(cmake/install.cmake)
 if(BUILD_TESTING)
   add_subdirectory(tests/fuzz)
 endif()

@@ -76,7 +76,8 @@ prepare_test_data() {
   as_root flock "$CACHE/data.lock" "$AIRLOCK_BIN" setup --vmm qemu --data-dir "$CACHE/data" >&2
 }
 
-# Runs a command as root, in network and mount namespaces of its own, with only loopback.
+# Runs a command as root, in network and mount namespaces of its own, with only loopback, and without this
+# machine's configuration of Airlock.
 offline() {
-  as_root unshare --net --mount -- sh -c 'ip link set lo up && exec "$@"' - "$@"
+  as_root env AIRLOCK_CONFIG=/dev/null unshare --net --mount -- sh -c 'ip link set lo up && exec "$@"' - "$@"
 }

@@ -1,7 +1,8 @@
-airlock_component(cli EXCLUDE "/client_options\\.cc$"
-  USES api agent control dockerfile http image launcher node session snapshot store vmm)
+airlock_component(cli EXCLUDE "/(client|host)_options\\.cc$"
+  USES api agent control dockerfile http image launcher node session snapshot store vmm
+  LINKS PkgConfig::toml)
 
-add_executable(airlock main.cc client_options.cc)
+add_executable(airlock main.cc client_options.cc host_options.cc)
 target_compile_definitions(airlock PRIVATE AIRLOCK_VERSION="${PROJECT_VERSION}")
 target_compile_options(airlock PRIVATE -Os)  # It only parses arguments, and CLI11 is slow to optimise.
 target_link_libraries(airlock PRIVATE airlock_cli CLI11::CLI11)
@@ -28,3 +29,6 @@ add_dependencies(airlock_cli embed_suite)
 # And the code interpreter's recipe.
 airlock_embed_folder(${PROJECT_SOURCE_DIR}/images/code-interpreter interpreter_recipe.inc "__pycache__|^pin$")
 set_source_files_properties(built_in_templates.cc PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/src)
+
+add_custom_command(TARGET airlock POST_BUILD BYPRODUCTS ${PROJECT_BINARY_DIR}/airlock.1 VERBATIM
+  COMMAND airlock __manual > ${PROJECT_BINARY_DIR}/airlock.1)

@@ -18,6 +18,7 @@ struct Options : Arguments {
   bool follow = false;
   CopyOptions copy;
   ForwardOptions forward;
+  McpOptions mcp{.version = AIRLOCK_VERSION};
 };
 
 void add_repeated(CLI::App& app, const char* names, Words& target, const char* shape, const char* help) {
@@ -50,7 +51,8 @@ void add_settings(CLI::App& app, SettingsOptions& settings) {
   add_env(app, settings.env);
   add_policy(app, settings.policy);
   add_value(app, "--idle-timeout", settings.idle_timeout, "TIME", "Act after this long without use; or none");
-  add_value(app, "--idle-action", settings.idle_action, "ACTION", "Then pause, suspend, stop or delete it");
+  add_value(app, "--idle-action", settings.idle_action, "pause|suspend|stop|delete",
+            "What is done then [suspend]");
   add_value(app, "--max-lifetime", settings.max_lifetime, "TIME", "Delete it at this age, in use or not");
   add_value(app, "--checkpoint-every", settings.checkpoint_every, "TIME", "Take a snapshot this often");
   add_value(app, "--checkpoint-keep", settings.checkpoint_keep, "N", "How many of those to keep [3]");
@@ -143,6 +145,16 @@ void add_egress(CLI::App& app, Options& options) {
   add_policy(app, egress.policy);
   app.add_flag("--none", egress.none, "For set and ceiling: remove the policy");
   app.add_flag("--json", egress.as_json, "Print JSON, for scripts");
+}
+
+void add_mcp(CLI::App& app, Options& options) {
+  McpOptions& mcp = options.mcp;
+  add_value(app, "--sandbox", mcp.lent, "SANDBOX", "Lend the agent this one, as its first");
+  app.add_option("--max-sandboxes", mcp.most_sandboxes, "How many the agent may have at once [8]")
+      ->check(CLI::Range(1, 1000).description(""))
+      ->type_name("N");
+  app.add_flag("--keep", mcp.keep, "Leave its sandboxes and checkpoints when it ends");
+  add_sandbox(app, mcp.sandbox);
 }
 
 // A command that asks for the API's action of the same name.
@@ -350,6 +362,9 @@ std::vector<Subcommand> client_subcommands() {
        .most_operands = SIZE_MAX,
        .prepare = with_options<Options>(add_verb,
                                         [](Options& o) { return manage_secrets(o.data_dir, with_verb(o)); })},
+      {.name = "mcp",
+       .summary = "Give an agent sandboxes, as a Model Context Protocol server on stdio",
+       .prepare = with_options<Options>(add_mcp, [](Options& o) { return serve_mcp(o.data_dir, o.mcp); })},
       {.name = "env",
        .summary = "Print the variables that point clients at the server",
        .prepare = with_options<Options>([](CLI::App&, Options&) {},

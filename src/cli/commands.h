@@ -169,6 +169,14 @@ struct ForwardOptions {
   std::string address = "127.0.0.1";
 };
 
+struct McpOptions {
+  SandboxOptions sandbox;           // For each that the agent creates.
+  std::optional<std::string> lent;  // One that exists, to be its first.
+  size_t most_sandboxes = 8;
+  bool keep = false;
+  std::string version;
+};
+
 Result<int> run(const DataDirFlag& data_dir, const SandboxOptions& sandbox, const ProcessOptions& process);
 Result<int> exec(const DataDirFlag& data_dir, const std::string& sandbox, const ProcessOptions& process);
 Result<int> create(const DataDirFlag& data_dir, const SandboxOptions& sandbox, bool as_json);
@@ -177,6 +185,7 @@ Result<int> inspect(const DataDirFlag& data_dir, const std::string& sandbox, boo
 Result<int> copy(const DataDirFlag& data_dir, const CopyOptions& options);
 Result<int> forward_ports(const DataDirFlag& data_dir, const ForwardOptions& options);
 Result<int> print_env(const DataDirFlag& data_dir);
+Result<int> serve_mcp(const DataDirFlag& data_dir, const McpOptions& options);
 
 // `verb` is "rm", or the name of an action in the API.
 Result<int> act(const DataDirFlag& data_dir, const std::string& verb, const ActOptions& options);

@@ -100,7 +100,9 @@ Result<> write_blocking(int fd, std::string_view bytes) {
 
 Task<Result<>> write_to(int fd, std::string bytes) {
   static auto* const writer = new StreamThread;
-  return writer->run(
+  static auto* const turn = new Mutex;
+  const auto lock = co_await turn->lock();
+  co_return co_await writer->run(
       std::packaged_task{[fd, bytes = std::move(bytes)] { return write_blocking(fd, bytes); }});
 }
 

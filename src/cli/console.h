@@ -13,7 +13,7 @@ namespace airlock::cli {
 
 // The standard descriptors are shared with the shell, so they must stay blocking. These calls wait on one
 // thread for input and one for output, which cancellation leaves behind: a full pipe never keeps a sandbox
-// from being deleted. One read and one write may be under way at a time.
+// from being deleted. Writes take turns; one read may be under way at a time.
 Task<Result<std::string>> read_input(size_t most);       // Empty at the end.
 Task<Result<std::string>> read_all_input(size_t limit);  // kTooLarge past it.
 Task<Result<>> write_output(std::string bytes);

@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "cli/config_file.h"
 
 namespace airlock::cli {
 namespace {
@@ -25,9 +27,22 @@ uid_t sudo_id(const char* variable) {
 
 }  // namespace
 
+bool others_can_write(const struct stat& status) {
+  const bool own_group = status.st_gid == 0 || status.st_gid == status.st_uid;
+  return (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && !own_group);
+}
+
+bool is_another_users(const struct stat& status) {
+  return status.st_uid != 0 && status.st_uid != sudo_id("SUDO_UID");
+}
+
 Path default_data_dir() {
   const char* const chosen = std::getenv("AIRLOCK_DATA_DIR");
-  return chosen != nullptr && *chosen != '\0' ? chosen : kSystemDataDir;
+  if (chosen != nullptr && *chosen != '\0') return chosen;
+  const ConfigFile file = read_config_file(std::nullopt).value_or(ConfigFile{});
+  const auto found = std::ranges::find(file.entries, "data-dir", &ConfigEntry::key);
+  if (found == file.entries.end() || found->values.size() != 1) return kSystemDataDir;
+  return file.resolve(found->values[0]);
 }
 
 std::string serve_command(const Path& data_dir) {
@@ -46,10 +61,8 @@ Result<Path> make_data_dir(const Path& data_dir) {
     struct stat status{};
     above /= part;
     if (::lstat(above.c_str(), &status) < 0) return errno_error("examine {}", above.native());
-    const bool own_group = status.st_gid == 0 || status.st_gid == status.st_uid;
-    const bool shared = (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && !own_group);
     const bool like_tmp = (status.st_mode & S_ISVTX) != 0 && above != real;
-    if ((status.st_uid != 0 && status.st_uid != sudo_id("SUDO_UID")) || (shared && !like_tmp)) {
+    if (is_another_users(status) || (others_can_write(status) && !like_tmp)) {
       return fail(Code::kForbidden, "other users can write to {}; choose a --data-dir that is not in it",
                   above.native());
     }

@@ -1,6 +1,8 @@
 // The part of a data directory that tells clients on this machine where its server is.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <optional>
 #include <string>
 
@@ -14,7 +16,11 @@ inline constexpr std::string_view kDefaultUrl = "http://127.0.0.1:8080";
 inline constexpr const char* kCertificateFile = "certificate.pem";  // The operator's, without its chain.
 inline constexpr const char* kLocalCaFile = "ca.pem";
 
-// $AIRLOCK_DATA_DIR, or else /var/lib/airlock.
+// For root, about what it is asked to trust. The user who ran sudo is not another.
+bool is_another_users(const struct stat& status);
+bool others_can_write(const struct stat& status);
+
+// $AIRLOCK_DATA_DIR, or else the configuration file's if that can be read, or else /var/lib/airlock.
 Path default_data_dir();
 
 // The command that a person types to start a server on `data_dir`.

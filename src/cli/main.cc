@@ -4,12 +4,10 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "cli/completion.h"
 #include "cli/console.h"
-#include "cli/data_dir.h"
-#include "cli/host_commands.h"
-#include "cli/selftest.h"
+#include "cli/manual.h"
 #include "cli/subcommand.h"
-#include "node/pool_size.h"
 
 namespace airlock::cli {
 namespace {
@@ -17,178 +15,6 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
 constexpr int kFailedAroundCommand = 125;  // For run and exec, whose command may exit with 1 or 2 itself.
-
-struct Options : Arguments {
-  bool as_json = false;
-  std::string only;
-  std::vector<std::string> templates;
-  ServeOptions serve;
-};
-
-void add_number(CLI::App& app, const char* name, double& target, const char* shape, const char* help,
-                bool may_be_zero = false) {
-  const auto check = [may_be_zero](const std::string& text) -> std::string {
-    const double number = parse_number<double>(text).value_or(-1);
-    if (number <= 1e6 && (number > 0 || (may_be_zero && number == 0))) return "";
-    return fmt::format("must be a number {} 0, up to a million", may_be_zero ? "from" : "above");
-  };
-  app.add_option(name, target, help)->type_name(shape)->check(check)->capture_default_str();
-}
-
-void add_data_dir(CLI::App& app, Arguments& arguments) {
-  add_value(app, "--data-dir", arguments.data_dir, "DIR",
-            "The server's directory [$AIRLOCK_DATA_DIR, or /var/lib/airlock]")
-      ->check([](const std::string& text) { return text.empty() ? "cannot be empty" : ""; });
-}
-
-void add_rate(CLI::App& app, const std::string& name, uint32_t& rate, uint32_t most, std::string_view what) {
-  app.add_option(name, rate, fmt::format("{}; 0 for no limit [{}]", what, rate))
-      ->check(CLI::Range(0U, most).description(""))
-      ->type_name("N");
-}
-
-void add_vmm_and_images(CLI::App& app, HostOptions& host) {
-  add_value(app, "--vmm", host.vmm, "NAME", "Which VMM to use [auto]")
-      ->check(CLI::IsMember({"auto", "firecracker", "qemu"}));
-  add_value(app, "--firecracker", host.firecracker, "DIR", "Where firecracker and jailer are");
-  add_value(app, "--kernel", host.kernel, "FILE", "A guest kernel of your own");
-  add_value(app, "--mirror", host.mirror, "URL[,SECURITY_URL]", "A Debian mirror, instead of this machine's");
-}
-
-void add_host(CLI::App& app, Options& options) {
-  HostOptions& host = options.serve.host;
-  add_vmm_and_images(app, host);
-  app.add_flag("--allow-unfiltered-firecracker", host.allow_unfiltered_vmm,
-               "Accept a Firecracker that has no seccomp filters");
-  add_value(app, "--firecracker-releases", host.firecracker_releases, "URL",
-            "Where setup fetches Firecracker from, instead of its makers");
-  add_value(app, "--firecracker-sha256", host.firecracker_sha256, "HEX",
-            "The checksum of the archive there, if it is not the official one");
-  add_rate(app, "--disk-rate", host.rates.disk_mib, kMostRates.disk_mib, "MiB a second for each disk");
-  add_rate(app, "--disk-iops", host.rates.disk_operations, kMostRates.disk_operations,
-           "Operations a second for each disk");
-  add_rate(app, "--network-rate", host.rates.network_mib, kMostRates.network_mib,
-           "MiB a second for each link, each way");
-  add_number(app, "--watchdog", host.watchdog_seconds, "SECONDS",
-             "Kill a VMM that does not answer for this long");
-  add_value(app, "--master-key", host.master_key, "FILE", "The key for snapshots [the data directory's]");
-  add_rate(app, "--disk-reserve", host.disk_reserve_mib, 1'000'000, "MiB of the host's disk to keep free");
-}
-
-void add_gateways(CLI::App& app, EgressOptions& egress) {
-  const auto add_list = [&](const char* name, std::vector<std::string>& values, const char* shape,
-                            const char* help) {
-    app.add_option(name, values, help)->type_name(shape)->allow_extra_args(false);
-  };
-  add_list("--resolver", egress.resolvers, "ADDRESS[:PORT]",
-           "A DNS server for sandboxes' lookups [the host's]");
-  add_list("--upstream-ca", egress.upstream_cas, "FILE", "More roots to trust when a gateway dials out");
-  add_value(app, "--upstream-proxy", egress.proxy, "URL",
-            "An HTTP proxy for all of sandboxes' TCP [$AIRLOCK_UPSTREAM_PROXY]");
-  add_list("--no-proxy", egress.no_proxy, "HOST|CIDR", "What to dial without that proxy");
-  add_list("--reachable", egress.reachable, "CIDR", "Private or local addresses that a policy may allow");
-  add_list("--block", egress.blocked, "CIDR", "Addresses that no policy can allow");
-}
-
-void add_front(CLI::App& app, PublicOptions& front) {
-  add_value(app, "--public-url", front.url, "URL", "The origin that clients use [the listener's]");
-  app.add_flag("--tls", front.tls, "Serve HTTPS, with a certificate from a local CA");
-  add_value(app, "--tls-cert", front.certificate, "FILE", "Serve HTTPS, with this certificate and its chain");
-  add_value(app, "--tls-key", front.key, "FILE", "Its key, unless that is in the same file");
-}
-
-void add_builds(CLI::App& app, ServeOptions& serve) {
-  const auto add_count = [&](const char* name, uint32_t& count, uint32_t least, uint32_t most,
-                             const char* help) {
-    app.add_option(name, count, fmt::format("{} [{}]", help, count))
-        ->check(CLI::Range(least, most).description(""))
-        ->type_name("N");
-  };
-  add_count("--builds", serve.builds_at_once, 1, 64, "Template builds that run at once");
-  add_number(app, "--build-timeout", serve.build_timeout_seconds, "SECONDS", "How long a build may run");
-  add_count("--build-cache-mib", serve.build_cache_mib, 0, 100'000'000,
-            "Disk for unused steps, releases and images");
-  add_count("--uploads-mib", serve.uploads_mib, 1, 100'000'000,
-            "Disk for builds' contexts and image archives");
-}
-
-void add_serve(CLI::App& app, Options& options) {
-  ServeOptions& serve = options.serve;
-  add_value(app, "--listen", serve.listen, "HOST:PORT", "Where to serve [127.0.0.1:8080]");
-  add_front(app, serve.front);
-  app.add_flag("--allow-emulation", serve.allow_emulation, "Serve beyond loopback even without KVM");
-  add_number(app, "--memory-overcommit", serve.memory_overcommit, "RATIO",
-             "Memory to promise, over what there is");
-  add_number(app, "--disk-overcommit", serve.disk_overcommit, "RATIO", "Disk to promise, over what there is");
-  add_number(app, "--admission-wait", serve.admission_wait_seconds, "SECONDS",
-             "How long a create waits for room", true);
-  app.add_option("--pool", serve.pools, "VMs to keep ready; repeat it for other sizes and templates [2]")
-      ->type_name("[TEMPLATE[:VCPUSxMIBxMIB]=]COUNT")
-      ->allow_extra_args(false)
-      ->check([](const std::string& text) {
-        const auto size = node::PoolSize::parse(text);
-        return size ? "" : size.error().message;
-      });
-  add_value(app, "--on-exit", serve.on_exit, "ACTION",
-            "Whether to suspend or keep running sandboxes [suspend]")
-      ->check(CLI::IsMember({"suspend", "keep"}));
-  add_builds(app, serve);
-  add_gateways(app, serve.host.egress);
-  app.add_flag("-v,--verbose", serve.verbose, "Log in more detail");
-  app.add_flag("--transient", serve.transient)->group("");
-  add_host(app, options);
-}
-
-void add_setup(CLI::App& app, Options& options) {
-  app.add_option("--template", options.templates, "Also build a built-in template: code-interpreter-v1")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
-  add_gateways(app, options.serve.host.egress);
-  add_host(app, options);
-}
-
-const ServeOptions& with_data_dir(Options& options) {
-  options.serve.host.data_dir = options.data_dir.value_or(default_data_dir());
-  return options.serve;
-}
-
-Result<int> as_status(Result<> outcome) {
-  TRY(std::move(outcome));
-  return 0;
-}
-
-std::vector<Subcommand> host_subcommands() {
-  return {
-      {.name = "serve",
-       .summary = "Run the server",
-       .prepare =
-           with_options<Options>(add_serve, [](Options& o) { return as_status(serve(with_data_dir(o))); })},
-      {.name = "setup",
-       .summary = "Prepare the guest kernel and the base template",
-       .prepare = with_options<Options>(
-           add_setup, [](Options& o) { return as_status(setup(with_data_dir(o).host, o.templates)); })},
-      {.name = "doctor",
-       .summary = "Check this machine, and name the fix for what is missing",
-       .prepare = with_options<Options>(
-           [](CLI::App& app, Options& o) {
-             add_host(app, o);
-             add_front(app, o.serve.front);
-             app.add_flag("--json", o.as_json, "Print JSON, for scripts");
-           },
-           [](Options& o) { return as_status(doctor(with_data_dir(o).host, o.serve.front, o.as_json)); })},
-      {.name = "selftest",
-       .summary = "Check, from inside real guests, that they are contained",
-       .prepare = with_options<Options>(
-           [](CLI::App& app, Options& o) {
-             add_vmm_and_images(app, o.serve.host);
-             add_value(app, "-k", o.only, "WORD", "Run only the cases with this in their names");
-             app.add_flag("--json", o.as_json, "Print JSON, for scripts");
-           },
-           [](Options& o) {
-             return selftest({.host = with_data_dir(o).host, .only = o.only, .as_json = o.as_json});
-           })},
-  };
-}
 
 // Whether the word after this option, or after this run of short ones, is its value.
 bool takes_next_word(const CLI::App& app, const std::string& word) {
@@ -253,13 +79,34 @@ class UsageFormatter final : public CLI::Formatter {
   std::string usage_;
 };
 
+Action add_options(const Subcommand& subcommand, CLI::App& app, Arguments& arguments) {
+  Action action = subcommand.prepare(app);
+  add_data_dir(app, arguments);
+  if (subcommand.is_configured) {
+    add_value(app, "--config", arguments.config_file, "FILE",
+              "Options in TOML [$AIRLOCK_CONFIG, or /etc/airlock/airlock.toml]");
+  }
+  return action;
+}
+
+std::vector<CommandOutline> outline_commands(const std::vector<Subcommand>& subcommands) {
+  std::vector<CommandOutline> outlines;
+  for (const Subcommand& subcommand : subcommands) {
+    Arguments unused;
+    CLI::App app;
+    const Action owner_of_targets = add_options(subcommand, app, unused);
+    outlines.push_back({subcommand.name, subcommand.summary, subcommand.operands, subcommand.command_from,
+                        outline_options(app)});
+  }
+  return outlines;
+}
+
 int run_subcommand(const Subcommand& subcommand, Words words) {
   const std::string usage{trim(fmt::format("airlock {} [OPTIONS] {}", subcommand.name, subcommand.operands))};
   Arguments arguments;
   CLI::App app{subcommand.summary, fmt::format("airlock {}", subcommand.name)};
   app.formatter(std::make_shared<UsageFormatter>(usage));
-  const Action action = subcommand.prepare(app);
-  add_data_dir(app, arguments);
+  const Action action = add_options(subcommand, app, arguments);
 
   const int status_of_misuse = subcommand.command_from ? kFailedAroundCommand : kBadUsage;
   arguments.operands = take_operands(app, words, subcommand.command_from);
@@ -267,6 +114,11 @@ int run_subcommand(const Subcommand& subcommand, Words words) {
   if (arguments.operands.size() < subcommand.least_operands ||
       arguments.operands.size() > subcommand.most_operands) {
     complain("usage: " + usage);
+    return status_of_misuse;
+  }
+  if (const auto read = subcommand.is_configured ? configure(app, arguments.config_file) : Result<>{};
+      !read) {
+    complain(read.error().message);
     return status_of_misuse;
   }
   const Result<int> status = action(arguments);
@@ -279,6 +131,14 @@ int run_subcommand(const Subcommand& subcommand, Words words) {
 int dispatch(Words words) {
   std::vector<Subcommand> subcommands = client_subcommands();
   for (Subcommand& subcommand : host_subcommands()) subcommands.push_back(std::move(subcommand));
+
+  // For the shells' scripts, and for the build.
+  if (!words.empty() && words[0] == "__complete")
+    return print_completions(outline_commands(subcommands), {words.begin() + 1, words.end()});
+  if (words == Words{"__manual"}) {
+    fmt::print("{}", format_manual(outline_commands(subcommands), AIRLOCK_VERSION));
+    return 0;
+  }
 
   Arguments unused;
   CLI::App app{"Runs untrusted code in microVMs.", "airlock"};
@@ -320,6 +180,23 @@ void fill_standard_descriptors() {
 }
 
 }  // namespace
+
+std::vector<OptionOutline> outline_options(const CLI::App& app) {
+  std::vector<OptionOutline> outlines;
+  for (const CLI::Option* const option : app.get_options()) {
+    if (option->get_group().empty() || option == app.get_help_ptr()) continue;
+    const std::string shape =
+        option->get_option_text().empty() ? option->get_type_name() : option->get_option_text();
+    const std::string usual = option->get_default_str();
+    outlines.push_back({.name = option->get_lnames().front(),
+                        .letter = option->get_snames().empty() ? "" : option->get_snames().front(),
+                        .shape = option->get_items_expected_max() > 0 ? shape : "",
+                        .help = option->get_description() + (usual.empty() ? "" : " [" + usual + "]"),
+                        .repeats = option->get_expected_max() > 1});
+  }
+  return outlines;
+}
+
 }  // namespace airlock::cli
 
 int main(int argc, char** argv) {

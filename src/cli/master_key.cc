@@ -37,6 +37,9 @@ Result<std::string> parse_master_key(std::string_view text) {
 
 Result<std::string> read_master_key(const Path& data_dir, const std::optional<Path>& chosen) {
   const Path file = chosen.value_or(data_dir / kFile);
+  // The usual message would put the key in a log.
+  if (!file_exists(file) && parse_master_key(file.native()))
+    return fail(Code::kInvalid, "master-key names a file that holds the key, and is not the key itself");
   const auto text = read_file(file, kKiB);
   auto key = text ? parse_master_key(*text) : text;
   if (!key) return while_doing("read the master key in " + file.native(), key.error());

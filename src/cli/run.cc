@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "cli/builds.h"
 #include "cli/console.h"
-#include "cli/data_dir.h"
 #include "cli/egress_log.h"
 #include "cli/env_file.h"
 #include "cli/policy_flags.h"
@@ -251,11 +250,7 @@ Result<int> run(const DataDirFlag& data_dir, const SandboxOptions& sandbox, cons
   guarded.settings.idle_action = sandbox.settings.idle_action.value_or("delete");
   TRY(const json::value sandbox_body, describe_sandbox(guarded));
   TRY(const json::value command, describe_process(process));
-  std::optional<TransientServer> own_server;
-  if (const auto folder = chosen_data_dir(data_dir); folder && !find_server(*folder).running) {
-    TRY(auto started, TransientServer::start(*folder));
-    own_server.emplace(std::move(started));
-  }
+  TRY(const auto own_server, TransientServer::start_if_needed(data_dir));
   return with_api(data_dir, [&](ApiClient& api) {
     return run_in_new_sandbox(api, sandbox_body, command, sandbox, process);
   });

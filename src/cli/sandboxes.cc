@@ -105,6 +105,7 @@ Result<> add_size(json::object& resources, std::string_view key, std::string_vie
 }  // namespace
 
 std::string sandbox_path(std::string_view id) { return "/v1/sandboxes/" + http::escape(id); }
+std::string snapshot_path(std::string_view id) { return "/v1/snapshots/" + http::escape(id); }
 
 Task<Result<json::array>> list_all(ApiClient& api, std::string path, std::vector<http::Field> filters) {
   json::array items;

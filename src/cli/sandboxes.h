@@ -8,6 +8,7 @@ namespace airlock::cli {
 inline constexpr size_t kShortSandboxId = 12;  // "sbx_" and eight digits.
 
 std::string sandbox_path(std::string_view id);
+std::string snapshot_path(std::string_view id);
 
 // Every page.
 Task<Result<json::array>> list_all(ApiClient& api, std::string path, std::vector<http::Field> filters = {});

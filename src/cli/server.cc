@@ -24,6 +24,7 @@ namespace {
 constexpr size_t kWorkerThreads = 4;
 constexpr size_t kDefaultPool = 2;
 constexpr const char* kInterpreter = "code-interpreter-v1";
+constexpr int kRestartSignal = SIGUSR2;  // Another server is about to start, and will adopt the sandboxes.
 
 Result<std::vector<node::PoolSize>> pool_sizes(const ServeOptions& options) {
   std::vector<node::PoolSize> sizes{{.count = options.transient ? 0 : kDefaultPool}};
@@ -52,7 +53,7 @@ class Server {
       : executor_{executor},
         options_{options},
         host_{host},
-        signals_{executor, {SIGINT, SIGTERM, under_nohup() ? SIGTERM : SIGHUP}} {}
+        signals_{executor, {SIGINT, SIGTERM, kRestartSignal, under_nohup() ? SIGTERM : SIGHUP}} {}
 
   Task<Result<>> run(Front front, std::function<void()> on_ready) {
     http::Server http{executor_,
@@ -80,7 +81,7 @@ class Server {
     co_await http.stop(/*grace=*/2s);
     if (api_) co_await api_->shut_down();
     if (sessions_) co_await sessions_->shut_down();
-    const auto settled = control_ ? co_await control_->shut_down() : Result<>{};
+    const auto settled = control_ ? co_await control_->shut_down(instead_) : Result<>{};
     if (node_) co_await node_->close();
     co_await watch.cancel_and_join();
     co_return settled ? outcome : settled;
@@ -140,7 +141,9 @@ class Server {
   }
 
   Task<Result<>> until_signalled() {
-    log::info("stopping on signal {}", co_await signals_.next());
+    const int number = co_await signals_.next();
+    log::info("stopping on signal {}", number);
+    if (number == kRestartSignal) instead_ = control::OnExit::kKeep;
     co_return Result<>{};
   }
 
@@ -168,6 +171,7 @@ class Server {
   node::DiskGuard disk_{std::bind_front(node::free_bytes, host_.state_directory()),
                         options_.host.disk_reserve_mib* kMiB, clock_, workers_};
   Notifier started_;
+  std::optional<control::OnExit> instead_;  // Of --on-exit.
   std::unique_ptr<node::LocalNode> node_;
   std::unique_ptr<control::Control> control_;
   std::optional<session::Sessions> sessions_;

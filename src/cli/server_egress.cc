@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <cstdlib>
 #include <memory>
 
 #include "base/certificate.h"
@@ -157,11 +156,10 @@ Result<egress::Platform> make_platform(const EgressOptions& options, const Path&
     platform.resolvers = parse_resolvers("nameserver 127.0.0.1");  // As the C library does.
 
   TRY(auto bypass, parse_each("--no-proxy", options.no_proxy, egress::parse_target));
-  const char* const inherited = std::getenv(kUpstreamProxyVariable);
-  const std::string url = options.proxy.value_or(inherited != nullptr ? inherited : "");
+  const std::string url = options.proxy.value_or("");
   if (url.empty()) return platform;
   auto proxy = make_proxy(url);
-  if (!proxy) return while_doing(options.proxy ? "--upstream-proxy" : kUpstreamProxyVariable, proxy.error());
+  if (!proxy) return while_doing("--upstream-proxy", proxy.error());
   proxy->bypass = std::move(bypass);
   platform.proxy = *std::move(proxy);
   return platform;

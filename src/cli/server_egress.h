@@ -9,9 +9,6 @@
 
 namespace airlock::cli {
 
-// Stands in for --upstream-proxy, whose value any user of the machine can see.
-inline constexpr const char* kUpstreamProxyVariable = "AIRLOCK_UPSTREAM_PROXY";
-
 // These two read the host's files below `root`, and block. An error names the option at fault.
 Result<egress::Platform> make_platform(const EgressOptions& options, const Path& root = "/");
 Result<std::string> trusted_roots(const EgressOptions& options, const Path& root = "/");  // As PEM.

@@ -25,8 +25,6 @@ Certificate a_certificate() {
 }
 
 struct ServerEgress : ::testing::Test {
-  ServerEgress() { ::unsetenv(kUpstreamProxyVariable); }
-
   std::string put(const Path& file, std::string_view content) const {
     must(make_directories((root / file).parent_path()));
     must(replace_file(root / file, content, 0600));
@@ -57,9 +55,10 @@ TEST_F(ServerEgress, ABadValueIsRefusedByItsOption) {
   EXPECT_THAT(platform({.blocked = {"10/8"}}), FailsWith(Code::kInvalid, "--block 10/8"));
 }
 
-TEST_F(ServerEgress, TheProxyComesFromItsOptionOrElseFromTheEnvironment) {
-  ::setenv(kUpstreamProxyVariable, "HTTP://me:p%40ss@word%@[2001:db8::1]:3128/", 1);
-  const egress::Proxy proxy = must(platform({.no_proxy = {"a.example,10.0.0.0/8"}})).proxy.value();
+TEST_F(ServerEgress, TheProxyIsAUrlOrJustAHost) {
+  const egress::Proxy proxy = must(platform({.proxy = "HTTP://me:p%40ss@word%@[2001:db8::1]:3128/",
+                                             .no_proxy = {"a.example,10.0.0.0/8"}}))
+                                  .proxy.value();
   EXPECT_THAT(texts(proxy.endpoints), ElementsAre("[2001:db8::1]:3128"));
   EXPECT_EQ(proxy.authorization, "Basic " + to_base64("me:p@ss@word%"));
   EXPECT_EQ(proxy.bypass.size(), 2);

@@ -12,8 +12,6 @@ namespace {
 
 constexpr size_t kShortSnapshotId = 13;  // "snap_" and eight digits.
 
-std::string snapshot_path(std::string_view id) { return "/v1/snapshots/" + http::escape(id); }
-
 std::string size_of(const json::value& bytes) {
   return format_bytes(bytes.is_int64() ? static_cast<uint64_t>(bytes.get_int64()) : 0);
 }

@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "cli/outline.h"
 
 namespace airlock::cli {
 
 // What every command is given, beside its own options.
 struct Arguments {
   DataDirFlag data_dir;
+  std::optional<Path> config_file;
   Words operands;
 };
 
@@ -26,6 +28,7 @@ struct Subcommand {
   size_t least_operands = 0;
   size_t most_operands = 0;
   std::optional<size_t> command_from;  // The operand that begins a guest's command, with options of its own.
+  bool is_configured = false;          // See configure.
   std::function<Action(CLI::App&)> prepare;  // Adds the command's options.
 };
 
@@ -52,7 +55,16 @@ CLI::Option* add_value(CLI::App& app, const char* names, T& target, const char* 
       ->take_last();
 }
 
-// The commands that are clients of the API.
+void add_data_dir(CLI::App& app, Arguments& arguments);
+
+// Those that --help lists, but for itself.
+std::vector<OptionOutline> outline_options(const CLI::App& app);
+
+// After a parse: gives each option that was not typed its value in the environment, or else in the file.
+Result<> configure(CLI::App& app, const std::optional<Path>& chosen_file);
+
+// The commands that are clients of the API, and those that act on this machine.
 std::vector<Subcommand> client_subcommands();
+std::vector<Subcommand> host_subcommands();
 
 }  // namespace airlock::cli

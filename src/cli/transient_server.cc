@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
+#include <set>
 
 #include "base/child.h"
+#include "base/text.h"
+#include "cli/api_client.h"
 #include "cli/data_dir.h"
-#include "cli/server_egress.h"
 
 namespace airlock::cli {
 namespace {
@@ -24,6 +25,19 @@ bool readable_within(const Fd& fd, std::chrono::milliseconds limit) {
   return TEMP_FAILURE_RETRY(::poll(&watched, 1, static_cast<int>(limit.count()))) > 0;
 }
 
+// Their names, with commas between. sudo would drop them, and a restriction among them with that.
+std::string settings_in_environment() {
+  const std::set<std::string_view> for_clients{"AIRLOCK_URL", "AIRLOCK_API_KEY", kCaFileVariable,
+                                               "AIRLOCK_DATA_DIR"};
+  std::string names;
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name = split(*entry, '=').front();
+    if (name.starts_with("AIRLOCK_") && !for_clients.contains(name))
+      names += fmt::format("{}{}", names.empty() ? "" : ",", name);
+  }
+  return names;
+}
+
 // sudo asks for a password on the terminal, and without one must not wait for an answer.
 Result<std::vector<std::string>> way_to_root() {
   if (::geteuid() == 0) return {};
@@ -35,15 +49,17 @@ Result<std::vector<std::string>> way_to_root() {
 
 }  // namespace
 
-Result<TransientServer> TransientServer::start(const Path& data_dir) {
+Result<std::optional<TransientServer>> TransientServer::start_if_needed(const DataDirFlag& data_dir_flag) {
+  const auto chosen = chosen_data_dir(data_dir_flag);
+  if (!chosen || find_server(*chosen).running) return std::nullopt;
+  const Path& data_dir = *chosen;
   const auto by_hand = [&](std::string_view problem) {
     return fail(Code::kUnavailable, "{}; start one with: {}", problem, serve_command(data_dir));
   };
   auto argv = way_to_root();
   if (!argv) return by_hand(argv.error().message);
-  if (!argv->empty() && std::getenv(kUpstreamProxyVariable) != nullptr) {
-    argv->insert(argv->begin() + 1, fmt::format("--preserve-env={}", kUpstreamProxyVariable));
-  }
+  if (const std::string names = settings_in_environment(); !argv->empty() && !names.empty())
+    argv->insert(argv->begin() + 1, "--preserve-env=" + names);
   std::error_code error;
   const Path self = std::filesystem::read_symlink("/proc/self/exe", error);
   argv->insert(argv->end(),

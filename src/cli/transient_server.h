@@ -10,11 +10,11 @@ namespace airlock::cli {
 // once this object is gone (or its process dead) and no sandbox is left running, so others may share it.
 class TransientServer {
  public:
-  // Blocks until find_server() finds a server that is ready. The error is one line that says how to start
-  // one by hand.
-  static Result<TransientServer> start(const Path& data_dir);
+  // For a client whose server is that of a data directory, where none is running. Blocks until find_server()
+  // finds one that is ready. The error is one line that says how to start one by hand.
+  static Result<std::optional<TransientServer>> start_if_needed(const std::optional<Path>& data_dir_flag);
 
-  // Likewise with these options, for a caller that is root and has one thread.
+  // Always, and with these options, for a caller that is root and has one thread.
   static Result<TransientServer> start(const HostOptions& options);
 
   TransientServer(TransientServer&&) = default;

@@ -55,11 +55,11 @@ Task<Result<std::unique_ptr<Control>>> Control::start(Node& node, Clock& clock, 
   co_return control;
 }
 
-Task<Result<>> Control::shut_down() {
+Task<Result<>> Control::shut_down(std::optional<OnExit> instead) {
   co_await sweeper_.cancel_and_join();
   co_await builds_.shut_down();
   co_await uploads_.shut_down();
-  const Result<> outcome = co_await sandboxes_.shut_down(on_exit_);
+  const Result<> outcome = co_await sandboxes_.shut_down(instead.value_or(on_exit_));
   co_await snapshots_.shut_down();
   co_await collector_.shut_down();
   co_return outcome;

@@ -42,7 +42,7 @@ class Control {
   // paused sandbox, to be woken by its next use; an error says that some could not be, and are left running.
   // OnExit::kKeep finishes only the operations that have begun. Call it before destroying this, once no
   // request is under way.
-  Task<Result<>> shut_down();
+  Task<Result<>> shut_down(std::optional<OnExit> instead = std::nullopt);
 
   // Ends once no build is under way, and no sandbox is running or has an operation to finish.
   Task<> wait_until_idle();

@@ -55,7 +55,7 @@ class Server:
         self.data_dir = data_dir
         self.log = data_dir.with_suffix(".log")
         command = [str(program), "serve", "--data-dir", str(data_dir), "--pool", "0", "--verbose"]
-        command += ["--listen", "0.0.0.0:0", "--allow-emulation", *flags]
+        command += ["--listen", "0.0.0.0:0", "--allow-emulation", "--config", os.devnull, *flags]
         with self.log.open("a") as log:
             self._process = subprocess.Popen(
                 command,

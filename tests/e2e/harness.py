@@ -19,7 +19,7 @@ import httpx
 
 AIRLOCK = os.environ["AIRLOCK_BIN"]
 PREPARED = Path(os.environ["AIRLOCK_TEST_DATA"])
-FIRECRACKER = os.environ.get("AIRLOCK_FIRECRACKER")
+FIRECRACKER = os.environ.pop("AIRLOCK_FIRECRACKER", None)  # To a server it would mean --firecracker.
 SERVER_UID = 1_900_000_000
 FIRST_GATEWAY_UID = SERVER_UID + 1 + 65_536
 DEADLINE = 240  # For anything at all. Guests may be emulated, on a busy machine.
