@@ -114,9 +114,9 @@ std::vector<Tool> make_tools() {
   const Parameter new_name{"name", "A name for the new sandbox: letters, digits, '-', '_' and '.'.", true};
   return {
       {"run",
-       "Run a shell command in a sandbox, and get its exit code and the start and end of its output. Each "
-       "call "
-       "has a new shell with no input; files stay. To leave a program running, end with: >log 2>&1 &",
+       "Run a shell command in a sandbox, and get its exit code and the start and end of its output. "
+       "Each call has a new shell with no input; files stay. To leave a program running, end with: "
+       ">log 2>&1 &",
        Effect::kRuns,
        {{"command", "For bash, or for sh where there is none.", true},
         {"cwd", "Where to start; by default the home directory."},
