@@ -50,7 +50,8 @@ def test_the_manual_page_is_sound_and_has_every_option(prefix):
         options = set(
             re.findall(r"^  (?:-\w, ?)?(--[a-z0-9-]+)", output_of(AIRLOCK, command, "-h"), re.MULTILINE)
         )
-        assert options - set(re.findall(r"--[a-z0-9-]+", section)) == {"--help"}, command
+        assert "--help" in options
+        assert options - {"--help"} <= set(re.findall(r"--[a-z0-9-]+", section)), command
 
 
 def test_the_sample_configuration_has_only_real_keys(prefix, tmp_path):

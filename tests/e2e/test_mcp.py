@@ -161,9 +161,9 @@ def test_the_policy_holds_in_a_fork_and_refusals_are_told_once(egress_server, si
         for tool in ("create_sandbox", "fork"):
             assert "has no argument" in agent.refusal(tool, name="x", network_policy={"egress": {}})
         agent.call("fork", name="copy")
-        outcome = agent.run(f"curl -s http://{allowed.name} http://{other.name}", sandbox="copy")
+        outcome = agent.run(f"curl -sf http://{allowed.name} http://{other.name}", sandbox="copy")
         assert outcome["stdout"] == f"hello from {allowed.name}\n"
-        assert f"--allow {other.name}" in outcome["network"][0]
+        assert f"--allow 'GET {other.name}:80'" in outcome["network"][0]
         assert "network" not in agent.run("true", sandbox="copy")
     assert list(other.requests) == []
 
