@@ -4,14 +4,14 @@
 #include "cli/settings.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
-  using namespace airlock::cli;
-  auto entries = parse_config_file({data, size});
+  namespace cli = airlock::cli;
+  auto entries = cli::parse_config_file({data, size});
   if (!entries && !entries.error().message.starts_with("line ")) std::abort();
   if (!entries) return 0;
-  const auto settings = settings_in(ConfigFile{.path = "/c", .entries = *std::move(entries)},
-                                    {{.name = "tls"},
-                                     {.name = "kernel", .shape = "FILE"},
-                                     {.name = "pool", .shape = "N", .repeats = true}});
+  const auto settings = cli::settings_in(cli::ConfigFile{.path = "/c", .entries = *std::move(entries)},
+                                         {{.name = "tls"},
+                                          {.name = "kernel", .shape = "FILE"},
+                                          {.name = "pool", .shape = "N", .repeats = true}});
   if (!settings && !settings.error().message.starts_with("/c: line ")) std::abort();
   return 0;
 }
