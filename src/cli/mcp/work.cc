@@ -19,6 +19,9 @@ constexpr size_t kListingBytes = 48 * kKiB;
 // The guest keeps a command's time limit, and root there can break that. This much later the host does.
 constexpr Duration kOverrun = 3min;
 
+// The server bounds only each piece of a read, and a guest could send a byte at a time.
+constexpr Duration kReadLimit = 2min;
+
 // Models write for bash, which not every image has.
 constexpr const char* kShell = R"(command -v bash >/dev/null && exec bash -c -- "$0"; exec sh -c -- "$0")";
 
@@ -107,7 +110,7 @@ Task<Result<std::string>> read_range(ApiClient& api, std::string sandbox_id, std
                                      int64_t length) {
   json::object body{{"path", path}, {"offset", offset}, {"length", length}};
   CO_TRY(auto reply, co_await api.open("POST", sandbox_path(sandbox_id) + "/files:read", std::move(body)));
-  co_return co_await reply.read_body(length);
+  co_return co_await with_deadline(api.clock(), kReadLimit, "read the file", reply.read_body(length));
 }
 
 }  // namespace
