@@ -59,6 +59,9 @@ struct ServeOptions {
   uint32_t uploads_mib = 20480;
   std::vector<std::string> pools;   // See node::PoolSize.
   std::string on_exit = "suspend";  // Or "keep".
+  uint32_t audit_days = 90;
+  std::string log_format = "text";  // Or "json".
+  bool log_requests = false;
   bool verbose = false;
   bool transient = false;  // See TransientServer.
 };

@@ -100,6 +100,16 @@ void add_builds(CLI::App& app, ServeOptions& serve) {
             "Disk for builds' contexts and image archives");
 }
 
+void add_records(CLI::App& app, ServeOptions& serve) {
+  app.add_option("--audit-days", serve.audit_days, "How long the audit log keeps an entry [90]")
+      ->check(CLI::Range(1, 3650).description(""))
+      ->type_name("N");
+  add_value(app, "--log-format", serve.log_format, "text|json", "The form of the log's lines [text]")
+      ->check(CLI::IsMember({"text", "json"}).description(""));
+  app.add_flag("--log-requests", serve.log_requests, "Log every request, and not only those that fail");
+  app.add_flag("-v,--verbose", serve.verbose, "Log in more detail");
+}
+
 void add_serve(CLI::App& app, Options& options) {
   ServeOptions& serve = options.serve;
   add_value(app, "--listen", serve.listen, "HOST:PORT", "Where to serve [127.0.0.1:8080]");
@@ -122,7 +132,7 @@ void add_serve(CLI::App& app, Options& options) {
       ->check(CLI::IsMember({"suspend", "keep"}).description(""));
   add_builds(app, serve);
   add_gateways(app, serve.host.egress);
-  app.add_flag("-v,--verbose", serve.verbose, "Log in more detail");
+  add_records(app, serve);
   app.add_flag("--transient", serve.transient)->group("");
   add_host(app, options);
 }
