@@ -1,5 +1,6 @@
 #include "api/api.h"
 
+#include "api/caller.h"
 #include "api/e2b/control_plane.h"
 #include "api/e2b/envd/envd.h"
 #include "api/e2b/wire.h"
@@ -19,9 +20,19 @@ struct Api::Parts {
         control_plane{{control, sessions, journal, clock, options}},
         envd{executor, sessions, journal, clock, workers} {}
 
-  Task<Result<>> serve_port(http::Exchange& exchange, ingress::Address address) {
-    if (address.port == kEnvdPort) co_return co_await envd.handle(exchange, address.sandbox);
-    co_return co_await forwarder.handle(exchange, std::move(address));
+  // A request that names a sandbox's port never reaches a control plane, whatever its path.
+  Task<Result<>> route(http::Exchange& exchange, Caller& caller) {
+    const http::Request& request = exchange.request();
+    const auto address = ingress::find_address(request.headers, options.domain);
+    if (address && *address && (*address)->port != kEnvdPort)
+      return forwarder.handle(exchange, caller, **address);
+    exchange.common_headers().add("x-request-id", caller.request_id());
+    if (!address) return exchange.reply(e2b::error_response(400, address.error().message));
+    if (*address) return envd.handle(exchange, caller, (*address)->sandbox);
+    if (request.segments.empty()) return exchange.reply(e2b::error_response(400, "the URL is malformed"));
+    if (e2b::Envd::serves(request)) return envd.handle(exchange, caller, {});
+    if (e2b::ControlPlane::serves(request)) return control_plane.handle(exchange, caller);
+    return native.handle(exchange, caller);
   }
 
   Options options;
@@ -34,20 +45,15 @@ struct Api::Parts {
 
 Api::Api(const Executor& executor, control::Control& control, session::Sessions& sessions, Clock& clock,
          Workers& workers, Options options)
-    : parts_{std::make_unique<Parts>(executor, control, sessions, clock, workers, std::move(options))} {}
+    : control_{control},
+      clock_{clock},
+      parts_{std::make_unique<Parts>(executor, control, sessions, clock, workers, std::move(options))} {}
 
 Api::~Api() = default;
 
-// A request that names a sandbox's port never reaches a control plane, whatever its path.
 Task<Result<>> Api::handle(http::Exchange& exchange) {
-  const http::Request& request = exchange.request();
-  const auto address = ingress::find_address(request.headers, parts_->options.domain);
-  if (!address) return exchange.reply(e2b::error_response(400, address.error().message));
-  if (*address) return parts_->serve_port(exchange, **address);
-  if (request.segments.empty()) return exchange.reply(e2b::error_response(400, "the URL is malformed"));
-  if (e2b::Envd::serves(request)) return parts_->envd.handle(exchange, {});
-  if (e2b::ControlPlane::serves(request)) return parts_->control_plane.handle(exchange);
-  return parts_->native.handle(exchange);
+  Caller caller{control_, clock_, parts_->options, exchange};
+  co_return co_await parts_->route(exchange, caller);
 }
 
 void Api::end_streams() {

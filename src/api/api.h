@@ -31,6 +31,8 @@ class Api {
 
  private:
   struct Parts;
+  control::Control& control_;
+  Clock& clock_;
   std::unique_ptr<Parts> parts_;
 };
 

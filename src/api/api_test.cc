@@ -22,38 +22,6 @@ TEST_F(ApiTest, OnlyHealthAndTheOpenApiDocumentNeedNoCredential) {
   EXPECT_THAT(open, testing::ElementsAre("/health", "/openapi-m1.json", "/openapi.json"));
 }
 
-TEST_F(ApiTest, EveryOtherRouteRefusesAWrongCredentialBeforeItReadsTheBody) {
-  make_session();
-  for (const native::Route& route : native::make_routes()) {
-    if (route.credential == Credential::kNone) continue;
-    SCOPED_TRACE(route.operation_id);
-    const std::string path = path_of(route.path);
-    const bool wants_key = route.credential == Credential::kApiKey;
-    EXPECT_EQ(first_answer(route.method, path, ""), "401");
-    EXPECT_EQ(first_answer(route.method, path, (wants_key ? "alk_" : "dpt_") + std::string(64, '0')), "401");
-    EXPECT_EQ(first_answer(route.method, path, wants_key ? token : key), wants_key ? "401" : "400");
-    if (route.body) EXPECT_EQ(first_answer(route.method, path, key), "100");
-  }
-  EXPECT_EQ(node.launches.size(), 1);
-  EXPECT_EQ(call("GET", path_of("/v1/sandboxes/{sandbox_id}/sessions/{id}"))["state"].text(), "pending");
-}
-
-TEST_F(ApiTest, ToAnotherTenantASandboxIsMissingOnEveryRoute) {
-  make_session();
-  key = key_for("other");
-  const std::string body = R"({"command":["true"],"signal":9,"path":"a","old_path":"a","new_path":"b",
-                               "length":1,"data_base64":"","entries":[],"snapshot_name":"a","timeout":"1s",
-                               "port":80,"protocol":"tcp"})";
-  for (const native::Route& route : native::make_routes()) {
-    if (!route.path.contains("{sandbox_id}")) continue;
-    const std::string target = path_of(route.path) + (route.path.ends_with("/files") ? "?path=a" : "");
-    EXPECT_EQ(call(std::string{route.method}, target, route.body ? body : "").status, 404)
-        << route.operation_id;
-  }
-  EXPECT_TRUE(call("GET", "/v1/sandboxes")["data"].items().empty());
-  EXPECT_EQ(node.running().size(), 1);
-}
-
 TEST_F(ApiTest, EveryUnsupportedRouteSaysSo) {
   make_session();
   for (const native::UnsupportedRoute& route : native::unsupported_routes()) {

@@ -30,4 +30,12 @@ http::Response json_response(int status, Json body) {
           .body = std::move(body).text()};
 }
 
+std::string request_id_for(const http::Headers& headers) {
+  constexpr size_t kMostRequestIdBytes = 128;
+  const std::string_view given = headers.get("x-request-id").value_or("");
+  const bool visible = std::ranges::all_of(given, [](char c) { return c > ' ' && c <= '~'; });
+  if (visible && !given.empty() && given.size() <= kMostRequestIdBytes) return std::string{given};
+  return "req_" + Uuid::random().text();
+}
+
 }  // namespace airlock::api

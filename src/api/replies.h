@@ -14,4 +14,7 @@ std::string public_message(const Error& error);
 
 http::Response json_response(int status, Json body);
 
+// The client's own, if it is well formed.
+std::string request_id_for(const http::Headers& headers);
+
 }  // namespace airlock::api

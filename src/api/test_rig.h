@@ -36,9 +36,15 @@ class ApiTest : public testing::Test {
     EXPECT_TRUE(web.run(control->shut_down()));
   }
 
-  std::string key_for(std::string tenant) {
-    return must(web.run(control->tenants().create_key({std::move(tenant)})));
+  // Its name is that of its role. The tenant is made if need be.
+  std::string key_for(std::string name, Role role = Role::kAdmin) {
+    const TenantId tenant{std::move(name)};
+    if (!control->tenants().exists(tenant)) must(web.run(control->tenants().create(tenant, {})));
+    return must(web.run(control->keys().create(tenant, {.name = std::string{name_of(role)}, .role = role})))
+        .secret;
   }
+
+  KeyId key_id() const { return must(control->keys().authenticate(key)).id; }
 
   Reply call(std::string method, std::string target, std::string body = "") {
     const http::Headers headers{{"Authorization", "Bearer " + key}, {"Content-Type", "application/json"}};

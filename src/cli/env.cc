@@ -12,7 +12,7 @@
 #include "cli/server_egress.h"
 #include "cli/text_formats.h"
 #include "cli/tls_files.h"
-#include "control/tenants.h"
+#include "control/keys.h"
 
 namespace airlock::cli {
 namespace {

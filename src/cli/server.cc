@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "api/api.h"
-#include "base/log.h"
+#include "base/log_fields.h"
 #include "cli/builder_program.h"
 #include "cli/built_in_templates.h"
 #include "cli/data_dir.h"
@@ -119,13 +119,16 @@ class Server {
         .builds = {.at_once = options_.builds_at_once,
                    .time_limit = from_seconds(options_.build_timeout_seconds),
                    .cache_bytes = options_.build_cache_mib * kMiB},
+        .audit_lifetime = options_.audit_days * 24h,
         .uploads = {.most_bytes = options_.uploads_mib * kMiB,
                     .check_room = std::bind_front(&node::DiskGuard::check_room, &disk_)}};
     CO_TRY(control_, co_await control::Control::start(*node_, clock_, settings));
-    CO_TRY(co_await control_->tenants().set_bootstrap_key(host_.api_key()));
+    CO_TRY(co_await control_->keys().set_first(host_.api_key()));
     sessions_.emplace(executor_, *control_, clock_);
     api_.emplace(executor_, *control_, *sessions_, clock_, workers_,
-                 api::Options{.public_url = front.public_url.text(), .domain = domain_of(front.public_url)});
+                 api::Options{.public_url = front.public_url.text(),
+                              .domain = domain_of(front.public_url),
+                              .log_requests = options_.log_requests});
     started_.notify_all();
     co_return Result<>{};
   }
@@ -182,6 +185,7 @@ class Server {
 
 Result<> run_server(const ServeOptions& options, const Host::Progress& progress,
                     std::function<void()> on_ready) {
+  if (options.log_format == "json") log::set_format(log::Format::kJson);
   if (options.verbose) log::set_level(log::Level::kDebug);
   // Left to adapt, the allocator would keep the memory of the largest burst of requests for good.
   ::mallopt(M_MMAP_THRESHOLD, kMiB);

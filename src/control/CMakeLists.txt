@@ -1,1 +1,1 @@
-airlock_component(control USES store agent)
+airlock_component(control USES store agent LINKS prometheus-cpp::core)

@@ -49,7 +49,6 @@ class Admission {
   // Refuses those that wait, and all that come later.
   void close();
 
- private:
   struct Pool {
     uint64_t capacity_mib = 0;
     uint64_t used_mib = 0;
@@ -57,6 +56,10 @@ class Admission {
     bool has_room(uint64_t mib) const { return mib == 0 || used_mib + mib <= capacity_mib; }
   };
 
+  const Pool& memory() const { return memory_; }
+  const Pool& disk() const { return disk_; }
+
+ private:
   struct Waiter {
     Resources wants;
     Haste haste = Haste::kSome;

@@ -22,13 +22,22 @@ Control::Control(const Executor& executor, std::unique_ptr<store::Store> store, 
       node_{node},
       clock_{clock},
       on_exit_{options.on_exit},
-      tenants_{*store_, clock},
+      audit_lifetime_{options.audit_lifetime},
+      tenants_{*store_, node, clock, metrics_},
+      keys_{executor, *store_, clock},
+      audit_log_{executor, *store_},
+      events_{*store_},
       snapshots_{executor, *store_, node, clock},
       collector_{executor, *store_, node, clock, options.builds.cache_bytes},
       uploads_{executor, options.database.parent_path() / "uploads", clock, options.uploads},
       templates_{*store_, clock, collector_, builds_, info},
-      sandboxes_{executor,          *store_,           node, clock, snapshots_, templates_, builds_, info,
-                 options.admission, options.master_key},
+      sandboxes_{executor,
+                 {*store_, node, clock, snapshots_, tenants_, events_, metrics_},
+                 templates_,
+                 builds_,
+                 info,
+                 options.admission,
+                 options.master_key},
       builds_{executor,       sandboxes_.fleet(),      templates_,      uploads_, collector_,
               options.builds, options.builder_program, options.built_in},
       secrets_{sandboxes_.fleet()},
@@ -45,6 +54,8 @@ Task<Result<std::unique_ptr<Control>>> Control::start(Node& node, Clock& clock, 
   CO_TRY(auto store, co_await store::Store::open(options.database));
   CO_TRY(const NodeInfo info, co_await node.info());
   std::unique_ptr<Control> control{new Control{executor, std::move(store), node, clock, info, options}};
+  CO_TRY(co_await control->tenants_.load());
+  CO_TRY(co_await control->keys_.load());
   CO_TRY(co_await control->snapshots_.report_unknown());
   CO_TRY(co_await control->uploads_.recover());
   CO_TRY(co_await control->builds_.recover());
@@ -57,6 +68,8 @@ Task<Result<std::unique_ptr<Control>>> Control::start(Node& node, Clock& clock, 
 
 Task<Result<>> Control::shut_down(std::optional<OnExit> instead) {
   co_await sweeper_.cancel_and_join();
+  co_await keys_.shut_down();
+  co_await audit_log_.shut_down();
   co_await builds_.shut_down();
   co_await uploads_.shut_down();
   const Result<> outcome = co_await sandboxes_.shut_down(instead.value_or(on_exit_));
@@ -88,7 +101,8 @@ Task<> Control::sweep_builds_forever() {
 Task<> Control::sweep_forever() {
   while (true) {
     const auto erased = co_await store_->write(
-        store::Survives::kCrash, [now = clock_.now()](store::Database& db) { return store::sweep(db, now); });
+        store::Survives::kCrash,
+        [this, now = clock_.now()](store::Database& db) { return store::sweep(db, now, audit_lifetime_); });
     if (!erased) log::warning("erase expired records: {}", erased.error().message);
     if (!erased.value_or(false)) co_await clock_.sleep(kSweepInterval);
   }

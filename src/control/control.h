@@ -6,6 +6,8 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "control/audit_log.h"
+#include "control/keys.h"
 #include "control/networks.h"
 #include "control/sandboxes.h"
 #include "control/secrets.h"
@@ -27,6 +29,7 @@ struct Options {
   std::string_view builder_program;  // The bytes of airlock-builder.
   std::vector<BuiltInTemplate> built_in;
   BuildOptions builds;
+  Duration audit_lifetime = 90 * 24h;
   UploadOptions uploads;  // They are kept in `uploads`, beside the database.
 };
 
@@ -48,6 +51,10 @@ class Control {
   Task<> wait_until_idle();
 
   Tenants& tenants() { return tenants_; }
+  Keys& keys() { return keys_; }
+  AuditLog& audit_log() { return audit_log_; }
+  Events& events() { return events_; }
+  Metrics& metrics() { return metrics_; }
   Sandboxes& sandboxes() { return sandboxes_; }
   Snapshots& snapshots() { return snapshots_; }
   Secrets& secrets() { return secrets_; }
@@ -70,7 +77,12 @@ class Control {
   Node& node_;
   Clock& clock_;
   OnExit on_exit_;
+  Duration audit_lifetime_;
+  Metrics metrics_;
   Tenants tenants_;
+  Keys keys_;
+  AuditLog audit_log_;
+  Events events_;
   Snapshots snapshots_;
   Collector collector_;
   Uploads uploads_;

@@ -5,6 +5,29 @@
 #include "store/store.h"
 
 namespace airlock::control {
+namespace {
+
+Amounts amounts_of_vms(Resources each, int64_t count) {
+  return {{Quota::kVcpu, each.vcpu * count}, {Quota::kMemoryMib, each.memory_mib * count}};
+}
+
+Amounts amounts_of_records(Resources each, int64_t count) {
+  return {{Quota::kSandboxes, count}, {Quota::kDiskMib, each.disk_mib * count}};
+}
+
+// A sandbox gives back its VM's part of the quotas with its memory, and the rest with its disk.
+Admission::Shares claim(Tenants& tenants, const TenantId& tenant, Resources each, bool is_new_record) {
+  return {.memory = tenants.claim(tenant, amounts_of_vms(each, 1)),
+          .disk = is_new_record ? tenants.claim(tenant, amounts_of_records(each, 1)) : nullptr};
+}
+
+Admission::Shares join(const Admission::Shares& first, const Admission::Shares& second) {
+  using Both = std::pair<Admission::Share, Admission::Share>;
+  return {std::make_shared<Both>(first.memory, second.memory),
+          std::make_shared<Both>(first.disk, second.disk)};
+}
+
+}  // namespace
 
 Result<std::shared_ptr<Supervisor>> Fleet::find(const TenantId& tenant, SandboxId id) const {
   const auto found = supervisors.find(id);
@@ -26,10 +49,33 @@ Task<Result<Operation>> Fleet::submit(TenantId tenant, SandboxId id, Order order
   CO_TRY(const Operation operation,
          co_await (relieves ? store.write_even_if_full(store::Survives::kPowerCut, job)
                             : store.write(store::Survives::kPowerCut, job)));
+  events.notice(tenant);
   if (const auto supervisor = find(tenant, id); supervisor && !operation.finished()) {
     (*supervisor)->notice(operation, std::move(children));
   }
   co_return operation;
+}
+
+// The quotas are claimed before the wait for room, so that those who wait count against them.
+Task<Result<std::vector<Admission::Shares>>> Fleet::admit(TenantId tenant, Purpose purpose, Resources each,
+                                                          size_t count, Time deadline) {
+  const bool is_new_record = purpose == Purpose::kSandbox;
+  if (purpose != Purpose::kLife) CO_TRY(co_await tenants.check_storage(tenant));
+  Amounts wanted = amounts_of_vms(each, static_cast<int64_t>(count));
+  if (is_new_record) wanted.merge(amounts_of_records(each, static_cast<int64_t>(count)));
+  CO_TRY(tenants.check_room(tenant, wanted));
+  std::vector<Admission::Shares> claims;
+  while (claims.size() < count) claims.push_back(claim(tenants, tenant, each, is_new_record));
+
+  if (purpose == Purpose::kLife) each.disk_mib = 0;
+  const auto haste = purpose == Purpose::kBuilder ? Admission::Haste::kNone : Admission::Haste::kSome;
+  CO_TRY(auto shares, co_await admission.admit(each, count, deadline, haste));
+  std::ranges::transform(shares, claims, shares.begin(), join);
+  co_return shares;
+}
+
+Admission::Shares Fleet::hold(const TenantId& tenant, Resources resources) {
+  return join(admission.hold(resources), claim(tenants, tenant, resources, /*is_new_record=*/true));
 }
 
 void Fleet::adopt(Newborn newborn) {
@@ -38,6 +84,7 @@ void Fleet::adopt(Newborn newborn) {
                                    std::move(newborn.policy), std::move(newborn.shares));
   supervisor->come_from(std::move(newborn.source));
   supervisor->notice(newborn.create);
+  events.notice(supervisor->tenant());
   supervisors.emplace(supervisor->ref().id, supervisor);
   tasks.spawn(supervise(supervisor));
 }

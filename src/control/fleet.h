@@ -9,8 +9,10 @@
 
 #include "base/clock.h"
 #include "control/admission.h"
+#include "control/events.h"
 #include "control/grants.h"
 #include "control/templates/templates.h"
+#include "control/tenants.h"
 #include "model/idempotency.h"
 #include "model/node.h"
 #include "model/operation.h"
@@ -47,6 +49,14 @@ struct Fleet {
                                  std::optional<Idempotency> idempotency = {},
                                  std::vector<Newborn> children = {});
 
+  // As Admission::admit, within the tenant's quotas. Each share includes its part of them.
+  enum class Purpose { kSandbox, kLife, kBuilder };  // A life is a VM for a sandbox that has its disk.
+  Task<Result<std::vector<Admission::Shares>>> admit(TenantId tenant, Purpose purpose, Resources each,
+                                                     size_t count, Time deadline);
+
+  // Likewise, as Admission::hold.
+  Admission::Shares hold(const TenantId& tenant, Resources resources);
+
   // Its rows have just been committed.
   void adopt(Newborn newborn);
 
@@ -62,6 +72,9 @@ struct Fleet {
   Node& node;
   Clock& clock;
   Snapshots& snapshots;
+  Tenants& tenants;
+  Events& events;
+  Metrics& metrics;
   Isolation isolation;  // Of every new VM.
   Admission admission;
   Grants grants;

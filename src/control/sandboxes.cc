@@ -65,15 +65,17 @@ Failure policy_not_simple() {
 
 }  // namespace
 
-Sandboxes::Sandboxes(const Executor& executor, store::Store& store, Node& node, Clock& clock,
-                     Snapshots& snapshots, Templates& templates, Builds& builds, const NodeInfo& info,
-                     const AdmissionOptions& options, std::string master_key)
-    : fleet_{.store = store,
-             .node = node,
-             .clock = clock,
-             .snapshots = snapshots,
+Sandboxes::Sandboxes(const Executor& executor, Peers peers, Templates& templates, Builds& builds,
+                     const NodeInfo& info, const AdmissionOptions& options, std::string master_key)
+    : fleet_{.store = peers.store,
+             .node = peers.node,
+             .clock = peers.clock,
+             .snapshots = peers.snapshots,
+             .tenants = peers.tenants,
+             .events = peers.events,
+             .metrics = peers.metrics,
              .isolation = info.isolation,
-             .admission{clock, info, options},
+             .admission{peers.clock, info, options},
              .grants = Grants{std::move(master_key)},
              .tasks = TaskGroup{executor},
              .pumps = TaskGroup{executor}},
@@ -92,6 +94,14 @@ Task<Result<Sandboxes::Turn>> Sandboxes::take_turn(TenantId tenant, std::optiona
       .tenant = tenant, .idempotency = idempotency, .target = target, .now = fleet_.clock.now()};
   CO_TRY(turn.earlier, co_await fleet_.store.read([&](Database& db) { return replay(db, request); }));
   co_return turn;
+}
+
+Task<Result<std::vector<Admission::Shares>>> Sandboxes::admit(const Sandbox& like, OperationKind kind,
+                                                              size_t count, Time deadline) {
+  const Time began = fleet_.clock.now();
+  auto shares = co_await fleet_.admit(like.tenant, Fleet::Purpose::kSandbox, like.resources, count, deadline);
+  fleet_.metrics.observe_step(kind, Step::kAdmit, fleet_.clock.now() - began);
+  co_return shares;
 }
 
 // All but its id and its times. Sets `chosen` unless it comes from a snapshot.
@@ -117,6 +127,7 @@ Task<Result<Sandbox>> Sandboxes::describe(TenantId tenant, const SandboxSpec& sp
   if (spec.resources.or_defaults(origin.resources) != origin.resources) {
     co_return invalid_field("resources", "must be those of the snapshot");
   }
+  sandbox.parent = {origin.sandbox, origin.id};
   sandbox.template_ref = origin.template_ref;
   sandbox.template_digest = origin.template_digest;
   sandbox.requested = origin.requested;
@@ -135,7 +146,7 @@ Task<Result<Operation>> Sandboxes::create(TenantId tenant, SandboxSpec spec,
   ChosenTemplate chosen;
   CO_TRY(Sandbox sandbox, co_await describe(tenant, spec, chosen));
   if (spec.image) deadline = fleet_.admission.deadline();  // A build may have taken minutes.
-  CO_TRY(auto shares, co_await fleet_.admission.admit(sandbox.resources, 1, deadline));
+  CO_TRY(auto shares, co_await admit(sandbox, OperationKind::kCreate, 1, deadline));
   sandbox.id = SandboxId::random();
   if (!spec.snapshot) sandbox.id = co_await fleet_.node.reserve(sandbox.template_digest, sandbox.resources);
 
@@ -169,7 +180,7 @@ Task<Result<Operation>> Sandboxes::fork(TenantId tenant, SandboxId id, ForkSpec 
   spec.metadata.merge(parent.metadata);
   CO_TRY(validate(spec));
   CO_TRY(const HeldPolicy policy, fleet_.grants.accept(tenant, spec.network_policy));
-  CO_TRY(auto all_shares, co_await fleet_.admission.admit(parent.resources, spec.count, deadline));
+  CO_TRY(auto all_shares, co_await admit(parent, OperationKind::kFork, spec.count, deadline));
 
   std::vector<Newborn> children;
   children.reserve(all_shares.size());
@@ -236,6 +247,7 @@ Task<Result<Operation>> Sandboxes::update(TenantId tenant, SandboxId id, Sandbox
            TRY(store::record_replay(db, request, ended.id.text()));
            return ended;
          }));
+  fleet_.events.notice(tenant);
   if (supervisor && changed) {
     (*supervisor)->notice_settings(*changed, change.lifecycle.idle.has_value());
   }
@@ -303,6 +315,13 @@ Task<Result<>> Sandboxes::move_end(TenantId tenant, SandboxId id, Duration time,
 Task<Result<Sandbox>> Sandboxes::get(TenantId tenant, SandboxId id) {
   CO_TRY(const auto supervisor, find(tenant, id));
   co_return supervisor->view();
+}
+
+Task<Result<std::optional<Duration>>> Sandboxes::cpu_time(TenantId tenant, SandboxId id) {
+  CO_TRY(const auto supervisor, find(tenant, id));
+  if (!has_vm(supervisor->record().state)) co_return std::nullopt;
+  const Result<Duration> time = co_await fleet_.node.cpu_time(supervisor->ref());
+  co_return time ? std::optional{*time} : std::nullopt;  // It may just have ended.
 }
 
 Task<Result<Page<Sandbox>>> Sandboxes::list(TenantId tenant, SandboxFilter filter, PageRequest page) {

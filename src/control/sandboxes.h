@@ -22,15 +22,25 @@ inline constexpr size_t kSuspendsAtOnce = 4;
 
 class Sandboxes {
  public:
-  Sandboxes(const Executor& executor, store::Store& store, Node& node, Clock& clock, Snapshots& snapshots,
-            Templates& templates, Builds& builds, const NodeInfo& info, const AdmissionOptions& options,
-            std::string master_key);
+  // See Fleet.
+  struct Peers {
+    store::Store& store;
+    Node& node;
+    Clock& clock;
+    Snapshots& snapshots;
+    Tenants& tenants;
+    Events& events;
+    Metrics& metrics;
+  };
+
+  Sandboxes(const Executor& executor, Peers peers, Templates& templates, Builds& builds, const NodeInfo& info,
+            const AdmissionOptions& options, std::string master_key);
   ~Sandboxes();
 
   // Returns once the sandbox is admitted and recorded, with the operation that launches it. See Admission
-  // for the wait and its refusals. A network policy is kInvalid if it names a secret that the tenant lacks,
-  // or has a credential that the ceiling could never let through. The first use of an image waits for its
-  // build.
+  // and Tenants for the wait and the refusals. A network policy is kInvalid if it names a secret that the
+  // tenant lacks, or has a credential that the ceiling could never let through. The first use of an image
+  // waits for its build.
   Task<Result<Operation>> create(TenantId tenant, SandboxSpec spec, std::optional<Idempotency> idempotency);
 
   // Likewise, once all the children are admitted. They exist from when the operation has its snapshot.
@@ -66,6 +76,9 @@ class Sandboxes {
   Task<Result<>> move_end(TenantId tenant, SandboxId id, Duration time, Move move);
 
   Task<Result<Sandbox>> get(TenantId tenant, SandboxId id);
+
+  // What its present VM has used, by the host's measure. Nothing if it has none.
+  Task<Result<std::optional<Duration>>> cpu_time(TenantId tenant, SandboxId id);
 
   // A page stops early rather than pass 8 MiB of JSON.
   Task<Result<Page<Sandbox>>> list(TenantId tenant, SandboxFilter filter, PageRequest page);
@@ -103,6 +116,8 @@ class Sandboxes {
   };
   Task<Result<Turn>> take_turn(TenantId tenant, std::optional<SandboxId> target,
                                std::optional<Idempotency> idempotency);
+  Task<Result<std::vector<Admission::Shares>>> admit(const Sandbox& like, OperationKind kind, size_t count,
+                                                     Time deadline);
   Task<Result<Sandbox>> describe(TenantId tenant, const SandboxSpec& spec, ChosenTemplate& chosen);
 
   Fleet fleet_;

@@ -3,6 +3,7 @@
 #include "control/sandboxes.h"
 #include "control/supervisor.h"
 #include "store/housekeeping.h"
+#include "store/keys.h"
 #include "store/operations.h"
 #include "store/policies.h"
 #include "store/sandboxes.h"
@@ -84,6 +85,7 @@ Task<Result<>> Sandboxes::recover() {
   CO_TRY(const auto all_lives, co_await fleet_.node.list());
   CO_TRY(auto leftovers, co_await fleet_.store.read(&read_leftovers));
   CO_TRY(auto tenancies, co_await fleet_.store.read(&read_tenancies));
+  CO_TRY(auto holders, co_await fleet_.store.read(&store::read_all_holders));
   for (auto& [tenant, tenancy] : tenancies) fleet_.grants.of(tenant) = std::move(tenancy);
   for (Leftover& leftover : leftovers) {
     const Sandbox& sandbox = leftover.sandbox;
@@ -100,6 +102,7 @@ Task<Result<>> Sandboxes::recover() {
     const auto supervisor = std::make_shared<Supervisor>(fleet_, std::move(sandbox), std::move(env),
                                                          std::move(held), Admission::Shares{});
     supervisor->come_from(std::move(source));
+    supervisor->recall_holders(std::move(holders[id]));
     for (const Operation& operation : queue) supervisor->notice(operation);
     fleet_.supervisors.emplace(id, supervisor);
     recoveries.push_back(supervisor->recover(std::move(lives[id])));

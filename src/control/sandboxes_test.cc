@@ -13,39 +13,6 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using enum SandboxState;
 
-using Keys = Rig;
-
-TEST_F(Keys, NameTheirTenantAndAreStoredOnlyAsHashes) {
-  const std::string secret = must(run(control->tenants().create_key(theirs)));
-  EXPECT_EQ(must(run(control->tenants().authenticate(secret))), theirs);
-  EXPECT_THAT(stored_bytes(), Not(HasSubstr(secret.substr(4))));
-  for (const std::string& wrong : {std::string{}, secret + "0", "alk_" + std::string(64, '0')}) {
-    EXPECT_THAT(run(control->tenants().authenticate(wrong)), FailsWith(Code::kUnauthenticated, "not valid"));
-  }
-}
-
-TEST_F(Keys, EachHasASpellingForE2b) {
-  Tenants& tenants = control->tenants();
-  const std::string hex = must(run(tenants.create_key(theirs))).substr(4);
-  EXPECT_EQ(e2b_spelling("alk_" + hex), "e2b_" + hex);
-  EXPECT_EQ(must(run(tenants.authenticate("e2b_" + hex))), theirs);
-  for (const std::string& wrong : {hex, "e2b_alk_" + hex, "E2B_" + hex, "e2b_" + std::string(64, '0')}) {
-    EXPECT_THAT(run(tenants.authenticate(wrong)), FailsWith(Code::kUnauthenticated, "not valid"));
-  }
-}
-
-TEST_F(Keys, ANewBootstrapKeyRetiresTheOldOneAndNoOther) {
-  Tenants& tenants = control->tenants();
-  const std::string issued = must(run(tenants.create_key(ours)));
-  const std::string first = "alk_" + std::string(64, '1');
-  const std::string second = "alk_" + std::string(64, '2');
-  for (const std::string& secret : {first, second, second}) must(run(tenants.set_bootstrap_key(secret)));
-  EXPECT_THAT(run(tenants.set_bootstrap_key("weak")), FailsWith(Code::kInvalid, "64 hex digits"));
-  EXPECT_FALSE(run(tenants.authenticate(first)));
-  EXPECT_EQ(must(run(tenants.authenticate(second))), ours);
-  EXPECT_EQ(must(run(tenants.authenticate(issued))), ours);
-}
-
 using Lives = Rig;
 
 TEST_F(Lives, ACreateIsReadableAtOnceAndEndsRunning) {

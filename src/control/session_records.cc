@@ -26,24 +26,25 @@ Result<> set_state(Database& db, Session& session, SessionState state, Time now)
   return store::update_session(db, session);
 }
 
-Result<SessionGrant> grant(Database& db, const Session& session, Time now) {
+Result<SessionGrant> grant(Database& db, const Session& session, KeyId bearer, Time now) {
   SessionGrant granted{
       .session = session, .token = make_attach_token(), .token_expires_at = now + kTokenLifetime};
-  TRY(store::insert_token(db, session, sha256(granted.token), granted.token_expires_at));
+  TRY(store::insert_token(db, session, bearer, sha256(granted.token), granted.token_expires_at));
   return granted;
 }
 
-Result<SessionGrant> grant_again(Database& db, const Session& session, Time now) {
+Result<SessionGrant> grant_again(Database& db, const Session& session, KeyId bearer, Time now) {
   TRY(store::keep_newest_tokens(db, session, kMostTokensPerSession - 1));
-  return grant(db, session, now);
+  return grant(db, session, bearer, now);
 }
 
-Result<SessionGrant> replay(Database& db, const store::Request& request, const std::string& result_id) {
+Result<SessionGrant> replay(Database& db, const store::Request& request, KeyId bearer,
+                            const std::string& result_id) {
   TRY(const SessionId id, store::decode(result_id, SessionId::parse));
   const auto session = store::get_session(db, request.tenant, *request.target, id);
   if (!session && session.error().code != Code::kNotFound) return Failure{session.error()};
   if (!session || has_ended(*session, request.now)) return session_ended(id);
-  return grant_again(db, *session, request.now);
+  return grant_again(db, *session, bearer, request.now);
 }
 
 Error::Detail too_many_open() { return {"reason", "too_many_open_sessions"}; }
@@ -65,9 +66,9 @@ Result<> make_room(Database& db, const TenantId& tenant, SandboxId sandbox, Time
 }
 
 Result<SessionGrant> record_create(Database& db, const store::Request& request, SessionKind kind,
-                                   const SessionSpec& spec, const Result<>& reachable) {
+                                   const SessionSpec& spec, const Result<>& reachable, KeyId bearer) {
   TRY(const auto earlier, store::find_replay(db, request));
-  if (earlier) return replay(db, request, *earlier);
+  if (earlier) return replay(db, request, bearer, *earlier);
 
   const SandboxId sandbox = *request.target;
   TRY(store::get_sandbox_state(db, request.tenant, sandbox));
@@ -84,7 +85,7 @@ Result<SessionGrant> record_create(Database& db, const store::Request& request, 
                         .target = target != nullptr ? std::optional{*target} : std::nullopt};
   TRY(store::insert_session(db, session, spec));
   TRY(store::record_replay(db, request, session.id.text()));
-  return grant(db, session, request.now);
+  return grant(db, session, bearer, request.now);
 }
 
 Result<Opening> record_open(Database& db, const Session& known, bool interactive, Time now) {
@@ -113,14 +114,16 @@ bool is_too_many_open(const Error& error) { return error.details == std::vector{
 
 Task<Result<SessionGrant>> SessionRecords::create(TenantId tenant, SandboxId sandbox, SessionKind kind,
                                                   SessionSpec spec, std::optional<Idempotency> idempotency,
-                                                  Result<> reachable) {
+                                                  Result<> reachable, KeyId bearer) {
   const store::Request request{
       .tenant = tenant, .idempotency = idempotency, .target = sandbox, .now = clock_.now()};
-  co_return co_await store_.write(
-      Survives::kCrash, [&](Database& db) { return record_create(db, request, kind, spec, reachable); });
+  co_return co_await store_.write(Survives::kCrash, [&](Database& db) {
+    return record_create(db, request, kind, spec, reachable, bearer);
+  });
 }
 
-Task<Result<SessionGrant>> SessionRecords::renew(TenantId tenant, SandboxId sandbox, SessionId id) {
+Task<Result<SessionGrant>> SessionRecords::renew(TenantId tenant, SandboxId sandbox, SessionId id,
+                                                 KeyId bearer) {
   const Time now = clock_.now();
   co_return co_await store_.write(Survives::kCrash, [&](Database& db) -> Result<SessionGrant> {
     TRY(Session session, store::get_session(db, tenant, sandbox, id));
@@ -128,7 +131,7 @@ Task<Result<SessionGrant>> SessionRecords::renew(TenantId tenant, SandboxId sand
     session.updated_at = now;
     session.expires_at = now + kSessionLifetime;
     TRY(store::update_session(db, session));
-    return grant_again(db, session, now);
+    return grant_again(db, session, bearer, now);
   });
 }
 

@@ -47,10 +47,11 @@ class SessionRecords {
  public:
   SessionRecords(store::Store& store, Clock& clock) : store_{store}, clock_{clock} {}
 
-  // `reachable` is what the sandbox's state has to say. It does not stop a replay.
+  // `reachable` is what the sandbox's state has to say. It does not stop a replay. A token ends with
+  // the key that is its `bearer`.
   Task<Result<SessionGrant>> create(TenantId tenant, SandboxId sandbox, SessionKind kind, SessionSpec spec,
-                                    std::optional<Idempotency> idempotency, Result<> reachable);
-  Task<Result<SessionGrant>> renew(TenantId tenant, SandboxId sandbox, SessionId id);
+                                    std::optional<Idempotency> idempotency, Result<> reachable, KeyId bearer);
+  Task<Result<SessionGrant>> renew(TenantId tenant, SandboxId sandbox, SessionId id, KeyId bearer);
   Task<Result<Session>> get(TenantId tenant, SandboxId sandbox, SessionId id);
   Task<Result<Page<Session>>> list(TenantId tenant, SandboxId sandbox, PageRequest page);
   Task<Result<Session>> revoke(TenantId tenant, SandboxId sandbox, SessionId id);

@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/log_fields.h"
 #include "control/snapshots.h"
+#include "store/events.h"
 #include "store/operations.h"
 #include "store/policies.h"
 #include "store/sandboxes.h"
@@ -23,6 +25,15 @@ constexpr Duration kRetryDelay = 1s;
 
 bool makes_a_life(OperationKind kind) {
   return kind == kWake || kind == kRestore || kind == kStart || kind == kRollback;
+}
+
+void log_failure(const Operation& operation) {
+  log::write(
+      log::Level::kWarning,
+      fmt::format("{} sandbox {}: {}", verb_of(operation.kind), operation.sandbox.text(), operation.error),
+      {{"tenant", operation.tenant.name},
+       {"target", operation.sandbox.text()},
+       {"operation_id", operation.id.text()}});
 }
 
 }  // namespace
@@ -133,7 +144,14 @@ Task<> Supervisor::perform_next() {
   const OperationKind kind = job.operation.kind;
   job.operation.state = OperationState::kRunning;
   job.operation.started_at = fleet_.clock.now();
+  Time mark = job.operation.created_at;
+  const auto end_step = [&](Step ended_step) {
+    const Time began = std::exchange(mark, fleet_.clock.now());
+    fleet_.metrics.observe_step(kind, ended_step, mark - began);
+  };
+  end_step(Step::kQueue);
   const Result<Change> done = co_await step(job);
+  end_step(Step::kPerform);
 
   Change change = done.value_or(Change{});
   Operation ended = job.operation;
@@ -144,15 +162,20 @@ Task<> Supervisor::perform_next() {
     ended.state = overtaken ? OperationState::kCanceled : OperationState::kFailed;
     ended.error = overtaken ? "the sandbox was deleted" : failure.reason;
     ended.lacked_room = lacks_room(done.error());
+    ended.was_over_quota = is_quota_exceeded(done.error());
     // These two have no state to go back to.
     if (kind == kDelete || sandbox_.state == kCreating) change = {.state = kFailed, .failure = failure};
-    if (!overtaken) log::warning("{} sandbox {}: {}", verb_of(kind), ref().id.text(), failure.reason);
+    if (!overtaken) log_failure(ended);
   }
   if (ended.cause == Cause::kPolicy) timers_.note_outcome(kind, done.has_value());
 
   const bool had_snapshot = ended.snapshot || sandbox_.snapshot;
+  const OperationState outcome = ended.state;
   if (co_await commit(std::move(change), std::move(ended))) {
+    end_step(Step::kCommit);
     if (kind != kDelete) co_await tidy();
+    end_step(Step::kTidy);
+    fleet_.metrics.observe_operation(kind, outcome, mark - job.operation.created_at);
     if (had_snapshot) fleet_.snapshots.collect_soon();
   }
   queue_.pop_front();
@@ -189,6 +212,7 @@ Task<bool> Supervisor::commit(Change change, std::optional<Operation> ended) {
 
   const auto write = [&](Database& db) -> Result<> {
     if (ended) TRY(store::finish_operation(db, *ended));
+    if (!ended && next.state != sandbox_.state) TRY(store::append_change(db, next));
     if (change.snapshot) TRY(store::complete_snapshot(db, *change.snapshot));
     if (erased || (change.snapshot && change.snapshot->kind == SnapshotKind::kPeriodic)) {
       TRY(store::trim_periodic_snapshots(db, next.tenant, next.id,
@@ -220,6 +244,7 @@ Task<bool> Supervisor::commit(Change change, std::optional<Operation> ended) {
   if (change.generation && ended && (ended->kind == kStart || ended->kind == kRollback)) ++timeline_;
   gone_ = erased;
   if (gone_) network_->close();
+  fleet_.events.notice(tenant());
   announce();
   co_return true;
 }
@@ -277,7 +302,7 @@ Task<> Supervisor::recover(std::vector<Life> lives) {
       co_await commit(std::move(change));
     }
   }
-  shares_ = fleet_.admission.hold(sandbox_.resources);
+  shares_ = fleet_.hold(tenant(), sandbox_.resources);
   co_await tidy();
 }
 

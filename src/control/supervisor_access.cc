@@ -1,7 +1,9 @@
 // A sandbox as its clients see it, and waking it for them.
 #include <algorithm>
 
+#include "base/log.h"
 #include "control/supervisor.h"
+#include "store/keys.h"
 #include "store/operations.h"
 #include "store/store.h"
 
@@ -17,6 +19,7 @@ bool ends_or_freezes_the_vm(OperationKind kind) {
 
 Failure could_not_wake(const Operation& wake) {
   Failure failure = wake.lacked_room ? fail(Code::kNoCapacity, "") : not_running(wake.sandbox, *wake.outcome);
+  if (wake.was_over_quota) failure = quota_exceeded("");
   failure.error().message = fmt::format("wake sandbox {}: {}", wake.sandbox.text(), wake.error);
   return failure;
 }
@@ -48,6 +51,19 @@ Task<> Supervisor::wait_for(OperationId id) {
 
 Task<> Supervisor::wait_until(std::function<bool()> condition) {
   while (!condition()) co_await changed_.wait();
+}
+
+void Supervisor::add_holder(KeyId key) {
+  if (holders_.insert(key).second) fleet_.tasks.spawn(save_holder(key));
+}
+
+// Without its record the token works until a restart, and then again once its client has connected anew.
+Task<> Supervisor::save_holder(KeyId key) {
+  const auto self = shared_from_this();
+  const auto saved = co_await fleet_.store.write(store::Survives::kCrash, [&](store::Database& db) {
+    return store::insert_holder(db, tenant(), sandbox_.id, key);
+  });
+  if (!saved) log::warning("record a token of sandbox {}: {}", ref().id.text(), saved.error().message);
 }
 
 void Supervisor::announce() {

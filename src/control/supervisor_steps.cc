@@ -48,6 +48,7 @@ Task<Result<Supervisor::Change>> Supervisor::step(Job& job) {
       if (!is_there) co_return co_await start();
       break;
     case kCheckpoint: {
+      CO_TRY(co_await fleet_.tenants.check_storage(tenant()));
       CO_TRY(Snapshot snapshot, co_await capture(job));
       co_return Change{.snapshot = std::move(snapshot)};
     }
@@ -85,7 +86,8 @@ Task<Result<Supervisor::Change>> Supervisor::suspend(const Job& job) {
 
 Task<Result<Supervisor::Change>> Supervisor::wake() {
   auto woken = co_await restore(*sandbox_.snapshot, /*disk_only=*/false, next_generation());
-  if (!woken && !lacks_room(woken.error()) && !is_unreadable_secret(woken.error()) && !fleet_.exit) {
+  if (!woken && !lacks_room(woken.error()) && !is_quota_exceeded(woken.error()) &&
+      !is_unreadable_secret(woken.error()) && !fleet_.exit) {
     woken.error().message += "; the sandbox is still suspended, and start would boot it from its disk alone";
   }
   co_return woken;
@@ -122,6 +124,7 @@ Task<Result<>> Supervisor::beget(Job& job) {
   if (fleet_.exit == OnExit::kSuspend) co_return shutting_down();
   CO_TRY(const Snapshot snapshot, co_await capture(job));
   for (Newborn& child : job.children) {
+    child.sandbox.parent = {sandbox_.id, snapshot.id};
     child.sandbox.snapshot = child.create.snapshot = snapshot.id;
     child.sandbox.created_at = child.sandbox.updated_at = child.create.created_at = snapshot.created_at;
     child.sandbox.activity = Activity::beginning(snapshot.created_at);
@@ -184,6 +187,7 @@ Task<Result<Snapshot>> Supervisor::capture(const Job& job) {
     snapshot.has_memory = size.has_memory;
     snapshot.logical_bytes = size.logical_bytes;
     snapshot.stored_bytes = size.stored_bytes;
+    fleet_.tenants.note_stored(tenant(), size.stored_bytes);
   }
   if (job.operation.disk_only) snapshot.has_memory = false;
   snapshot.created_at = fleet_.clock.now();
@@ -217,9 +221,10 @@ Task<Result<Supervisor::Change>> Supervisor::begin_life(Origin origin, uint64_t 
 
 Task<Result<>> Supervisor::admit_and_create(SandboxLaunch launch) {
   if (!shares_.memory) {
-    Admission& admission = fleet_.admission;
-    CO_TRY(auto shares,
-           co_await admission.admit({.memory_mib = launch.resources.memory_mib}, 1, admission.deadline()));
+    const Time began = fleet_.clock.now();
+    CO_TRY(auto shares, co_await fleet_.admit(tenant(), Fleet::Purpose::kLife, launch.resources, 1,
+                                              fleet_.admission.deadline()));
+    fleet_.metrics.observe_step(queue_.front().operation.kind, Step::kAdmit, fleet_.clock.now() - began);
     shares_.memory = std::move(shares.front().memory);
   }
   co_return co_await network_->create(std::move(launch));

@@ -1,10 +1,18 @@
-// Tenants and their API keys. Only a key's hash is stored.
+// Tenants, and what they have taken of their quotas.
+//
+// A check and its claim have no wait between them, so no number of requests at once gets past a quota.
+// Lowering one takes nothing away: it only refuses more.
 #pragma once
 
-#include <string>
+#include <map>
+#include <memory>
+#include <vector>
 
 #include "base/clock.h"
-#include "model/tenant.h"
+#include "control/metrics.h"
+#include "model/node.h"
+#include "model/page.h"
+#include "model/quota.h"
 
 namespace airlock::store {
 class Store;
@@ -12,26 +20,62 @@ class Store;
 
 namespace airlock::control {
 
-// The same key with "e2b_" for its "alk_": some of E2B's SDKs send no other kind.
-std::string e2b_spelling(std::string key);
+inline constexpr size_t kMostTenants = 10'000;
+
+struct Tenant {
+  TenantId id;
+  Time created_at;
+  Amounts limits;
+  Amounts used;  // Of all but the rate.
+};
 
 class Tenants {
  public:
-  Tenants(store::Store& store, Clock& clock) : store_{store}, clock_{clock} {}
+  using Claim = std::shared_ptr<void>;  // Given back when dropped.
 
-  // Makes `key` ("alk_" and 64 hex digits) a key of the tenant `default`, which is made if need be. The key
-  // from an earlier call stops working; keys from create_key do not. Safe to repeat.
-  Task<Result<>> set_bootstrap_key(std::string key);
+  Tenants(store::Store& store, Node& node, Clock& clock, Metrics& metrics)
+      : store_{store}, node_{node}, clock_{clock}, metrics_{metrics} {}
 
-  // A new key, which cannot be shown again. The tenant is made if need be.
-  Task<Result<std::string>> create_key(TenantId tenant);
+  // Also makes the default tenant.
+  Task<Result<>> load();
 
-  // Whose key this is, in either spelling, or kUnauthenticated.
-  Task<Result<TenantId>> authenticate(std::string key);
+  Task<Result<Tenant>> create(TenantId tenant, QuotaChange quotas);
+  Task<Result<Tenant>> change_quotas(TenantId tenant, QuotaChange change);
+  bool exists(const TenantId& tenant) const { return accounts_.contains(tenant); }
+  Task<Result<Tenant>> get(TenantId tenant);
+  Task<Result<Page<Tenant>>> list(PageRequest page);  // By name.
+  Task<std::vector<Tenant>> all();
+
+  // quota_exceeded, with the detail `quota`, unless the tenant has room for that much more.
+  Result<> check_room(const TenantId& tenant, const Amounts& wanted);
+  Claim claim(const TenantId& tenant, Amounts amounts);
+
+  // Likewise, unless it has stored less than it may. How much a snapshot adds shows only afterwards.
+  Task<Result<>> check_storage(TenantId tenant);
+  void note_stored(const TenantId& tenant, uint64_t bytes);
+
+  // kExhausted past the tenant's rate. One second's worth may come at once, and a refusal is not counted.
+  Result<> count_request(const TenantId& tenant);
 
  private:
+  struct Account {
+    Tenant tenant;
+    Time paid_until = {};  // Each request moves this on by its share of a second.
+  };
+
+  Failure refuse(const Tenant& tenant, Quota quota, std::string_view problem);
+
+  // Asks the node, unless it has been asked within `age`.
+  Task<Result<>> measure_storage(Duration age);
+  Task<> measure_storage_to_show();
+
   store::Store& store_;
+  Node& node_;
   Clock& clock_;
+  Metrics& metrics_;
+  std::map<TenantId, std::shared_ptr<Account>> accounts_;
+  Mutex measuring_;
+  Time measured_at_;
 };
 
 }  // namespace airlock::control

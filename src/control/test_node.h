@@ -162,6 +162,12 @@ class FakeNode final : public Node {
     co_return lives;
   }
 
+  Task<Result<std::map<TenantId, uint64_t>>> stored_bytes() override {
+    std::map<TenantId, uint64_t> totals;
+    for (const auto& [snapshot, guest] : held.snapshots) totals[snapshot.tenant] += 100;
+    co_return totals;
+  }
+
   Task<Result<std::vector<StoredSnapshot>>> list_snapshots() override {
     std::vector<StoredSnapshot> snapshots;
     snapshots.reserve(held.snapshots.size());

@@ -36,7 +36,7 @@ struct Rig : ::testing::Test {
 
   void start() {
     control = must(run(Control::start(node, clock, options)));
-    for (const TenantId& tenant : {ours, theirs}) must(run(control->tenants().create_key(tenant)));
+    if (!control->tenants().exists(theirs)) must(run(control->tenants().create(theirs, {})));
   }
 
   void restart() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "base/duplex.h"
 #include "http/events.h"
@@ -46,6 +47,9 @@ class Exchange {
 
   // Gives the body, either way, Limits::stream_stall_time: for one that is a stream of messages.
   virtual void allow_long_pauses() = 0;
+
+  // `listener` is told the status, just before the head of the reply is sent. Null takes it away again.
+  virtual void on_reply(std::function<void(int status)> listener) = 0;
 
   // Whether it is too late for another reply.
   virtual bool replied() const = 0;

@@ -170,6 +170,11 @@ void Responder::enter(State state) {
   state_changed_.notify_all();
 }
 
+void Responder::begin_replying(int status) {
+  enter(State::kReplying);
+  if (listener_) listener_(status);
+}
+
 Task<Result<>> Responder::ask_for_body() {
   if (replied() && reads_while_replying_) co_return Result<>{};
   if (replied()) co_return fail(Code::kInternal, "the body cannot be read once the reply has begun");
@@ -207,7 +212,7 @@ Result<std::string> Responder::begin_reply(int status, const Headers& headers,
   const bool can_skip_body = !awaits_continue_ && body_length_.value_or(UINT64_MAX) <= kWorthSkipping;
   if (!connection_->body_done() && !can_skip_body) reusable_ = false;
   const bool framed = !has_no_body(status) && (length || http_1_1_);
-  enter(State::kReplying);
+  begin_replying(status);
   return fmt::format("HTTP/1.1 {} {}\r\n{}{}{}\r\n", status, reason_phrase(status), lines,
                      framed ? format_framing(length) : "", reusable_ ? "" : "Connection: close\r\n");
 }
@@ -287,7 +292,7 @@ Task<Result<WebSocket*>> Responder::upgrade(std::string subprotocol, size_t mess
   if (!subprotocol.empty()) headers.set("Sec-WebSocket-Protocol", std::move(subprotocol));
   CO_TRY(check_headers(headers));
 
-  enter(State::kReplying);
+  begin_replying(101);
   CO_TRY(socket_, co_await accept_websocket(connection_, std::move(key), std::move(headers), message_limit));
   allow_long_pauses();
   enter(State::kUpgraded);
@@ -301,7 +306,7 @@ Task<Result<>> Responder::tunnel(Headers headers, Duplex& other) {
     co_return fail(Code::kInvalid, "a request to upgrade is in HTTP/1.1, and has no body");
   }
   CO_TRY(const std::string lines, format_headers(headers));
-  enter(State::kReplying);
+  begin_replying(101);
   while (watches_input_) co_await state_changed_.wait();
   CO_TRY(co_await connection_->write("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n", lines,
                                      "\r\n"));

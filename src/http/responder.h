@@ -26,6 +26,7 @@ class Responder final : public Exchange {
   void read_while_replying() override { reads_while_replying_ = true; }
   Headers& common_headers() override { return common_headers_; }
   void allow_long_pauses() override;
+  void on_reply(std::function<void(int)> listener) override { listener_ = std::move(listener); }
   bool replied() const override { return state_ != State::kReading; }
   Task<Result<>> reply(Response response) override;
   Task<Result<>> start_body(int status, Headers headers, std::optional<uint64_t> length) override;
@@ -50,6 +51,7 @@ class Responder final : public Exchange {
   void note_end_of_body();
   Task<> keep_alive();
   void enter(State state);
+  void begin_replying(int status);
 
   std::shared_ptr<Connection> connection_;
   const Service& service_;
@@ -57,6 +59,7 @@ class Responder final : public Exchange {
   Request request_;
   std::optional<uint64_t> body_length_;
   Headers common_headers_;
+  std::function<void(int)> listener_;
   State state_ = State::kReading;
   Notifier state_changed_;
   Mutex writers_;

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
@@ -189,6 +190,9 @@ class Node {
   virtual Task<Result<std::vector<Life>>> list() = 0;
 
   virtual Task<Result<std::vector<StoredSnapshot>>> list_snapshots() = 0;
+
+  // What each tenant's snapshots take in the store now, after sharing and compression.
+  virtual Task<Result<std::map<TenantId, uint64_t>>> stored_bytes() = 0;
 
   // Reads and authenticates all that a restore would need. An error names the snapshot.
   virtual Task<Result<>> verify_snapshot(StoredSnapshot snapshot) = 0;

@@ -79,6 +79,7 @@ struct Operation {
   OperationState state = OperationState::kQueued;
   std::string error;                    // Why it failed or was canceled.
   bool lacked_room = false;             // It failed for want of memory, and is worth retrying.
+  bool was_over_quota = false;          // It failed for its tenant's quota.
   std::optional<SandboxState> outcome;  // What it left the sandbox as.
   std::vector<Operation> children;      // Of a fork: the create of each.
 

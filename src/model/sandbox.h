@@ -114,6 +114,14 @@ struct SandboxFailure {
   bool operator==(const SandboxFailure&) const = default;
 };
 
+// What a sandbox was forked or created from. Either may have been deleted since.
+struct Parent {
+  SandboxId sandbox;
+  SnapshotId snapshot;
+
+  bool operator==(const Parent&) const = default;
+};
+
 // The environment is left out, so that nothing can return it; and the network policy, which can be large.
 struct Sandbox {
   SandboxId id;
@@ -131,6 +139,7 @@ struct Sandbox {
   std::optional<SnapshotId> snapshot;  // Its latest, or the one that it came from. It may have been deleted.
   bool in_snapshot = false;            // That snapshot is all there is of it: it has no life on a node.
   bool wakes_on_any_use = false;       // The server put it to sleep, for reasons of its own.
+  std::optional<Parent> parent;
   Lifecycle lifecycle;
   Ingress ingress;
   Activity activity;

@@ -8,6 +8,7 @@
 
 #include "base/id.h"
 #include "base/units.h"
+#include "model/api_key.h"
 #include "model/command.h"
 #include "model/ids.h"
 #include "model/lifecycle.h"
@@ -54,6 +55,7 @@ struct Session {
   Time updated_at;
   Time expires_at;
   std::optional<PortSpec> target;  // Of a kPort.
+  KeyId bearer;                    // Of one that was found by a token: the key that this was handed to.
 
   bool operator==(const Session&) const = default;
 };

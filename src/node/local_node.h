@@ -60,6 +60,7 @@ class LocalNode final : public Node {
   Task<Result<>> destroy(SandboxRef sandbox) override;
   Task<Result<std::vector<Life>>> list() override;
   Task<Result<std::vector<StoredSnapshot>>> list_snapshots() override { return snapshots_.list(); }
+  Task<Result<std::map<TenantId, uint64_t>>> stored_bytes() override { return snapshots_.stored_bytes(); }
   Task<Result<>> verify_snapshot(StoredSnapshot snapshot) override;
   Task<Result<>> check_room(StoredSnapshot snapshot, size_t restores) override;
   Task<Result<>> remove_snapshot(StoredSnapshot snapshot) override;

@@ -146,6 +146,10 @@ Task<Result<std::vector<StoredSnapshot>>> Snapshots::list() {
   return context_.workers.run([this] { return store_.list(); });
 }
 
+Task<Result<std::map<TenantId, uint64_t>>> Snapshots::stored_bytes() {
+  return context_.workers.run([this] { return store_.stored_bytes(); });
+}
+
 void Snapshots::collect() {
   collection_wanted_ = true;
   if (!std::exchange(collection_running_, true)) collecting_.spawn(collect_while_wanted());

@@ -60,6 +60,7 @@ class Snapshots {
 
   Task<Result<>> remove(StoredSnapshot name);
   Task<Result<std::vector<StoredSnapshot>>> list();
+  Task<Result<std::map<TenantId, uint64_t>>> stored_bytes();
 
   // Frees, in the background, what no snapshot needs.
   void collect();

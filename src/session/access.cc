@@ -6,10 +6,10 @@
 namespace airlock::session {
 namespace {
 
-// Other uses of the master key have other labels.
-std::string derive(const control::Fleet& fleet, std::string_view prefix, SandboxId id) {
-  return std::string{prefix} +
-         hmac_sha256(fleet.grants.master_key(), fmt::format("token:{}{}", prefix, id.text()));
+// Other uses of the master key have other labels. What was handed out before keys had ids has none in its
+// label.
+std::string sign(const control::Fleet& fleet, KeyId key, const std::string& label) {
+  return hmac_sha256(fleet.grants.master_key(), key == KeyId{} ? label : key.text() + ':' + label);
 }
 
 }  // namespace
@@ -19,31 +19,59 @@ std::shared_ptr<control::Supervisor> Access::find(SandboxId id) const {
   return found == fleet_.supervisors.end() || found->second->gone() ? nullptr : found->second;
 }
 
-std::string Access::sandbox_token(SandboxId id) const { return derive(fleet_, kSandboxTokenPrefix, id); }
-std::string Access::traffic_token(SandboxId id) const { return derive(fleet_, kTrafficTokenPrefix, id); }
-
-std::string Access::sign_upload(const TenantId& tenant, std::string_view key, int64_t expires) const {
-  return hmac_sha256(fleet_.grants.master_key(),
-                     fmt::format("upload:{}:{}:{}", to_hex(tenant.name), expires, key));
+std::string Access::derive(std::string_view prefix, SandboxId id, KeyId key) const {
+  return std::string{prefix} + sign(fleet_, key, fmt::format("token:{}{}", prefix, id.text()));
 }
 
-bool Access::is_sandbox_token(SandboxId id, std::string_view token) const {
-  return equal_in_constant_time(token, sandbox_token(id));
+std::string Access::hand_out(std::string_view prefix, SandboxId id, KeyId key) {
+  if (const auto sandbox = find(id)) sandbox->add_holder(key);
+  return derive(prefix, id, key);
 }
 
-bool Access::is_traffic_token(SandboxId id, std::string_view token) const {
-  return equal_in_constant_time(token, traffic_token(id));
+std::string Access::sandbox_token(SandboxId id, KeyId key) { return hand_out(kSandboxTokenPrefix, id, key); }
+std::string Access::traffic_token(SandboxId id, KeyId key) { return hand_out(kTrafficTokenPrefix, id, key); }
+
+std::string Access::sign_upload(const TenantId& tenant, KeyId signer, std::string_view name,
+                                int64_t expires) const {
+  return sign(fleet_, signer, fmt::format("upload:{}:{}:{}", to_hex(tenant.name), expires, name));
 }
 
-std::shared_ptr<control::Supervisor> Access::find_by_token(
-    const std::function<bool(std::string_view)>& fits) {
-  if (sandbox_tokens_.size() > 2 * fleet_.supervisors.size()) sandbox_tokens_.clear();
-  for (const auto& [id, supervisor] : fleet_.supervisors) {
-    std::string& token = sandbox_tokens_[id];
-    if (token.empty()) token = sandbox_token(id);
-    if (fits(token)) return find(id);
+std::optional<KeyId> Access::holder_of(std::string_view prefix, SandboxId id, std::string_view token) const {
+  const auto sandbox = token.starts_with(prefix) ? find(id) : nullptr;
+  if (!sandbox) return std::nullopt;
+  for (const KeyId key : sandbox->holders()) {
+    if (keys_.find_valid(key) && equal_in_constant_time(token, derive(prefix, id, key))) return key;
   }
-  return nullptr;
+  return std::nullopt;
+}
+
+std::optional<KeyId> Access::holder_of_sandbox_token(SandboxId id, std::string_view token) const {
+  return holder_of(kSandboxTokenPrefix, id, token);
+}
+
+std::optional<KeyId> Access::holder_of_traffic_token(SandboxId id, std::string_view token) const {
+  return holder_of(kTrafficTokenPrefix, id, token);
+}
+
+std::optional<Access::Holding> Access::search(const std::shared_ptr<control::Supervisor>& sandbox,
+                                              const Fits& fits) {
+  if (!sandbox || sandbox->gone()) return std::nullopt;
+  const SandboxId id = sandbox->ref().id;
+  for (const KeyId key : sandbox->holders()) {
+    std::string& token = sandbox_tokens_[id][key];
+    if (token.empty()) token = derive(kSandboxTokenPrefix, id, key);
+    if (fits(token) && keys_.find_valid(key)) return Holding{sandbox, key};
+  }
+  return std::nullopt;
+}
+
+std::optional<Access::Holding> Access::find_by_token(std::optional<SandboxId> only, const Fits& fits) {
+  if (sandbox_tokens_.size() > 2 * fleet_.supervisors.size()) sandbox_tokens_.clear();
+  if (only) return search(find(*only), fits);
+  for (const auto& [id, supervisor] : fleet_.supervisors) {
+    if (auto found = search(supervisor, fits)) return found;
+  }
+  return std::nullopt;
 }
 
 }  // namespace airlock::session

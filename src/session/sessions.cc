@@ -57,7 +57,7 @@ Sessions::Sessions(const Executor& executor, control::Control& control, Clock& c
     : sandboxes_{control.sandboxes()},
       records_{control.session_records()},
       clock_{clock},
-      access_{sandboxes_},
+      access_{sandboxes_, control.keys()},
       meter_{executor, sandboxes_, clock},
       agents_{sandboxes_, clock, limits},
       ports_{clock, port_limits},
@@ -70,18 +70,19 @@ Task<> Sessions::shut_down() {
 }
 
 Task<Result<SessionGrant>> Sessions::create(TenantId tenant, SandboxId sandbox, SessionKind kind,
-                                            SessionSpec spec, std::optional<Idempotency> idempotency) {
+                                            SessionSpec spec, std::optional<Idempotency> idempotency,
+                                            KeyId bearer) {
   CO_TRY(complete(kind, spec));
   if (idempotency) CO_TRY(validate(*idempotency));
   const auto supervisor = sandboxes_.find(tenant, sandbox);
   const Result<> reachable =
       supervisor ? (*supervisor)->check_reachable(use_of(kind)) : Failure{supervisor.error()};
   const auto deferred = reachable ? (*supervisor)->defer_timers() : nullptr;
-  auto grant = co_await records_.create(tenant, sandbox, kind, spec, idempotency, reachable);
+  auto grant = co_await records_.create(tenant, sandbox, kind, spec, idempotency, reachable, bearer);
   if (!grant && control::is_too_many_open(grant.error())) {
     CO_TRY(co_await erase_idle(tenant, sandbox));
-    grant =
-        co_await records_.create(tenant, sandbox, kind, std::move(spec), std::move(idempotency), reachable);
+    grant = co_await records_.create(tenant, sandbox, kind, std::move(spec), std::move(idempotency),
+                                     reachable, bearer);
   }
   if (grant && reachable) co_await (*supervisor)->expect(use_of(kind));
   co_return grant;
@@ -99,8 +100,8 @@ Task<Result<>> Sessions::erase_idle(TenantId tenant, SandboxId sandbox) {
   co_return co_await records_.erase_idle(std::move(tenant), sandbox, std::move(busy));
 }
 
-Task<Result<SessionGrant>> Sessions::renew(TenantId tenant, SandboxId sandbox, SessionId id) {
-  return records_.renew(std::move(tenant), sandbox, id);
+Task<Result<SessionGrant>> Sessions::renew(TenantId tenant, SandboxId sandbox, SessionId id, KeyId bearer) {
+  return records_.renew(std::move(tenant), sandbox, id, bearer);
 }
 
 Task<Result<Session>> Sessions::get(TenantId tenant, SandboxId sandbox, SessionId id) {

@@ -49,13 +49,13 @@ class Sessions {
   // it may not. kFileWatch takes a WatchSpec, kPort a PortSpec, and the others a CommandSpec; a terminal's
   // defaults are /bin/sh (for an empty argv) and 80 by 24. A replay gives the same session with a new token,
   // or session_ended. kExhausted past control::kMostPendingSessions. Past control::kMostOpenSessions, the
-  // oldest that have neither a running process nor a reader are erased.
+  // oldest that have neither a running process nor a reader are erased. `bearer` is the key that asks.
   Task<Result<SessionGrant>> create(TenantId tenant, SandboxId sandbox, SessionKind kind, SessionSpec spec,
-                                    std::optional<Idempotency> idempotency);
+                                    std::optional<Idempotency> idempotency, KeyId bearer = {});
 
   // A new token, and 24 more hours for the session. Works for as long as the session can be found, which for
   // one that is open is as long as its sandbox runs or sleeps. A revoked one gives session_ended.
-  Task<Result<SessionGrant>> renew(TenantId tenant, SandboxId sandbox, SessionId id);
+  Task<Result<SessionGrant>> renew(TenantId tenant, SandboxId sandbox, SessionId id, KeyId bearer = {});
 
   Task<Result<Session>> get(TenantId tenant, SandboxId sandbox, SessionId id);
   Task<Result<Page<Session>>> list(TenantId tenant, SandboxId sandbox, PageRequest page);  // Newest first.
@@ -64,7 +64,7 @@ class Sessions {
   Task<Result<Session>> revoke(TenantId tenant, SandboxId sandbox, SessionId id);
 
   // kInvalid for a token of the wrong shape, kUnauthenticated for one that is unknown or expired, and
-  // kForbidden for another session's.
+  // kForbidden for another session's. Whether its `bearer` is still valid is for the caller to check.
   Task<Result<Session>> authenticate(SessionId id, std::string token);
 
   // For a session from authenticate() or create(). Starts its process if no attach has yet, and never a

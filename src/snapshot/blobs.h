@@ -31,6 +31,9 @@ class Blobs {
   // The names that start with `prefix`, which includes "FOLDER/", in any order.
   virtual Result<std::vector<std::string>> list(std::string_view prefix) = 0;
 
+  // 0 if it is missing.
+  virtual Result<uint64_t> size_of(const std::string& name) = 0;
+
   // Durable on return. Skips those that are missing. Gives the bytes freed.
   virtual Result<uint64_t> remove(std::span<const std::string> names) = 0;
 

@@ -113,6 +113,14 @@ class DirectoryBlobs final : public Blobs {
     }
   }
 
+  Result<uint64_t> size_of(const std::string& name) override {
+    TRY(folder_of(name));
+    struct stat status{};
+    if (::lstat((root_ / name).c_str(), &status) == 0) return status.st_size;
+    if (errno == ENOENT) return 0;
+    return errno_error("examine {}", name);
+  }
+
   Result<uint64_t> remove(std::span<const std::string> names) override {
     uint64_t freed = 0;
     std::set<std::string> folders;

@@ -147,4 +147,21 @@ Result<std::vector<StoredSnapshot>> Store::list() { return state_->catalog.list(
 
 Result<Dependencies> Store::dependencies() { return state_->catalog.dependencies(); }
 
+Result<std::map<TenantId, uint64_t>> Store::stored_bytes() {
+  std::map<TenantId, uint64_t> totals;
+  const auto add_up = [&](std::string_view folder, auto parse) -> Result<> {
+    TRY(const auto names, state_->blobs->list(folder));
+    for (const std::string& name : names) {
+      if (const auto owned = parse(name)) {
+        TRY(const uint64_t size, state_->blobs->size_of(name));
+        totals[owned->tenant] += size;
+      }
+    }
+    return {};
+  };
+  TRY(add_up(kManifests, parse_manifest_name));
+  TRY(add_up(kPacks, parse_pack_name));
+  return totals;
+}
+
 }  // namespace airlock::snapshot

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <span>
@@ -85,6 +86,9 @@ class Store {
 
   Result<std::vector<StoredSnapshot>> list();
   Result<Dependencies> dependencies();
+
+  // Of each tenant's manifests and packs, with those that the next collect() will remove.
+  Result<std::map<TenantId, uint64_t>> stored_bytes();
 
  private:
   struct State;

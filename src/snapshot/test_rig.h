@@ -154,6 +154,7 @@ class HookedBlobs final : public Blobs {
     }
     return freed;
   }
+  Result<uint64_t> size_of(const std::string& name) override { return real_->size_of(name); }
   Result<uint64_t> sweep() override { return real_->sweep(); }
 
  private:

@@ -13,8 +13,8 @@ constexpr int64_t kBatchRows = 200;
 struct Chore {
   std::string_view table;
   std::string_view key;
-  std::string_view is_due;  // Takes a time.
-  Duration kept_for{};
+  std::string_view is_due;                // Takes a time.
+  std::optional<Duration> kept_for = 0s;  // Or else as long as the audit log is.
 };
 
 // A key replays its operation, which therefore stays at least as long.
@@ -22,6 +22,10 @@ constexpr Chore kChores[] = {
     {"attach_tokens", "hash", "expires_at <= ?"},
     {"idempotency_keys", "tenant, scope, request_key", "expires_at <= ?"},
     {"operations", "tenant, id", "completed_at <= ?", kReplayLifetime},
+    {"api_keys", "hash", "revoked_at <= ?", kEndedKeyLifetime},
+    {"api_keys", "hash", "expires_at <= ?", kEndedKeyLifetime},
+    {"events", "tenant, seq", "recorded_at <= ?", kEventLifetime},
+    {"audit_log", "tenant, seq", "recorded_at <= ?", std::nullopt},
     {"sessions", "tenant, id",
      "expires_at <= ? AND NOT (state = 'open' AND EXISTS (SELECT 1 FROM sandboxes s "
      "WHERE s.tenant = due.tenant AND s.id = due.sandbox_id "
@@ -92,13 +96,13 @@ Result<> fail_builds(Database& db, BuildState state, Time opened_by, const std::
   return {};
 }
 
-Result<bool> sweep(Database& db, Time now) {
+Result<bool> sweep(Database& db, Time now, Duration audit_lifetime) {
   int64_t total = 0;
   for (const Chore& chore : kChores) {
     const std::string sql =
         fmt::format("DELETE FROM {0} WHERE ({1}) IN (SELECT {1} FROM {0} due WHERE {2} LIMIT ?)", chore.table,
                     chore.key, chore.is_due);
-    TRY(const int64_t erased, db.execute(sql, {now - chore.kept_for, kBatchRows}));
+    TRY(const int64_t erased, db.execute(sql, {now - chore.kept_for.value_or(audit_lifetime), kBatchRows}));
     total += erased;
   }
   return total > 0;

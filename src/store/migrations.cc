@@ -364,7 +364,90 @@ CREATE TABLE build_logs (
 );
 )";
 
-constexpr std::array kMigrations{kFirstSchema, kSnapshotsAndQueues, kEgress, kExpiryAndIngress, kTemplates};
+// A key from before this step is an admin's. The first gets the id of all zeros, and with it the tokens that
+// were handed out until now.
+constexpr const char* kTeams = R"(
+ALTER TABLE api_keys ADD COLUMN id           TEXT NOT NULL DEFAULT 'key_00000000-0000-0000-0000-000000000000';
+ALTER TABLE api_keys ADD COLUMN name         TEXT NOT NULL DEFAULT 'first key';
+ALTER TABLE api_keys ADD COLUMN role         TEXT NOT NULL DEFAULT 'admin';
+ALTER TABLE api_keys ADD COLUMN created_by   TEXT;
+ALTER TABLE api_keys ADD COLUMN expires_at   BIGINT;
+ALTER TABLE api_keys ADD COLUMN revoked_at   BIGINT;
+ALTER TABLE api_keys ADD COLUMN last_used_at BIGINT;
+UPDATE api_keys SET name = 'issued key', id = 'key_00000000-0000-4000-8000-' || substr(hash, 1, 12)
+  WHERE origin <> 'bootstrap';
+CREATE UNIQUE INDEX api_keys_by_id ON api_keys (id);
+CREATE INDEX api_keys_by_age ON api_keys (tenant, created_at, id);
+
+CREATE TABLE token_holders (
+  tenant     TEXT NOT NULL,
+  sandbox_id TEXT NOT NULL,
+  key_id     TEXT NOT NULL REFERENCES api_keys (id) ON DELETE CASCADE,
+  PRIMARY KEY (tenant, sandbox_id, key_id),
+  FOREIGN KEY (tenant, sandbox_id) REFERENCES sandboxes (tenant, id) ON DELETE CASCADE
+);
+CREATE INDEX token_holders_by_key ON token_holders (key_id);
+INSERT INTO token_holders SELECT s.tenant, s.id, k.id FROM sandboxes s
+  JOIN api_keys k ON k.tenant = s.tenant AND k.origin = 'bootstrap';
+ALTER TABLE attach_tokens ADD COLUMN key_id TEXT NOT NULL DEFAULT 'key_00000000-0000-0000-0000-000000000000';
+
+ALTER TABLE sandboxes  ADD COLUMN parent_id          TEXT;
+ALTER TABLE sandboxes  ADD COLUMN parent_snapshot_id TEXT;
+ALTER TABLE operations ADD COLUMN was_over_quota     BIGINT NOT NULL DEFAULT 0;
+
+CREATE TABLE quotas (
+  tenant TEXT NOT NULL REFERENCES tenants,
+  name   TEXT NOT NULL,
+  amount BIGINT NOT NULL,
+  PRIMARY KEY (tenant, name)
+);
+
+-- Of all that there have ever been, so that no number is given twice.
+ALTER TABLE tenants ADD COLUMN event_count          BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tenants ADD COLUMN audit_count          BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tenants ADD COLUMN administrative_count BIGINT NOT NULL DEFAULT 0;
+
+CREATE TABLE events (
+  tenant       TEXT NOT NULL REFERENCES tenants,
+  seq          BIGINT NOT NULL,
+  recorded_at  BIGINT NOT NULL,
+  type         TEXT NOT NULL,
+  sandbox_id   TEXT NOT NULL,  -- Outlives the sandbox.
+  operation_id TEXT,
+  kind         TEXT,
+  cause        TEXT,
+  state        TEXT,
+  message      TEXT,
+  PRIMARY KEY (tenant, seq)
+);
+CREATE INDEX events_by_sandbox ON events (tenant, sandbox_id, seq);
+CREATE INDEX events_by_age ON events (recorded_at);
+
+CREATE TABLE audit_log (
+  tenant            TEXT NOT NULL REFERENCES tenants,
+  seq               BIGINT NOT NULL,
+  is_administrative BIGINT NOT NULL,  -- Each sort is bounded by itself...
+  place             BIGINT NOT NULL,  -- ...and so numbered by itself too.
+  recorded_at       BIGINT NOT NULL,
+  key_id            TEXT NOT NULL,    -- Outlives the key.
+  key_name          TEXT NOT NULL,
+  key_tenant        TEXT NOT NULL,
+  action            TEXT NOT NULL,
+  method            TEXT NOT NULL,
+  path              TEXT NOT NULL,
+  target            TEXT,
+  status            BIGINT,
+  address           TEXT NOT NULL,
+  request_id        TEXT NOT NULL,
+  PRIMARY KEY (tenant, seq)
+);
+CREATE INDEX audit_log_by_sort ON audit_log (tenant, is_administrative, place);
+CREATE INDEX audit_log_by_key ON audit_log (tenant, key_id, seq);
+CREATE INDEX audit_log_by_age ON audit_log (recorded_at);
+)";
+
+constexpr std::array kMigrations{kFirstSchema,      kSnapshotsAndQueues, kEgress,
+                                 kExpiryAndIngress, kTemplates,          kTeams};
 
 Result<> apply_missing(Database& database, std::span<const char* const> steps) {
   TRY(database.run_script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)"));

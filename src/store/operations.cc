@@ -1,13 +1,14 @@
 #include "store/operations.h"
 
 #include "store/columns.h"
+#include "store/events.h"
 
 namespace airlock::store {
 namespace {
 
 constexpr std::string_view kColumns =
     "tenant, id, sandbox_id, kind, cause, snapshot_id, disk_only, state, error, lacked_room, outcome, "
-    "created_at, started_at, completed_at";
+    "created_at, started_at, completed_at, was_over_quota";
 
 Value outcome_of(const Operation& operation) {
   return operation.outcome ? name_of(*operation.outcome) : Value{};
@@ -20,6 +21,7 @@ Result<Operation> read_operation(Database& db, const Row& row) {
                       .disk_only = row[6].integer() != 0,
                       .error = row[8].text(),
                       .lacked_room = row[9].integer() != 0,
+                      .was_over_quota = row[14].integer() != 0,
                       .created_at = row[11].time()};
   TRY(operation.id, decode(row[1], OperationId::parse));
   TRY(operation.sandbox, decode(row[2], SandboxId::parse));
@@ -51,6 +53,13 @@ Result<std::vector<Operation>> select(Database& db, std::string_view condition,
   return operations;
 }
 
+Result<> append_end(Database& db, const Operation& operation) {
+  if (operation.state == OperationState::kSucceeded)
+    return append_event(db, EventType::kCompleted, operation);
+  return append_event(
+      db, operation.state == OperationState::kFailed ? EventType::kFailed : EventType::kCanceled, operation);
+}
+
 }  // namespace
 
 Result<> insert_operation(Database& db, const Operation& operation, std::optional<OperationId> fork) {
@@ -63,13 +72,14 @@ Result<> insert_operation(Database& db, const Operation& operation, std::optiona
       operation.tenant.name, operation.id.text(), operation.sandbox.text(),
       name_of(operation.kind), name_of(operation.cause), text_or_null(operation.snapshot), operation.disk_only,
       name_of(operation.state), operation.error, operation.lacked_room, outcome_of(operation),
-      operation.created_at, operation.started_at, operation.completed_at,
+      operation.created_at, operation.started_at, operation.completed_at, operation.was_over_quota,
       last[0][0].integer() + 1, text_or_null(fork)};
   // clang-format on
   TRY(db.execute(
       fmt::format("INSERT INTO operations ({}, place, fork_id) VALUES ({})", kColumns, marks(values.size())),
       values));
-  return {};
+  TRY(append_event(db, EventType::kCreated, operation));
+  return operation.finished() ? append_end(db, operation) : Result<>{};
 }
 
 Result<Operation> get_operation(Database& db, const TenantId& tenant, const std::string& id) {
@@ -93,11 +103,11 @@ Result<std::vector<Operation>> get_history(Database& db, const TenantId& tenant,
 Result<> finish_operation(Database& db, const Operation& operation) {
   TRY(
       db.execute("UPDATE operations SET state = ?, error = ?, lacked_room = ?, outcome = ?, snapshot_id = ?, "
-                 "started_at = ?, completed_at = ? WHERE tenant = ? AND id = ?",
+                 "started_at = ?, completed_at = ?, was_over_quota = ? WHERE tenant = ? AND id = ?",
                  {name_of(operation.state), operation.error, operation.lacked_room, outcome_of(operation),
                   text_or_null(operation.snapshot), operation.started_at, operation.completed_at,
-                  operation.tenant.name, operation.id.text()}));
-  return {};
+                  operation.was_over_quota, operation.tenant.name, operation.id.text()}));
+  return append_end(db, operation);
 }
 
 }  // namespace airlock::store

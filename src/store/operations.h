@@ -1,4 +1,4 @@
-// Operations. A sandbox's unfinished ones are its queue.
+// Operations. A sandbox's unfinished ones are its queue. Each write here also appends its lifecycle event.
 #pragma once
 
 #include "model/operation.h"

@@ -17,7 +17,8 @@ constexpr std::string_view kColumns =
     "tenant, id, generation, name, template_ref, template_digest, asked_vcpu, asked_memory_mib, "
     "asked_disk_mib, vcpu, memory_mib, disk_mib, isolation, state, failure_reason, failure_console, "
     "created_at, updated_at, snapshot_id, in_snapshot, wakes_on_any_use, lifecycle, accessed_at, "
-    "commanded_at, busy_at, checkpointed_at, in_use, expiry, ingress, woken_at, retention";
+    "commanded_at, busy_at, checkpointed_at, in_use, expiry, ingress, woken_at, retention, parent_id, "
+    "parent_snapshot_id";
 
 // In the order of MetadataValue's alternatives.
 constexpr std::array<std::string_view, 3> kMetadataTypes{"string", "integer", "boolean"};
@@ -54,8 +55,8 @@ Value expiry_of(const Sandbox& sandbox) {
 }
 
 Row write_sandbox(const Sandbox& sandbox) {
-  const auto& [asked, given, failure, activity] =
-      std::tie(sandbox.requested, sandbox.resources, sandbox.failure, sandbox.activity);
+  const auto& [asked, given, failure, activity, parent] =
+      std::tie(sandbox.requested, sandbox.resources, sandbox.failure, sandbox.activity, sandbox.parent);
   // clang-format off
   return {sandbox.tenant.name, sandbox.id.text(), sandbox.generation, sandbox.name,
           sandbox.template_ref, sandbox.template_digest,
@@ -67,7 +68,8 @@ Row write_sandbox(const Sandbox& sandbox) {
           pack(sandbox.lifecycle),
           activity.accessed_at, activity.commanded_at, activity.busy_at, activity.checkpointed_at,
           activity.in_use, expiry_of(sandbox), pack(sandbox.ingress), sandbox.woken_at,
-          sandbox.lifecycle.retention.count()};
+          sandbox.lifecycle.retention.count(),
+          parent ? parent->sandbox.text() : Value{}, parent ? parent->snapshot.text() : Value{}};
   // clang-format on
 }
 
@@ -93,6 +95,10 @@ Result<Sandbox> read_sandbox(Database& db, const Row& row) {
   if (!row[14].is_null()) sandbox.failure = {.reason = row[14].text(), .console = row[15].text()};
   if (!row[18].is_null()) {
     TRY(sandbox.snapshot, decode(row[18], SnapshotId::parse));
+  }
+  if (!row[31].is_null()) {
+    TRY(sandbox.parent.emplace().sandbox, decode(row[31], SandboxId::parse));
+    TRY(sandbox.parent->snapshot, decode(row[32], SnapshotId::parse));
   }
   TRY(sandbox.lifecycle, unpack_lifecycle(row[21]));
   TRY(sandbox.lifecycle.expiry, unpack_expiry(row[27]));

@@ -190,9 +190,11 @@ Result<Error> get_session_failure(Database& db, const Session& session) {
   return error;
 }
 
-Result<> insert_token(Database& db, const Session& session, const std::string& hash, Time expires_at) {
-  TRY(db.execute("INSERT INTO attach_tokens (hash, tenant, session_id, expires_at) VALUES (?, ?, ?, ?)",
-                 {hash, session.tenant.name, session.id.text(), expires_at}));
+Result<> insert_token(Database& db, const Session& session, KeyId bearer, const std::string& hash,
+                      Time expires_at) {
+  TRY(db.execute(
+      "INSERT INTO attach_tokens (hash, tenant, session_id, expires_at, key_id) VALUES (?, ?, ?, ?, ?)",
+      {hash, session.tenant.name, session.id.text(), expires_at, bearer.text()}));
   return {};
 }
 
@@ -206,13 +208,15 @@ Result<> keep_newest_tokens(Database& db, const Session& session, int64_t count)
 }
 
 Result<std::optional<Session>> find_token_session(Database& db, const std::string& hash, Time now) {
-  const std::string sql = fmt::format(
-      "SELECT {} FROM sessions WHERE (tenant, id) = "
-      "(SELECT t.tenant, t.session_id FROM attach_tokens t WHERE t.hash = ? AND t.expires_at > ?)",
-      kColumns);
-  TRY(const auto rows, db.query(sql, {hash, now}));
-  if (rows.empty()) return std::nullopt;
-  return read_session(rows[0]);
+  TRY(const auto tokens,
+      db.query("SELECT tenant, session_id, key_id FROM attach_tokens WHERE hash = ? AND expires_at > ?",
+               {hash, now}));
+  if (tokens.empty()) return std::nullopt;
+  TRY(const SessionId id, decode(tokens[0][1], SessionId::parse));
+  TRY(const Row row, select_from(db, {.id = id, .tenant = {tokens[0][0].text()}}, kColumns));
+  TRY(Session session, read_session(row));
+  TRY(session.bearer, decode(tokens[0][2], KeyId::parse));
+  return session;
 }
 
 }  // namespace airlock::store

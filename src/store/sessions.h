@@ -33,12 +33,13 @@ Result<> update_session(Database& db, const Session& session);
 Result<> set_session_failure(Database& db, const Session& session, const Error& error);
 Result<Error> get_session_failure(Database& db, const Session& session);
 
-Result<> insert_token(Database& db, const Session& session, const std::string& hash, Time expires_at);
+Result<> insert_token(Database& db, const Session& session, KeyId bearer, const std::string& hash,
+                      Time expires_at);
 
 // Erases all of the session's tokens but the `count` newest.
 Result<> keep_newest_tokens(Database& db, const Session& session, int64_t count);
 
-// The session that a token is for, unless the token has expired.
+// The session that a token is for, with its `bearer`, unless the token has expired.
 Result<std::optional<Session>> find_token_session(Database& db, const std::string& hash, Time now);
 
 }  // namespace airlock::store

@@ -1,8 +1,8 @@
 // The database, on a thread of its own.
 //
 // A job is a function of a Database, built from the queries in this folder. Every query names its tenant,
-// but for the look-ups of a credential's hash, which find the tenant, and those in housekeeping.h and
-// stock.h.
+// but for the look-ups of a credential's hash, which find the tenant; those named read_all, which a start
+// makes; and those in housekeeping.h and stock.h.
 #pragma once
 
 #include <memory>

@@ -6,8 +6,10 @@
 #include <thread>
 
 #include "base/test_support.h"
+#include "store/audit.h"
 #include "store/columns.h"
 #include "store/egress_log.h"
+#include "store/keys.h"
 #include "store/migrations.h"
 #include "store/operations.h"
 #include "store/policies.h"
@@ -116,6 +118,39 @@ TEST_F(Stored, RowsOfTheFirstSchemaKeepTheirMeaning) {
   EXPECT_EQ(must(get_queue(old, ours, ids["deleting"])).at(0).kind, OperationKind::kDelete);
   EXPECT_EQ(must(get_operation(old, ours, created)).outcome, SandboxState::kRunning);
   EXPECT_EQ(must(get_operation(old, ours, created)).started_at, Time{1ns});
+}
+
+TEST_F(Stored, AFirstKeyFromBeforeRolesIsAnOperatorsAndHoldsTheTokensThatWereOut) {
+  Database old = must(Database::open(dir / "old"));
+  must(migrate(old, migrations().first(1)));
+  must(ensure_tenant(old, default_tenant(), {}));
+  const SandboxId id = SandboxId::random();
+  must(old.execute(
+      "INSERT INTO sandboxes VALUES ('default', ?, 1, 'a', 'base', 'sha256:a', NULL, NULL, NULL, 2, "
+      "512, 100, 'qemu-kvm', 'stopped', NULL, NULL, 1, 2, x'')",
+      {id.text()}));
+  must(old.execute("INSERT INTO api_keys VALUES (?, 'default', 'bootstrap', 1), (?, 'default', 'issued', 2)",
+                   {std::string(64, 'a'), std::string(64, 'b')}));
+  must(migrate(old, migrations()));
+  const auto keys = must(list_keys(old, default_tenant(), {})).items;
+  EXPECT_EQ(keys.at(1).rank(), Role::kOperator);
+  EXPECT_NE(keys.at(0).id, keys.at(1).id);
+  EXPECT_EQ(must(read_all_holders(old)).at(id), std::set{keys.at(1).id});
+}
+
+TEST_F(Stored, AFloodOfRoutineAuditEntriesPushesOutNoAdministrativeOne) {
+  for (const bool is_administrative : {true, false, false, true, false, false, true}) {
+    must(append_audit_entry(db, {.tenant = ours, .is_administrative = is_administrative},
+                            {.routine = 2, .administrative = 3}));
+  }
+  std::vector<uint64_t> kept;
+  PageRequest page{.limit = 2};
+  do {
+    const auto found = must(list_audit_entries(db, ours, {}, page));
+    for (const AuditEntry& entry : found.items) kept.push_back(entry.seq);
+    page.cursor = found.next_cursor;
+  } while (page.cursor);
+  EXPECT_THAT(kept, ElementsAre(7, 6, 5, 4, 1));
 }
 
 TEST_F(Stored, ADatabaseFromANewerProgramIsRefused) {

@@ -1,33 +1,47 @@
 #include "store/tenants.h"
 
+#include "store/columns.h"
+
 namespace airlock::store {
+namespace {
 
-Result<> ensure_tenant(Database& db, const TenantId& tenant, Time now) {
-  TRY(db.execute("INSERT INTO tenants (tenant, created_at) VALUES (?, ?) ON CONFLICT DO NOTHING",
+Result<Amounts> get_quotas(Database& db, const TenantId& tenant) {
+  TRY(const auto rows, db.query("SELECT name, amount FROM quotas WHERE tenant = ?", {tenant.name}));
+  Amounts limits;
+  for (const Row& row : rows) {
+    TRY(const Quota quota, decode(row[0], parse_quota));
+    limits[quota] = row[1].integer();
+  }
+  return limits;
+}
+
+}  // namespace
+
+Result<bool> ensure_tenant(Database& db, const TenantId& tenant, Time now) {
+  TRY(const int64_t added,
+      db.execute("INSERT INTO tenants (tenant, created_at) VALUES (?, ?) ON CONFLICT DO NOTHING",
                  {tenant.name, now}));
-  return {};
+  return added > 0;
 }
 
-Result<> insert_key(Database& db, const TenantId& tenant, const std::string& hash, Time now) {
-  TRY(db.execute("INSERT INTO api_keys (hash, tenant, origin, created_at) VALUES (?, ?, 'issued', ?)",
-                 {hash, tenant.name, now}));
-  return {};
+Result<Amounts> change_quotas(Database& db, const TenantId& tenant, const QuotaChange& change) {
+  for (const auto& [quota, limit] : change) {
+    TRY(db.execute("DELETE FROM quotas WHERE tenant = ? AND name = ?", {tenant.name, name_of(quota)}));
+    if (!limit) continue;
+    TRY(db.execute("INSERT INTO quotas (tenant, name, amount) VALUES (?, ?, ?)",
+                   {tenant.name, name_of(quota), *limit}));
+  }
+  return get_quotas(db, tenant);
 }
 
-Result<> replace_bootstrap_key(Database& db, const TenantId& tenant, const std::string& hash, Time now) {
-  TRY(db.execute("DELETE FROM api_keys WHERE tenant = ? AND origin = 'bootstrap' AND hash <> ?",
-                 {tenant.name, hash}));
-  TRY(
-      db.execute("INSERT INTO api_keys (hash, tenant, origin, created_at) VALUES (?, ?, 'bootstrap', ?) "
-                 "ON CONFLICT DO NOTHING",
-                 {hash, tenant.name, now}));
-  return {};
-}
-
-Result<std::optional<TenantId>> find_key_owner(Database& db, const std::string& hash) {
-  TRY(const auto rows, db.query("SELECT tenant FROM api_keys WHERE hash = ?", {hash}));
-  if (rows.empty()) return std::nullopt;
-  return TenantId{rows[0][0].text()};
+Result<std::vector<TenantRow>> read_all_tenants(Database& db) {
+  TRY(const auto rows, db.query("SELECT tenant, created_at FROM tenants"));
+  std::vector<TenantRow> tenants;
+  for (const Row& row : rows) {
+    TenantRow& tenant = tenants.emplace_back(TenantRow{.id = {row[0].text()}, .created_at = row[1].time()});
+    TRY(tenant.limits, get_quotas(db, tenant.id));
+  }
+  return tenants;
 }
 
 }  // namespace airlock::store

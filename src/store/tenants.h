@@ -1,18 +1,26 @@
-// Tenants, and the hashes of their API keys.
+// Tenants and their quotas.
 #pragma once
 
+#include <vector>
+
+#include "model/quota.h"
 #include "model/tenant.h"
 #include "store/database.h"
 
 namespace airlock::store {
 
-Result<> ensure_tenant(Database& db, const TenantId& tenant, Time now);
+struct TenantRow {
+  TenantId id;
+  Time created_at;
+  Amounts limits;
+};
 
-Result<> insert_key(Database& db, const TenantId& tenant, const std::string& hash, Time now);
+// Says whether it is new.
+Result<bool> ensure_tenant(Database& db, const TenantId& tenant, Time now);
 
-// A tenant has at most one bootstrap key.
-Result<> replace_bootstrap_key(Database& db, const TenantId& tenant, const std::string& hash, Time now);
+// Gives its limits afterwards.
+Result<Amounts> change_quotas(Database& db, const TenantId& tenant, const QuotaChange& change);
 
-Result<std::optional<TenantId>> find_key_owner(Database& db, const std::string& hash);
+Result<std::vector<TenantRow>> read_all_tenants(Database& db);
 
 }  // namespace airlock::store

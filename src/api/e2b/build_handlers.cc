@@ -57,10 +57,11 @@ Task<Result<>> get_upload_url(Call& call) {
   const std::string key{call.match.parameter("hash")};
   CO_TRY(const bool present, co_await call.services.control.uploads().has(call.tenant, key));
   const int64_t expires = (call.services.clock.now() + kUploadUrlLife).time_since_epoch() / 1s;
+  const KeyId signer = call.caller.key().id;
   const std::string url =
-      fmt::format("{}/v3/templates/uploads/{}?tenant={}&expires={}&signature={}",
-                  call.services.options.public_url, key, to_hex(call.tenant.name), expires,
-                  call.services.sessions.access().sign_upload(call.tenant, key, expires));
+      fmt::format("{}/v3/templates/uploads/{}?tenant={}&signer={}&expires={}&signature={}",
+                  call.services.options.public_url, key, to_hex(call.tenant.name), signer.text(), expires,
+                  call.services.sessions.access().sign_upload(call.tenant, signer, key, expires));
   co_return co_await call.reply(201, Json::object({{"present", present}, {"url", url}}));
 }
 
@@ -69,13 +70,15 @@ Task<Result<>> put_upload(Call& call) {
   const std::string key{call.match.parameter("hash")};
   const TenantId tenant{from_hex(parameter("tenant")).value_or("")};
   const int64_t expires = parse_number<int64_t>(parameter("expires")).value_or(0);
+  const KeyId signer = KeyId::parse(parameter("signer")).value_or(KeyId{});
   if (!equal_in_constant_time(parameter("signature"),
-                              call.services.sessions.access().sign_upload(tenant, key, expires))) {
+                              call.services.sessions.access().sign_upload(tenant, signer, key, expires))) {
     co_return fail(Code::kUnauthenticated, "this URL's signature is wrong");
   }
   if (call.services.clock.now().time_since_epoch() / 1s > expires) {
     co_return fail(Code::kUnauthenticated, "this URL has expired; ask for another");
   }
+  CO_TRY(co_await call.caller.show_token_of(signer));
   CO_TRY(co_await call.services.control.uploads().put(
       tenant, key, std::bind_front(&http::Exchange::read_piece, &call.exchange)));
   co_return co_await call.reply(200, Json::object());

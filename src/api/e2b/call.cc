@@ -67,6 +67,7 @@ Result<> check_succeeded(const Operation& operation) {
   const std::string message =
       fmt::format("{} sandbox {}: {}", verb_of(operation.kind), spell(operation.sandbox), operation.error);
   if (operation.state == OperationState::kCanceled) return fail(Code::kNotFound, "{}", message);
+  if (operation.was_over_quota) return quota_exceeded(message);
   if (operation.lacked_room) return fail(Code::kNoCapacity, "{}", message);
   return with_detail(fail(Code::kUnavailable, "{}", message), "reason", kOperationFailed);
 }

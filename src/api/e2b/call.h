@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "api/caller.h"
 #include "api/e2b/journal.h"
 #include "api/e2b/wire.h"
 #include "api/options.h"
@@ -45,6 +46,7 @@ struct Call {
 
   Services& services;
   http::Exchange& exchange;
+  Caller& caller;
   http::Match match;
   TenantId tenant;
   JsonDocument document;

@@ -35,6 +35,13 @@ Task<Result<JsonDocument>> read_json(http::Exchange& exchange, const Schema& sch
   co_return document;
 }
 
+Task<Result<>> answer(Call& call, const Route& route) {
+  if (route.body) {
+    CO_TRY(call.document, co_await read_json(call.exchange, *route.body));
+  }
+  co_return co_await route.handler(call);
+}
+
 }  // namespace
 
 ControlPlane::ControlPlane(Services services) : services_{services}, routes_{make_routes()} {
@@ -45,29 +52,33 @@ bool ControlPlane::serves(const http::Request& request) {
   return std::ranges::count(kRoots, request.segments.front()) > 0;
 }
 
-Task<Result<>> ControlPlane::handle(http::Exchange& exchange) {
+Task<Result<>> ControlPlane::handle(http::Exchange& exchange, Caller& caller) {
   exchange.common_headers().add("X-Content-Type-Options", "nosniff");
-  const Result<> outcome = co_await serve(exchange);
+  const Result<> outcome = co_await serve(exchange, caller);
   if (outcome || exchange.replied()) co_return outcome;
+  caller.note_error(outcome.error());
   co_return co_await exchange.reply(response_for(outcome.error()));
 }
 
 // Nothing of the body is read until the key has been checked.
-Task<Result<>> ControlPlane::serve(http::Exchange& exchange) {
+Task<Result<>> ControlPlane::serve(http::Exchange& exchange, Caller& caller) {
   const http::Request& request = exchange.request();
   http::Match match = router_.match(request.method, request.segments);
   if (!match.route) co_return explain_miss(request.segments, match.allow);
   const Route& route = routes_[*match.route];
 
-  Call call{.services = services_, .exchange = exchange, .match = std::move(match)};
-  if (route.is_signed) co_return co_await route.handler(call);
-  const auto key = request.headers.get("X-API-Key");
-  if (!key) co_return fail(Code::kUnauthenticated, "send an API key as X-API-Key");
-  CO_TRY(call.tenant, co_await services_.control.tenants().authenticate(std::string{*key}));
-  if (route.body) {
-    CO_TRY(call.document, co_await read_json(exchange, *route.body));
+  caller.begin({.name = fmt::format("{} {}", route.method, route.path),
+                .needs = route.role,
+                .is_audited = Caller::is_worth_auditing(route.method, route.role)});
+  Call call{.services = services_, .exchange = exchange, .caller = caller, .match = std::move(match)};
+  if (const auto sandbox = call.sandbox_id()) caller.note_target(sandbox->text());
+  if (!route.is_signed) {
+    const auto key = request.headers.get("X-API-Key");
+    if (!key) co_return fail(Code::kUnauthenticated, "send an API key as X-API-Key");
+    CO_TRY(co_await caller.show_key(std::string{*key}));
+    call.tenant = caller.key().tenant;
   }
-  co_return co_await route.handler(call);
+  co_return co_await caller.while_key_lasts(answer(call, route));
 }
 
 }  // namespace airlock::api::e2b

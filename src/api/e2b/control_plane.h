@@ -15,10 +15,10 @@ class ControlPlane {
   // Whether the path is under one of E2B's roots.
   static bool serves(const http::Request& request);
 
-  Task<Result<>> handle(http::Exchange& exchange);
+  Task<Result<>> handle(http::Exchange& exchange, Caller& caller);
 
  private:
-  Task<Result<>> serve(http::Exchange& exchange);
+  Task<Result<>> serve(http::Exchange& exchange, Caller& caller);
 
   Services services_;
   std::vector<Route> routes_;

@@ -1,6 +1,7 @@
 #include "api/e2b/errors.h"
 
 #include "api/e2b/wire.h"
+#include "model/quota.h"
 
 namespace airlock::api::e2b {
 namespace {
@@ -37,7 +38,7 @@ Spelling spell_error(const Error& error) {
     case Code::kNoSpace:
       return {507};
     case Code::kExhausted:
-      return {429};
+      return {429, is_quota_exceeded(error) ? "quota_exceeded" : ""};
     case Code::kNoCapacity:
       return {503, "sandbox_capacity_unavailable"};
     case Code::kUnavailable:
@@ -61,7 +62,8 @@ Json json_for(const Error& error) {
 
 http::Response response_for(const Error& error) {
   http::Response response = json_response(spell_error(error).status, json_for(error));
-  if (response.status == 429 || response.status == 503) response.headers.add("Retry-After", "2");
+  if ((response.status == 429 || response.status == 503) && !is_quota_exceeded(error))
+    response.headers.add("Retry-After", "2");
   return response;
 }
 

@@ -47,7 +47,7 @@ Task<Result<>> connect(Call& call, std::shared_ptr<control::Supervisor> sandbox,
     CO_TRY(co_await call.sandboxes().move_end(call.tenant, id, timeout,
                                               resumes ? Move::kAfterWake : Move::kOnlyLater));
   }
-  co_return co_await call.reply(resumes ? 201 : 200, connection_json(call.services, sandbox->record()));
+  co_return co_await call.reply(resumes ? 201 : 200, connection_json(call, sandbox->record()));
 }
 
 Task<Result<>> check_guest_answers(Call& call, SandboxId id) {

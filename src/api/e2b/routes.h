@@ -7,6 +7,7 @@
 
 #include "api/schema.h"
 #include "base/task.h"
+#include "model/api_key.h"
 
 namespace airlock::api::e2b {
 
@@ -15,6 +16,7 @@ struct Call;
 struct Route {
   std::string_view method;
   std::string_view path;
+  Role role = Role::kMember;  // The least that a key needs.
   Task<Result<>> (*handler)(Call&) = nullptr;
   std::optional<Schema> body = {};  // No body at all reads as one without members.
   bool is_signed = false;  // Its handler checks the URL's signature. Every other route takes an API key.

@@ -39,7 +39,7 @@ Task<Result<Json>> deliver(Call& call, Operation create) {
     co_return Failure{started.error()};
   }
   const auto sandbox = call.sandboxes().find(call.tenant, create.sandbox);
-  if (sandbox) co_return connection_json(call.services, (*sandbox)->record());
+  if (sandbox) co_return connection_json(call, (*sandbox)->record());
   co_return with_detail(fail(Code::kConflict, "sandbox {} was created, and is gone", spell(create.sandbox)),
                         "reason", kOutcomeGone);
 }
@@ -50,6 +50,7 @@ Task<Result<>> create(Call& call, Duration usual_timeout) {
   CO_TRY(co_await choose_origin(call, call.body()["templateID"].string().value_or(""), wanted.spec));
   CO_TRY(const Operation operation,
          co_await call.sandboxes().create(call.tenant, std::move(wanted.spec), read_idempotency(call)));
+  call.caller.note_target(operation.sandbox.text());
   CO_TRY(Json sandbox, co_await deliver(call, operation));
   warn(call, operation.sandbox, wanted.warnings);
   co_return co_await call.reply(201, std::move(sandbox));
@@ -94,7 +95,7 @@ Task<Result<>> fork_sandbox(Call& call) {
 
 Task<Result<>> get_sandbox(Call& call) {
   CO_TRY(const auto sandbox, call.sandbox());
-  co_return co_await call.reply(200, detail_json(call.services, *sandbox));
+  co_return co_await call.reply(200, detail_json(call, *sandbox));
 }
 
 Task<Result<>> list_sandboxes(Call& call) {

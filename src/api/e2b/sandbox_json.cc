@@ -17,9 +17,11 @@ Json identity_json(const Sandbox& sandbox) {
                        {"memoryMB", sandbox.resources.memory_mib}});
 }
 
-void add_access(Json& json, const Services& services, SandboxId id) {
-  json.add("domain", services.options.domain);
-  json.add("envdAccessToken", services.sessions.access().sandbox_token(id));
+void add_access(Json& json, const Call& call, SandboxId id) {
+  json.add("domain", call.services.options.domain);
+  const ApiKey& key = call.caller.key();
+  if (key.role >= Role::kMember)
+    json.add("envdAccessToken", call.services.sessions.access().sandbox_token(id, key.id));
 }
 
 // E2B has no word for "never".
@@ -38,11 +40,12 @@ Json network_json(const Ingress& ingress, const egress::Document& policy) {
 
 }  // namespace
 
-Json connection_json(const Services& services, const Sandbox& sandbox) {
+Json connection_json(const Call& call, const Sandbox& sandbox) {
   Json json = identity_json(sandbox);
-  add_access(json, services, sandbox.id);
+  add_access(json, call, sandbox.id);
   if (sandbox.ingress.otherwise != Visibility::kPublic) {
-    json.add("trafficAccessToken", services.sessions.access().traffic_token(sandbox.id));
+    json.add("trafficAccessToken",
+             call.services.sessions.access().traffic_token(sandbox.id, call.caller.key().id));
   }
   return json;
 }
@@ -64,14 +67,15 @@ Json listed_json(const control::Supervisor& sandbox) {
       .add("metadata", metadata);
 }
 
-Json detail_json(const Services& services, const control::Supervisor& sandbox) {
+Json detail_json(const Call& call, const control::Supervisor& sandbox) {
   const Sandbox& record = sandbox.record();
   const Lifecycle& lifecycle = record.lifecycle;
   const bool kills = lifecycle.expiry && lifecycle.expiry->action == IdleAction::kDelete;
-  const egress::Document policy = sandbox.network()->unsealed_policy().value_or(egress::Document{});
+  egress::Document policy = sandbox.network()->unsealed_policy().value_or(egress::Document{});
+  if (call.caller.key().role < Role::kMember) policy.header_rules.clear();
 
   Json json = listed_json(sandbox);
-  add_access(json, services, record.id);
+  add_access(json, call, record.id);
   json.add("network", network_json(record.ingress, policy));
   json.add("lifecycle", Json::object({{"onTimeout", kills ? "kill" : "pause"},
                                       {"autoResume", lifecycle.idle.wake_on_access}}));

@@ -7,9 +7,11 @@
 namespace airlock::api::e2b {
 
 // With the tokens: what a create, a connect and a fork give.
-Json connection_json(const Services& services, const Sandbox& sandbox);
+Json connection_json(const Call& call, const Sandbox& sandbox);
 
 Json listed_json(const control::Supervisor& sandbox);
-Json detail_json(const Services& services, const control::Supervisor& sandbox);
+
+// A read-only key gets neither the token nor the header rules, whose text may be a secret.
+Json detail_json(const Call& call, const control::Supervisor& sandbox);
 
 }  // namespace airlock::api::e2b

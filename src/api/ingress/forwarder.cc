@@ -15,7 +15,7 @@ constexpr Duration kHandshakeLimit = 30s;
 
 std::string local_host(uint16_t port) { return fmt::format("localhost:{}", port); }
 
-// Such a request gets past check_request only with the sandbox's token.
+// Such a request gets past check_may_run_code only with the sandbox's token.
 bool runs_code(const http::Request& request, const Way& way) {
   return way.pass.port == kInterpreterPort && may_execute(way.target, request.headers);
 }
@@ -65,7 +65,8 @@ http::Response response_to(const Error& error, const Address& address, const con
 
 }  // namespace
 
-Task<Result<>> Forwarder::handle(http::Exchange& exchange, Address address) {
+Task<Result<>> Forwarder::handle(http::Exchange& exchange, Caller& caller, Address address) {
+  caller.begin({.name = "ingress", .is_for_guest = true});
   const http::Request& request = exchange.request();
   const auto id = e2b::parse_sandbox_id(address.sandbox);
   const auto sandbox = id ? sessions_.access().find(*id) : nullptr;
@@ -75,7 +76,9 @@ Task<Result<>> Forwarder::handle(http::Exchange& exchange, Address address) {
     co_return co_await exchange.reply(e2b::sandbox_not_found(address.sandbox));
   }
   const auto token = request.headers.get(kTrafficTokenHeader);
-  const bool has_token = token && sessions_.access().is_traffic_token(*id, *token);
+  const auto holder = token ? sessions_.access().holder_of_traffic_token(*id, *token) : std::nullopt;
+  const bool has_token = holder && co_await caller.show_token_of(*holder);
+  caller.note_target(id->text());
   if (visibility == Visibility::kPrivate && !has_token) {
     co_return co_await exchange.reply(e2b::error_response(
         403,
@@ -86,27 +89,37 @@ Task<Result<>> Forwarder::handle(http::Exchange& exchange, Address address) {
                            .port = address.port,
                            .needs = has_token ? Visibility::kPrivate : Visibility::kPublic};
   const Result<> outcome =
-      co_await forward(exchange, {.pass = pass, .site = address.site, .target = request.target});
+      co_await forward(exchange, caller, {.pass = pass, .site = address.site, .target = request.target});
   if (outcome || exchange.replied()) co_return outcome;
   co_return co_await exchange.reply(response_to(outcome.error(), address, *sandbox));
 }
 
-Task<Result<>> Forwarder::forward(http::Exchange& exchange, Way way) {
-  CO_TRY(check_request(exchange.request(), way));
+Task<Result<>> Forwarder::forward(http::Exchange& exchange, Caller& caller, Way way) {
+  if (holds_credential(way.target)) {
+    co_return fail(Code::kInvalid, "the URL holds an API key or a token, which the sandbox must not see");
+  }
+  if (runs_code(exchange.request(), way))
+    CO_TRY(co_await check_may_run_code(exchange.request(), caller, way));
+  co_return co_await (caller.has_key() ? caller.while_key_lasts(visit(exchange, way)) : visit(exchange, way));
+}
+
+Task<Result<>> Forwarder::check_may_run_code(const http::Request& request, Caller& caller,
+                                             const Way& way) const {
+  const auto holder = sessions_.access().holder_of_sandbox_token(
+      way.pass.sandbox->ref().id, request.headers.get(kSandboxTokenHeader).value_or(""));
+  if (!holder) {
+    co_return fail(Code::kUnauthenticated, "to run code, send the sandbox's token as {}",
+                   kSandboxTokenHeader);
+  }
+  caller.begin({.name = "runCode", .is_audited = true, .is_for_guest = true});
+  co_return co_await caller.show_token_of(*holder);
+}
+
+Task<Result<>> Forwarder::visit(http::Exchange& exchange, const Way& way) {
   CO_TRY(session::Visit visit, co_await sessions_.ports().visit(way.pass));
   const Result<> outcome = co_await first_of(converse(exchange, way, visit.take_stream()), visit.until_cut());
   if (outcome) co_return outcome;
   co_return with_detail(Failure{outcome.error()}, "reason", kNoProperReply);
-}
-
-Result<> Forwarder::check_request(const http::Request& request, const Way& way) const {
-  if (holds_credential(way.target)) {
-    return fail(Code::kInvalid, "the URL holds an API key or a token, which the sandbox must not see");
-  }
-  if (!runs_code(request, way)) return {};
-  const std::string_view token = request.headers.get(kSandboxTokenHeader).value_or("");
-  if (sessions_.access().is_sandbox_token(way.pass.sandbox->ref().id, token)) return {};
-  return fail(Code::kUnauthenticated, "to run code, send the sandbox's token as {}", kSandboxTokenHeader);
 }
 
 Task<Result<std::unique_ptr<Duplex>>> Forwarder::begin_tls(std::unique_ptr<Duplex> service,

@@ -50,6 +50,20 @@ Result<SessionId> Call::session_id() const {
   return id ? id : invalid_field("session_id", id.error().message);
 }
 
+Result<OperationId> Call::operation_id() const {
+  const auto id = OperationId::parse(match.parameter("operation_id"));
+  return id ? id : invalid_field("operation_id", id.error().message);
+}
+
+Task<Result<>> Call::show_attach_token(std::string token) {
+  CO_TRY(const SessionId id, session_id());
+  CO_TRY(Session found, co_await services.sessions.authenticate(id, std::move(token)));
+  caller.note_target(found.sandbox.text());
+  CO_TRY(co_await caller.show_token_of(found.bearer));
+  session = std::move(found);
+  co_return Result<>{};
+}
+
 Task<Result<>> Call::reply(Json json) {
   forget_body();
   return exchange.reply(json_response(route.status, std::move(json)));

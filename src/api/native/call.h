@@ -5,6 +5,7 @@
 #include <string>
 
 #include "api/budget.h"
+#include "api/caller.h"
 #include "api/ingress/forwarder.h"
 #include "api/json.h"
 #include "api/native/limits.h"
@@ -71,16 +72,21 @@ struct Call {
   std::optional<uint64_t> last_event_id() const;
   uint64_t log_position() const;  // The seq of the last line that the client has.
   Result<SessionId> session_id() const;
+  Result<OperationId> operation_id() const;
+
+  // For the attach token of the path's session, however it came. Sets `session`.
+  Task<Result<>> show_attach_token(std::string token);
 
   // With the route's status. Forgets the body.
   Task<Result<>> reply(Json json);
 
   Services& services;
   http::Exchange& exchange;
+  Caller& caller;
   const Route& route;
   http::Match match;
 
-  TenantId tenant;                 // Shown by an API key.
+  TenantId tenant;                 // Shown by an API key; or for an operator, the one in the path.
   std::optional<Session> session;  // Shown by an attach token.
   SandboxId sandbox;               // From the path, if it has one.
   std::optional<Idempotency> idempotency;

@@ -38,20 +38,30 @@ Result<> refuse_credential_in_query(const http::Request& request) {
   return {};
 }
 
-Task<Result<TenantId>> check_api_key(control::Control& control, const http::Headers& headers) {
+Task<Result<>> check_api_key(Caller& caller, const http::Headers& headers) {
   auto key = bearer_token(headers);
   if (!key) co_return fail(Code::kUnauthenticated, "send an API key as Authorization: Bearer");
-  co_return co_await control.tenants().authenticate(*std::move(key));
+  co_return co_await caller.show_key(*std::move(key));
+}
+
+// To all but an operator, another tenant does not exist.
+Result<> choose_tenant(Call& call) {
+  const ApiKey& key = call.caller.key();
+  const std::string_view named = call.match.parameter("tenant");
+  call.tenant = named.empty() ? key.tenant : TenantId{std::string{named}};
+  if (call.tenant == key.tenant) return {};
+  if (key.rank() != Role::kOperator || !call.services.control.tenants().exists(call.tenant)) {
+    return no_such_tenant(call.tenant);
+  }
+  call.caller.note_other_tenant(call.tenant);
+  return {};
 }
 
 Task<Result<>> check_attach_token(Call& call) {
-  CO_TRY(const SessionId id, call.session_id());
+  CO_TRY(call.session_id());
   std::string token =
       bearer_token(call.headers()).value_or(std::string{token_among_protocols(call.headers())});
-  if (!token.empty()) {
-    CO_TRY(call.session, co_await call.services.sessions.authenticate(id, std::move(token)));
-    co_return Result<>{};
-  }
+  if (!token.empty()) co_return co_await call.show_attach_token(std::move(token));
   const bool may_put_off = call.route.credential == Credential::kAttachTokenOrFirstFrame &&
                            call.headers().lists("Upgrade", "websocket");
   if (may_put_off) co_return Result<>{};
@@ -66,8 +76,8 @@ Task<Result<>> authenticate(Call& call) {
     CO_TRY(refuse_credential_in_query(request));
   }
   if (call.route.credential != Credential::kApiKey) co_return co_await check_attach_token(call);
-  CO_TRY(call.tenant, co_await check_api_key(call.services.control, call.headers()));
-  co_return Result<>{};
+  CO_TRY(co_await check_api_key(call.caller, call.headers()));
+  co_return choose_tenant(call);
 }
 
 Result<> read_sandbox_id(Call& call) {
@@ -76,6 +86,7 @@ Result<> read_sandbox_id(Call& call) {
   const auto id = SandboxId::parse(text);
   if (!id) return invalid_field("sandbox_id", id.error().message);
   call.sandbox = *id;
+  call.caller.note_target(id->text());
   return {};
 }
 
@@ -185,6 +196,20 @@ Task<Result<>> read_idempotency(Call& call, std::string_view key) {
   co_return Result<>{};
 }
 
+Task<Result<>> answer(Call& call) {
+  const Route& route = call.route;
+  const http::Exchange& exchange = call.exchange;
+  CO_TRY(read_sandbox_id(call));
+  CO_TRY(check_parameters(route, exchange.request()));
+  const bool takes_json = route.body && (route.body->required || exchange.body_length() != 0);
+  CO_TRY(check_media_type(route, takes_json, call.headers()));
+  if (takes_json) CO_TRY(co_await read_json(call, *route.body));
+  if (const auto key = call.headers().get(kIdempotencyKey); key && find_parameter(route, kIdempotencyKey)) {
+    CO_TRY(co_await read_idempotency(call, *key));
+  }
+  co_return co_await route.handler(call);
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(control::Control& control, session::Sessions& sessions, ingress::Forwarder& forwarder,
@@ -206,10 +231,8 @@ void Dispatcher::end_streams() {
   services_.stop_announced.notify_all();
 }
 
-Task<Result<>> Dispatcher::handle(http::Exchange& exchange) {
+Task<Result<>> Dispatcher::handle(http::Exchange& exchange, Caller& caller) {
   const http::Request& request = exchange.request();
-  const std::string request_id = request_id_for(request.headers);
-  exchange.common_headers().add("x-request-id", request_id);
   exchange.common_headers().add("X-Content-Type-Options", "nosniff");
 
   const Segments segments = without_mount(request.segments);
@@ -220,35 +243,40 @@ Task<Result<>> Dispatcher::handle(http::Exchange& exchange) {
       plane == Plane::kData && (match.route ? !routes_[*match.route].forwards : !match.allow.empty());
   if (is_attach && request.method != "GET") match = {.allow = "GET"};
 
-  const Result<> outcome = co_await (match.route ? serve(exchange, routes_[*match.route], match)
-                                                 : explain_miss(request, segments, match.allow));
+  const Result<> outcome = co_await (match.route ? serve(exchange, caller, routes_[*match.route], match)
+                                                 : explain_miss(request, caller, segments, match.allow));
   if (outcome || exchange.replied()) co_return outcome;
-  http::Response response = error_response(plane, outcome.error(), request_id);
+  caller.note_error(outcome.error());
+  http::Response response = error_response(plane, outcome.error(), caller.request_id());
   if (response.status == 405) response.headers.add("Allow", match.allow);
   co_return co_await exchange.reply(std::move(response));
 }
 
-Task<Result<>> Dispatcher::serve(http::Exchange& exchange, const Route& route, http::Match match) {
-  Call call{.services = services_, .exchange = exchange, .route = route, .match = std::move(match)};
+Task<Result<>> Dispatcher::serve(http::Exchange& exchange, Caller& caller, const Route& route,
+                                 http::Match match) {
+  caller.begin({.name = std::string{route.operation_id},
+                .needs = route.role,
+                .is_audited = !route.forwards && Caller::is_worth_auditing(route.method, route.role),
+                .is_for_guest = route.forwards});
+  Call call{.services = services_,
+            .exchange = exchange,
+            .caller = caller,
+            .route = route,
+            .match = std::move(match)};
   CO_TRY(co_await authenticate(call));
-  CO_TRY(read_sandbox_id(call));
-  CO_TRY(check_parameters(route, exchange.request()));
-  const bool takes_json = route.body && (route.body->required || exchange.body_length() != 0);
-  CO_TRY(check_media_type(route, takes_json, call.headers()));
-  if (takes_json) CO_TRY(co_await read_json(call, *route.body));
-  if (const auto key = call.headers().get(kIdempotencyKey); key && find_parameter(route, kIdempotencyKey)) {
-    CO_TRY(co_await read_idempotency(call, *key));
-  }
-  co_return co_await route.handler(call);
+  co_return co_await (route.credential == Credential::kNone ? answer(call)
+                                                            : caller.while_key_lasts(answer(call)));
 }
 
-Task<Result<>> Dispatcher::explain_miss(const http::Request& request, Segments segments, std::string allow) {
+Task<Result<>> Dispatcher::explain_miss(const http::Request& request, Caller& caller, Segments segments,
+                                        std::string allow) {
   const http::Match match =
       unsupported_.match("GET", segments.first(std::min(segments.size(), kUnsupportedPathSegments)));
   const UnsupportedRoute* known = match.route ? &unsupported_routes()[*match.route] : nullptr;
   if (known != nullptr && (known->method.empty() || known->method == request.method)) {
     const bool takes_api_key = segments[0] == "v1" && plane_of(segments) == Plane::kManagement;
-    if (takes_api_key) CO_TRY(co_await check_api_key(services_.control, request.headers));
+    caller.begin({.needs = Role::kReadOnly});
+    if (takes_api_key) CO_TRY(co_await check_api_key(caller, request.headers));
     co_return not_supported(known->what);
   }
   if (allow.empty()) co_return fail(Code::kNotFound, "there is no such route; /openapi.json lists them");

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
-#include "base/id.h"
 #include "model/port.h"
+#include "model/quota.h"
 
 namespace airlock::api::native {
 namespace {
-
-constexpr size_t kMostRequestIdBytes = 128;
 
 struct Spelling {
   int status = 0;
@@ -46,7 +44,7 @@ Spelling spell(const Error& error) {
     case Code::kNoSpace:
       return {412, "failed_precondition", "conflict"};
     case Code::kExhausted:
-      return {429, "rate_limited"};
+      return {429, is_quota_exceeded(error) ? "quota_exceeded" : "rate_limited", "rate_limited"};
     case Code::kNoCapacity:
       return {503, "capacity_unavailable", "service_unavailable"};
     case Code::kUnavailable:
@@ -81,7 +79,8 @@ Json data_plane_envelope(const Error& error) {
 // Not a 500: the work may have been committed before the fault.
 bool is_retryable(const Error& error) {
   const int status = spell(error).status;
-  return (status == 429 || status == 503) && detail_of(error, kMayHaveWritten).empty();
+  return (status == 429 || status == 503) && !is_quota_exceeded(error) &&
+         detail_of(error, kMayHaveWritten).empty();
 }
 
 Json details_json(const Error& error) {
@@ -112,13 +111,6 @@ http::Response refusal(int status, const Error& error) {
   response.status = status;
   response.headers.add("x-request-id", request_id);
   return response;
-}
-
-std::string request_id_for(const http::Headers& headers) {
-  const std::string_view given = headers.get("x-request-id").value_or("");
-  const bool visible = std::ranges::all_of(given, [](char c) { return c > ' ' && c <= '~'; });
-  if (visible && !given.empty() && given.size() <= kMostRequestIdBytes) return std::string{given};
-  return "req_" + Uuid::random().text();
 }
 
 }  // namespace airlock::api::native

@@ -31,7 +31,4 @@ http::Event error_event(const Error& error);
 // For a request that the HTTP server refused before any route saw it.
 http::Response refusal(int status, const Error& error);
 
-// The client's own, if it is well formed.
-std::string request_id_for(const http::Headers& headers);
-
 }  // namespace airlock::api::native

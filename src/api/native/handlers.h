@@ -91,6 +91,24 @@ Task<Result<>> open_port(Call& call);
 Task<Result<>> close_port(Call& call);
 Task<Result<>> forward_to_port(Call& call);
 
+// team_handlers.cc
+Task<Result<>> get_caller(Call& call);
+Task<Result<>> list_tenants(Call& call);
+Task<Result<>> create_tenant(Call& call);
+Task<Result<>> get_tenant(Call& call);
+Task<Result<>> change_quotas(Call& call);
+Task<Result<>> list_keys(Call& call);
+Task<Result<>> create_key(Call& call);
+Task<Result<>> revoke_key(Call& call);
+Task<Result<>> read_audit_log(Call& call);
+
+// monitoring_handlers.cc
+Task<Result<>> read_events(Call& call);
+Task<Result<>> read_operation_events(Call& call);
+Task<Result<>> follow_sandbox_events(Call& call);
+Task<Result<>> get_usage(Call& call);
+Task<Result<>> get_metrics(Call& call);
+
 // socket_handler.cc
 Task<Result<>> attach_socket(Call& call);
 

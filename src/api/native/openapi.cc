@@ -20,6 +20,7 @@ Schema path_parameter(std::string_view name) {
   if (name == "snapshot_id") return schemas::snapshot_id();
   if (name == "session_id") return schemas::session_id();
   if (name == "build_id") return schemas::build_id();
+  if (name == "key_id") return schemas::key_id();
   if (name == "key") return schemas::upload_key();
   if (name == "port") return schemas::port();
   if (name == "path") return shape::string().described("The rest of the path, slashes included.");
@@ -81,6 +82,7 @@ Json operation_of(const Route& route, std::string_view id, Components& component
                                  {"security", security_of(route)},
                                  {"parameters", parameters_of(route, components)},
                                  {"responses", responses_of(route, components)}});
+  if (route.credential == Credential::kApiKey) operation.add("x-role", name_of(route.role));
   if (route.body) {
     operation.add("requestBody", Json::object({{"required", route.body->required},
                                                {"content", json_content(route.body->schema, components)}}));

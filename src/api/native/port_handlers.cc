@@ -48,7 +48,7 @@ Task<Result<>> change_port(Call& call, Visibility visibility) {
     if (ports.contains(port)) exposure.created_at = std::min(exposure.created_at, ports.at(port).created_at);
   }
   const Json token = visibility == Visibility::kPrivate
-                         ? call.services.sessions.access().traffic_token(call.sandbox)
+                         ? call.services.sessions.access().traffic_token(call.sandbox, call.caller.key().id)
                          : Json{};
   co_return co_await call.reply(
       Json::object({{"exposure", exposure_json(call, port, exposure)}, {"traffic_token", token}}));
@@ -81,7 +81,8 @@ Task<Result<>> forward_to_port(Call& call) {
 
   CO_TRY(session::Pass pass, co_await call.services.sessions.pass_for(*call.session, PortProtocol::kHttp));
   co_return co_await call.services.forwarder.forward(
-      call.exchange, {.pass = std::move(pass), .target = std::move(target), .prefix = whole.substr(0, end)});
+      call.exchange, call.caller,
+      {.pass = std::move(pass), .target = std::move(target), .prefix = whole.substr(0, end)});
 }
 
 }  // namespace airlock::api::native

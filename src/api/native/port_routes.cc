@@ -62,6 +62,7 @@ std::vector<Route> port_routes() {
   return {
       {.method = "GET",
        .path = "/v1/sandboxes/{sandbox_id}/ports",
+       .role = Role::kReadOnly,
        .handler = list_ports,
        .operation_id = "listPorts",
        .summary = "List the ports that have been opened or closed",

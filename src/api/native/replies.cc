@@ -69,10 +69,14 @@ Json error_json(const Operation& operation) {
 
 Json error_code_json(const Operation& operation) {
   if (!went_wrong(operation)) return {};
+  if (operation.was_over_quota) return "quota_exceeded";
   return operation.lacked_room ? "capacity_unavailable" : "operation_failed";
 }
 
-Json optional_time(std::optional<Time> time) { return time ? format_time(*time) : Json{}; }
+Json parent_json(const std::optional<Parent>& parent) {
+  if (!parent) return {};
+  return Json::object({{"sandbox_id", parent->sandbox.text()}, {"snapshot_id", parent->snapshot.text()}});
+}
 
 Json child_json(const Operation& create) {
   return Json::object({{"sandbox_id", create.sandbox.text()},
@@ -144,6 +148,8 @@ std::string_view type_name(agent::FileType type) {
 
 }  // namespace
 
+Json optional_time(std::optional<Time> time) { return time ? format_time(*time) : Json{}; }
+
 Json ok_json() { return Json::object({{"ok", true}}); }
 
 Json sandbox_json(const Sandbox& sandbox) {
@@ -161,6 +167,7 @@ Json sandbox_json(const Sandbox& sandbox) {
                             {"resources", resources_json(sandbox.requested)},
                             {"effective_resources", resources_json(sandbox.resources)},
                             {"metadata", metadata_json(sandbox.metadata)},
+                            {"parent", parent_json(sandbox.parent)},
                             {"expires_at", optional_time(sandbox.expires_at)},
                             {"created_at", format_time(sandbox.created_at)},
                             {"updated_at", format_time(sandbox.updated_at)}});

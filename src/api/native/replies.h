@@ -13,6 +13,7 @@
 
 namespace airlock::api::native {
 
+Json optional_time(std::optional<Time> time);
 Json ok_json();
 Json sandbox_json(const Sandbox& sandbox);
 Json snapshot_json(const Snapshot& snapshot);
@@ -29,8 +30,8 @@ Json file_json(const agent::FileInfo& file);
 
 std::string_view status_name(agent::Exit::Status status);
 
-template <typename Item>
-Json page_json(const Page<Item>& page, Json (*render)(const Item&)) {
+template <typename Item, typename Render>
+Json page_json(const Page<Item>& page, Render render) {
   return Json::object({{"data", Json::array_of(page.items, render)}, {"next_cursor", page.next_cursor}});
 }
 

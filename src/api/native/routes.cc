@@ -41,12 +41,14 @@ std::vector<Route> server_routes() {
        .reply = shape::object({})},
       {.method = "GET",
        .path = "/openapi-full.json",
+       .role = Role::kReadOnly,
        .handler = get_openapi,
        .operation_id = "getFullOpenApi",
        .summary = "Describe the API, which has no hidden routes",
        .reply = shape::object({})},
       {.method = "GET",
        .path = "/v1/info",
+       .role = Role::kReadOnly,
        .handler = get_info,
        .operation_id = "getInfo",
        .summary = "Give the version and the isolation level",
@@ -70,6 +72,7 @@ std::vector<Route> sandbox_routes() {
        .reply = schemas::operation_handle()},
       {.method = "GET",
        .path = "/v1/sandboxes",
+       .role = Role::kReadOnly,
        .handler = list_sandboxes,
        .operation_id = "listSandboxes",
        .summary = "List sandboxes, newest first",
@@ -78,6 +81,7 @@ std::vector<Route> sandbox_routes() {
        .reply = schemas::page_of(schemas::sandbox())},
       {.method = "GET",
        .path = "/v1/sandboxes/{sandbox_id}",
+       .role = Role::kReadOnly,
        .handler = get_sandbox,
        .operation_id = "getSandbox",
        .summary = "Get a sandbox",
@@ -94,6 +98,7 @@ std::vector<Route> sandbox_routes() {
        .reply = schemas::operation_handle()},
       {.method = "GET",
        .path = "/v1/operations/{operation_id}",
+       .role = Role::kReadOnly,
        .handler = get_operation,
        .operation_id = "getOperation",
        .summary = "Get an operation",
@@ -194,6 +199,7 @@ std::vector<Route> snapshot_routes() {
   return {
       {.method = "GET",
        .path = "/v1/snapshots",
+       .role = Role::kReadOnly,
        .handler = list_snapshots,
        .operation_id = "listSnapshots",
        .summary = "List snapshots, newest first",
@@ -201,6 +207,7 @@ std::vector<Route> snapshot_routes() {
        .reply = schemas::page_of(schemas::snapshot())},
       {.method = "GET",
        .path = "/v1/snapshots/{snapshot_id}",
+       .role = Role::kReadOnly,
        .handler = get_snapshot,
        .operation_id = "getSnapshot",
        .summary = "Get a snapshot",
@@ -219,6 +226,7 @@ std::vector<Route> snapshot_routes() {
        .reply = schemas::verification()},
       {.method = "GET",
        .path = "/v1/sandboxes/{sandbox_id}/snapshots",
+       .role = Role::kReadOnly,
        .handler = list_sandbox_snapshots,
        .operation_id = "listSandboxSnapshots",
        .summary = "List a sandbox's snapshots, newest first",
@@ -226,6 +234,7 @@ std::vector<Route> snapshot_routes() {
        .reply = schemas::page_of(schemas::snapshot())},
       {.method = "GET",
        .path = "/v1/sandboxes/{sandbox_id}/snapshots/{snapshot_id}",
+       .role = Role::kReadOnly,
        .handler = get_sandbox_snapshot,
        .operation_id = "getSandboxSnapshot",
        .summary = "Get one of a sandbox's snapshots",
@@ -437,9 +446,9 @@ std::vector<Route> file_routes() {
 
 std::vector<Route> make_routes() {
   std::vector<Route> all;
-  for (const auto group :
-       {server_routes, sandbox_routes, lifecycle_routes, snapshot_routes, session_routes, process_routes,
-        file_routes, port_routes, egress_routes, template_routes, build_routes}) {
+  for (const auto group : {server_routes, sandbox_routes, lifecycle_routes, snapshot_routes, session_routes,
+                           process_routes, file_routes, port_routes, egress_routes, template_routes,
+                           build_routes, team_routes, monitoring_routes}) {
     for (Route& route : group()) all.push_back(std::move(route));
   }
   return all;

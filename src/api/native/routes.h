@@ -9,6 +9,7 @@
 #include "api/schema.h"
 #include "base/task.h"
 #include "http/router.h"
+#include "model/api_key.h"
 
 namespace airlock::api::native {
 
@@ -48,6 +49,7 @@ struct Route {
   std::string_view method;
   std::string_view path;
   Credential credential = Credential::kApiKey;
+  Role role = Role::kMember;  // The least that a key needs. Only a member is ever handed a token.
   Task<Result<>> (*handler)(Call&) = nullptr;
   std::string_view operation_id;
   std::string_view summary;
@@ -69,5 +71,7 @@ std::vector<Route> port_routes();
 std::vector<Route> egress_routes();
 std::vector<Route> template_routes();
 std::vector<Route> build_routes();
+std::vector<Route> team_routes();
+std::vector<Route> monitoring_routes();
 
 }  // namespace airlock::api::native

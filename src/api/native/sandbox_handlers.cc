@@ -20,6 +20,7 @@ Time end_of_wait(const Call& call) {
 
 // The change has been made, so from here on no error may hide its ids from the client.
 Task<Result<>> reply_with_handle(Call& call, Operation operation, Time deadline) {
+  call.caller.note_target(operation.sandbox.text());
   const Duration left = deadline - call.services.clock.now();
   if (!operation.finished() && left > 0s) {
     operation =
@@ -121,12 +122,11 @@ Task<Result<>> list_sandboxes(Call& call) {
 }
 
 Task<Result<>> get_operation(Call& call) {
-  const auto id = OperationId::parse(call.match.parameter("operation_id"));
-  if (!id) co_return invalid_field("operation_id", id.error().message);
+  CO_TRY(const OperationId id, call.operation_id());
   const std::chrono::seconds wait{call.integer("wait").value_or(0)};
   CO_TRY(const Operation operation,
-         co_await (wait > 0s ? sandboxes(call).wait_for_operation(call.tenant, *id, wait)
-                             : sandboxes(call).get_operation(call.tenant, *id)));
+         co_await (wait > 0s ? sandboxes(call).wait_for_operation(call.tenant, id, wait)
+                             : sandboxes(call).get_operation(call.tenant, id)));
   co_return co_await call.reply(operation_json(operation));
 }
 

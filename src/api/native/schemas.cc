@@ -70,6 +70,7 @@ Schema operation_id() { return string().matching("^op_" AIRLOCK_UUID_PATTERN "$"
 Schema snapshot_id() { return string().matching("^snap_" AIRLOCK_UUID_PATTERN "$"); }
 Schema build_id() { return string().matching("^bld_" AIRLOCK_UUID_PATTERN "$"); }
 Schema session_id() { return string().matching("^(proc|term|watch|port)_" AIRLOCK_UUID_PATTERN "$"); }
+Schema key_id() { return string().matching("^key_" AIRLOCK_UUID_PATTERN "$"); }
 #undef AIRLOCK_UUID_PATTERN
 
 Schema duration() {
@@ -233,6 +234,9 @@ Schema sandbox() {
               {"resources", resources()},
               {"effective_resources", resources()},
               {"metadata", metadata()},
+              {"parent", object({{"sandbox_id", sandbox_id()}, {"snapshot_id", snapshot_id()}})
+                             .or_null()
+                             .described("What it was forked or created from.")},
               {"expires_at", time().or_null()},
               {"created_at", time()},
               {"updated_at", time()}})

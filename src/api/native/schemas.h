@@ -11,6 +11,7 @@ Schema operation_id();
 Schema snapshot_id();
 Schema build_id();
 Schema session_id();
+Schema key_id();
 Schema duration();
 Schema path();
 Schema port();

@@ -29,7 +29,8 @@ Task<Result<>> stream(Call& call, Session session, std::optional<Frame> lead) {
 }
 
 Task<Result<SessionGrant>> create(Call& call, SessionKind kind, SessionSpec spec) {
-  return sessions(call).create(call.tenant, call.sandbox, kind, std::move(spec), call.idempotency);
+  return sessions(call).create(call.tenant, call.sandbox, kind, std::move(spec), call.idempotency,
+                               call.caller.key().id);
 }
 
 Task<Result<>> create_session(Call& call, SessionKind kind, Result<SessionSpec> spec) {
@@ -93,7 +94,8 @@ Task<Result<>> revoke_session(Call& call) {
 
 Task<Result<>> create_attach_token(Call& call) {
   CO_TRY(const SessionId id, call.session_id());
-  CO_TRY(const SessionGrant grant, co_await sessions(call).renew(call.tenant, call.sandbox, id));
+  CO_TRY(const SessionGrant grant,
+         co_await sessions(call).renew(call.tenant, call.sandbox, id, call.caller.key().id));
   co_return co_await call.reply(granted_session_json(grant));
 }
 

@@ -65,7 +65,7 @@ struct Refusal {
   Error why;
 };
 
-Task<std::expected<Session, Refusal>> authenticate_by_first_frame(Call& call, http::WebSocket& socket) {
+Task<std::expected<void, Refusal>> authenticate_by_first_frame(Call& call, http::WebSocket& socket) {
   const auto refuse = [](std::string_view code, const Error& why) {
     return std::unexpected{Refusal{code, why}};
   };
@@ -81,9 +81,9 @@ Task<std::expected<Session, Refusal>> authenticate_by_first_frame(Call& call, ht
   if (!frame) co_return refuse("attach_frame_invalid", frame.error());
   if (frame->type != Type::kAttach) co_return refuse("attach_required", no_token);
 
-  const auto session = co_await call.services.sessions.authenticate(*call.session_id(), frame->token);
-  if (session) co_return *session;
-  const Error& why = session.error();
+  const Result<> shown = co_await call.show_attach_token(frame->token);
+  if (shown) co_return std::expected<void, Refusal>{};
+  const Error& why = shown.error();
   co_return refuse(why.code == Code::kInvalid ? "invalid_token" : code_for_refusal(why), why);
 }
 
@@ -228,9 +228,8 @@ Task<Result<>> attach_socket(Call& call) {
          co_await call.exchange.upgrade(std::string{token_among_protocols(call.headers())},
                                         anonymous ? kMostFirstFrameBytes : kMostFrameBytes));
   if (anonymous) {
-    const auto session = co_await authenticate_by_first_frame(call, *socket);
-    if (!session) co_return co_await turn_away(clock, *socket, session.error().code, session.error().why);
-    call.session = *session;
+    const auto shown = co_await authenticate_by_first_frame(call, *socket);
+    if (!shown) co_return co_await turn_away(clock, *socket, shown.error().code, shown.error().why);
     anonymous.reset();
     socket->set_message_limit(kMostFrameBytes);
   }

@@ -10,10 +10,8 @@ constexpr std::string_view kCredentialReference =
 
 constexpr UnsupportedRoute kRoutes[] = {
     {"/v1/sandboxes/{id}:{action}", "this action", "POST"},
-    {"/v1/sandboxes/{id}/stats", "reading metrics"},
-    {"/v1/sandboxes/{id}/metrics-stream", "reading metrics"},
-    {"/v1/sandboxes/{id}/lifecycle-events", "following operations' events"},
-    {"/v1/operations/{id}/events", "following operations' events"},
+    {"/v1/sandboxes/{id}/stats", "this form of metrics (use /usage instead)"},
+    {"/v1/sandboxes/{id}/metrics-stream", "this form of metrics (use /usage instead)"},
     {"/v1/sandboxes/{id}/files:changes_enable", "change tracking"},
     {"/v1/sandboxes/{id}/files:changes_disable", "change tracking"},
     {"/v1/sandboxes/{id}/files:modified", "change tracking"},

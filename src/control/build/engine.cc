@@ -41,7 +41,7 @@ Room room_for(Fleet& fleet, const BuildOrder& order, const std::set<size_t>& sta
   each.disk_mib = std::max(each.disk_mib, kDefaultResources.disk_mib);
   const bool needs_two =
       stages.size() > 1 || std::holds_alternative<SnapshotId>(order.recipe.stages.back().source);
-  return {fleet, each, needs_two ? 2U : 1U};
+  return {fleet, order.tenant, each, needs_two ? 2U : 1U};
 }
 
 // The startup runs again whenever a node has to boot the release, which may be years on. So it gets no

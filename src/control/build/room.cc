@@ -6,8 +6,8 @@ namespace airlock::control {
 
 Task<Result<>> Room::take() {
   if (share_) co_return Result<>{};
-  auto shares = co_await fleet_.admission.admit(each_, builders_, fleet_.clock.now() + kPatience,
-                                                Admission::Haste::kNone);
+  auto shares = co_await fleet_.admit(tenant_, Fleet::Purpose::kBuilder, each_, builders_,
+                                      fleet_.clock.now() + kPatience);
   if (!shares) {
     if (std::ranges::count(shares.error().details, Error::Detail{"field", "count"}) > 0) {
       co_return fail(Code::kInvalid,

@@ -12,7 +12,8 @@ class Room {
  public:
   static constexpr Duration kPatience = 10min;
 
-  Room(Fleet& fleet, Resources each, size_t builders) : fleet_{fleet}, each_{each}, builders_{builders} {}
+  Room(Fleet& fleet, TenantId tenant, Resources each, size_t builders)
+      : fleet_{fleet}, tenant_{std::move(tenant)}, each_{each}, builders_{builders} {}
 
   Resources each() const { return each_; }
 
@@ -22,6 +23,7 @@ class Room {
 
  private:
   Fleet& fleet_;
+  TenantId tenant_;
   Resources each_;
   size_t builders_;
   std::shared_ptr<const void> share_;

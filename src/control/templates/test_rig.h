@@ -165,7 +165,7 @@ struct BuildRig : Rig {
     loop.settle();
   }
 
-  Task<> write_something() { std::ignore = co_await control->tenants().create_key(theirs); }
+  Task<> write_something() { std::ignore = co_await control->keys().create(theirs, {.name = "a"}); }
 
   // For more rows than a test could make one call at a time.
   void run_sql(const std::string& sql) const {

@@ -15,6 +15,7 @@ namespace envd {
 namespace {
 
 using SandboxPtr = std::shared_ptr<control::Supervisor>;
+using Holding = session::Access::Holding;
 
 constexpr std::string_view kTokenHeader = "X-Access-Token";
 constexpr std::string_view kNotRunning = "sandbox_not_running";
@@ -36,51 +37,54 @@ http::Response preflight_response() {
                       {"Access-Control-Max-Age", "7200"}}};
 }
 
-bool has_token(const Services& services, const http::Request& request, const control::Supervisor& sandbox) {
-  return services.access.is_sandbox_token(sandbox.ref().id, request.headers.get(kTokenHeader).value_or(""));
+std::optional<KeyId> holder_of_token(const Services& services, const http::Request& request,
+                                     const control::Supervisor& sandbox) {
+  return services.access.holder_of_sandbox_token(sandbox.ref().id,
+                                                 request.headers.get(kTokenHeader).value_or(""));
 }
 
 bool is_signed(const http::Request& request) {
   return request.path == "/files" && request.parameter("signature");
 }
 
-// Null if the signature fits none.
-Result<SandboxPtr> search_by(Services& services, const Signature& signature) {
+// Nothing if the signature fits none.
+Result<std::optional<Holding>> search_by(Services& services, const Signature& signature) {
   const Time now = services.clock.now();
   if (services.searches_paid_at > now + kMostSearchDebt) {
     return fail(Code::kExhausted,
                 "too many signatures have been wrong; try again, or use the sandbox's host name");
   }
   int64_t tries = 0;
-  SandboxPtr sandbox = services.access.find_by_token([&](std::string_view token) {
+  auto found = services.access.find_by_token(std::nullopt, [&](std::string_view token) {
     ++tries;
     return signature.is_made_with(token);
   });
-  if (!sandbox) services.searches_paid_at = std::max(services.searches_paid_at, now) + tries * kTryCost;
-  return sandbox;
+  if (!found) services.searches_paid_at = std::max(services.searches_paid_at, now) + tries * kTryCost;
+  return found;
 }
 
 // The sandbox that the request may use. `named` is null if it names none. A token, if there is one, decides.
-Result<SandboxPtr> authenticate(Services& services, const http::Request& request, SandboxPtr named) {
-  if (named && has_token(services, request, *named)) return named;
+Result<Holding> authenticate(Services& services, const http::Request& request, const SandboxPtr& named) {
+  if (const auto key = named ? holder_of_token(services, request, *named) : std::nullopt)
+    return Holding{named, *key};
   if (request.headers.get(kTokenHeader) || !is_signed(request)) {
     return fail(Code::kUnauthenticated, "send the sandbox's access token as {}", kTokenHeader);
   }
   TRY(const Signature signature, Signature::parse(request));
-  if (named && !signature.is_made_with(services.access.sandbox_token(named->ref().id)))
-    return invalid_signature();
-  TRY(SandboxPtr sandbox, named ? std::move(named) : search_by(services, signature));
-  if (!sandbox) return invalid_signature();
+  const auto fits = std::bind_front(&Signature::is_made_with, &signature);
+  TRY(const auto found,
+      named ? services.access.find_by_token(named->ref().id, fits) : search_by(services, signature));
+  if (!found) return invalid_signature();
   if (signature.is_expired(services.clock.now())) {
     return fail(Code::kUnauthenticated, "signature is already expired");
   }
-  return sandbox;
+  return *found;
 }
 
 // To a stranger, a sandbox that is paused looks like one that never was.
 Task<Result<>> answer_health(Services& services, http::Exchange& exchange, SandboxPtr sandbox) {
   bool running = phase_of(*sandbox) == Phase::kRunning;
-  if (!running && has_token(services, exchange.request(), *sandbox)) {
+  if (!running && holder_of_token(services, exchange.request(), *sandbox)) {
     running = (co_await services.agents.connect(sandbox->tenant(), sandbox->ref().id)).has_value();
   }
   co_return co_await exchange.reply(running ? http::Response{.status = 204}
@@ -164,7 +168,7 @@ Task<Result<>> conclude(Call& call, const Route& route, Result<> outcome) {
                                                                       : plain_error(error));
 }
 
-Task<Result<>> dispatch(Services& services, http::Exchange& exchange, SandboxPtr sandbox) {
+Task<Result<>> dispatch(Services& services, http::Exchange& exchange, Caller& caller, Holding holding) {
   const http::Request& request = exchange.request();
   const Route* const route = find_route(request.method, request.path);
   if (route == nullptr) co_return co_await exchange.reply(explain_miss(request.path));
@@ -175,9 +179,14 @@ Task<Result<>> dispatch(Services& services, http::Exchange& exchange, SandboxPtr
       co_return co_await exchange.reply(error_response(415, fmt::format("Content-Type must be {}", type)));
     }
   }
-  Call call{services, exchange, std::move(sandbox)};
-  const Result<session::Claim> place = services.ports.count(call.sandbox_id());
-  Result<> outcome = place ? co_await serve(call, *route) : Failure{place.error()};
+  Call call{services, exchange, std::move(holding.sandbox)};
+  caller.begin({.name = fmt::format("{} {}", route->method, route->path), .is_audited = route->is_audited()});
+  caller.note_target(call.sandbox_id().text());
+  const Result<> shown = co_await caller.show_token_of(holding.key);
+  const Result<session::Claim> place =
+      shown ? services.ports.count(call.sandbox_id()) : Failure{shown.error()};
+  Result<> outcome = place ? co_await caller.while_key_lasts(serve(call, *route)) : Failure{place.error()};
+  if (!outcome) caller.note_error(outcome.error());
   call.message = {};
   co_return co_await conclude(call, *route, std::move(outcome));
 }
@@ -203,7 +212,8 @@ bool Envd::serves(const http::Request& request) {
          std::ranges::count(envd::routes(), request.path, &envd::Route::path) > 0;
 }
 
-Task<Result<>> Envd::handle(http::Exchange& exchange, std::optional<std::string_view> sandbox) {
+Task<Result<>> Envd::handle(http::Exchange& exchange, Caller& caller,
+                            std::optional<std::string_view> sandbox) {
   const http::Request& request = exchange.request();
   envd::add_common_headers(exchange.common_headers());
   if (request.method == "OPTIONS") return exchange.reply(envd::preflight_response());
@@ -214,9 +224,9 @@ Task<Result<>> Envd::handle(http::Exchange& exchange, std::optional<std::string_
     return exchange.reply(sandbox_not_found(*sandbox));
   if (named && request.path == "/health") return envd::answer_health(*services_, exchange, std::move(named));
 
-  auto allowed = envd::authenticate(*services_, request, std::move(named));
+  auto allowed = envd::authenticate(*services_, request, named);
   if (!allowed) return exchange.reply(envd::plain_error(allowed.error()));
-  return envd::dispatch(*services_, exchange, *std::move(allowed));
+  return envd::dispatch(*services_, exchange, caller, *std::move(allowed));
 }
 
 void Envd::end_streams() {

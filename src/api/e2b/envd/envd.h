@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 
+#include "api/caller.h"
 #include "api/e2b/journal.h"
 #include "base/loop.h"
 #include "http/exchange.h"
@@ -27,7 +28,7 @@ class Envd {
   static bool serves(const http::Request& request);
 
   // `sandbox` is as the client spelled it.
-  Task<Result<>> handle(http::Exchange& exchange, std::optional<std::string_view> sandbox);
+  Task<Result<>> handle(http::Exchange& exchange, Caller& caller, std::optional<std::string_view> sandbox);
 
   // As in Api.
   void end_streams();

@@ -19,7 +19,7 @@ class EnvdTest : public ApiTest {
   void use_new_sandbox(std::string json = R"({"template":"base"})") {
     sandbox = call("POST", "/v1/sandboxes", std::move(json))["sandbox_id"].text();
     id = must(SandboxId::parse(sandbox));
-    token = sessions->access().sandbox_token(id);
+    token = sessions->access().sandbox_token(id, key_id());
     web.run_until([&] { return supervisor().is_usable(); });
   }
 
@@ -73,7 +73,8 @@ TEST_F(EnvdTest, EveryRouteWantsTheSandboxsOwnTokenBeforeItReadsABodyOrWakes) {
   const std::string anothers = token;
   use_new_sandbox();
   act("suspend");
-  for (const std::string& wrong : {std::string{}, anothers, sessions->access().traffic_token(id), key}) {
+  for (const std::string& wrong :
+       {std::string{}, anothers, sessions->access().traffic_token(id, key_id()), key}) {
     token = wrong;
     for (const Route& route : routes()) {
       http::Peer peer{web, envd_head(route.method, route.path, route.is_stream() ? kStreamType : kUnaryType,
@@ -85,7 +86,7 @@ TEST_F(EnvdTest, EveryRouteWantsTheSandboxsOwnTokenBeforeItReadsABodyOrWakes) {
   }
   EXPECT_EQ(supervisor().state(), SandboxState::kSuspended);
 
-  token = sessions->access().sandbox_token(id);
+  token = sessions->access().sandbox_token(id, key_id());
   EXPECT_EQ(http::Peer(web, envd_head("GET", "/health", kUnaryType, "")).read_until("\r\n").substr(9, 3),
             "204");
   EXPECT_EQ(supervisor().state(), SandboxState::kRunning);

@@ -39,6 +39,10 @@ constexpr auto kRoutes = std::to_array<Route>({
 
 }  // namespace
 
+bool Route::is_audited() const {
+  return handler != send_input && handler != resize_terminal && handler != poll_watcher;
+}
+
 std::span<const Route> routes() { return kRoutes; }
 
 const Route* find_route(std::string_view method, std::string_view path) {

@@ -14,6 +14,9 @@ struct Route {
 
   bool is_stream() const { return kind == Kind::kReplyStream || kind == Kind::kRequestStream; }
 
+  // All but what a client sends with every keystroke or poll.
+  bool is_audited() const;
+
   std::string_view method;
   std::string_view path;
   Kind kind = Kind::kPlain;
