@@ -1,7 +1,7 @@
 # Precompiled system headers, which take a third off the build.
 #
 # target_precompile_headers would write the checkout's path into them, and clones could then share nothing in
-# ccache. These hold no file of ours. clang-tidy reads the sources without them, and so finds a missing include.
+# ccache. These hold no file of ours. scripts/tidy.py makes its own from the commands here.
 
 # Stands in for the main file: the compiler includes it anyway, and ccache refuses /dev/null.
 find_file(EMPTY_HEADER stdc-predef.h REQUIRED)

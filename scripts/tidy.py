@@ -9,6 +9,7 @@ import functools
 import hashlib
 import json
 import re
+import shlex
 import subprocess
 import sys
 import time
@@ -20,6 +21,9 @@ BUILD = ROOT / "build"
 DATABASE = BUILD / "tidy" / "compile_commands.json"
 # Newer than the compiler: this version leaves system headers alone, and so takes less than half the time.
 TIDY = ["clang-tidy-22", "--quiet", "-p", str(DATABASE.parent)]
+COMPILER = "clang++-22"
+PRECOMPILE = ["-x", "c++-header", "/dev/null", "-o"]
+USES_HEADER = re.compile(r' -include-pch ("[^"]*"|\S+)')
 FORGET_AFTER_SECONDS = 30 * 24 * 3600
 
 
@@ -32,11 +36,16 @@ def digest_of(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+def read_build_commands() -> list[dict[str, str]]:
+    entries: list[dict[str, str]] = json.loads((BUILD / DATABASE.name).read_text())
+    return entries
+
+
 def write_database() -> None:
     """Copies the build's commands, less the precompiled headers, which only their own compiler can read."""
-    entries = json.loads((BUILD / DATABASE.name).read_text())
+    entries = read_build_commands()
     for entry in entries:
-        entry["command"] = re.sub(r' -include-pch ("[^"]*"|\S+)', "", entry["command"])
+        entry["command"] = USES_HEADER.sub("", entry["command"])
     DATABASE.parent.mkdir(exist_ok=True)
     DATABASE.write_text(json.dumps(entries))
 
@@ -65,8 +74,23 @@ def inputs_by_source(jobs: int) -> dict[Path, list[str]]:
     return inputs
 
 
-def passes(source: Path, stamp: Path) -> bool:
-    run = subprocess.run([*TIDY, str(source)], check=False, capture_output=True, text=True)
+def precompile(name: str) -> list[str]:
+    """Makes the build's precompiled header again, for clang-tidy, and gives the options that use it."""
+    command = output_of("ninja", "-C", str(BUILD), "-t", "commands", "-s", name).split(" && ")[1]
+    arguments = shlex.split(command)
+    header = DATABASE.parent / name
+    subprocess.run([COMPILER, *arguments[1 : arguments.index("-MD")], *PRECOMPILE, str(header)], check=True)
+    return ["--extra-arg=-include-pch", f"--extra-arg={header}"]
+
+
+def header_by_source() -> dict[Path, str]:
+    """Names the precompiled header of each file that has one."""
+    found = ((entry, USES_HEADER.search(entry["command"])) for entry in read_build_commands())
+    return {Path(entry["file"]): Path(use[1].strip('"')).name for entry, use in found if use}
+
+
+def passes(source: Path, stamp: Path, options: list[str]) -> bool:
+    run = subprocess.run([*TIDY, *options, str(source)], check=False, capture_output=True, text=True)
     name = source.relative_to(ROOT)
     if run.returncode == 0:
         stamp.touch()
@@ -99,8 +123,11 @@ def main() -> int:
         else:
             stale[source] = stamp
 
+    headers = header_by_source()
+    uses = {name: precompile(name) for name in {headers[source] for source in stale if source in headers}}
+    extras = [uses[headers[source]] if source in headers else [] for source in stale]
     with ThreadPoolExecutor(options.jobs) as pool:
-        failures = list(pool.map(passes, stale.keys(), stale.values())).count(False)
+        failures = list(pool.map(passes, stale.keys(), stale.values(), extras)).count(False)
     print(f"{len(sources)} files: {len(sources) - len(stale)} unchanged, {failures} with findings")
 
     for stamp in options.cache.iterdir():
