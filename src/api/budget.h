@@ -6,6 +6,7 @@
 
 #include "base/task.h"
 #include "model/ids.h"
+#include "model/tenant.h"
 
 namespace airlock::api {
 
@@ -28,18 +29,25 @@ class Budget {
   Notifier returned_;
 };
 
-// A budget of which no one sandbox can take all. Must outlive its shares.
+// A budget of which no one sandbox can take all, and no tenant more than half. Must outlive its shares.
 class FairBudget {
  public:
-  FairBudget(size_t total, size_t per_sandbox) : whole_{total}, per_sandbox_{per_sandbox} {}
+  FairBudget(size_t total, size_t per_sandbox)
+      : whole_{total}, per_tenant_{total / 2}, per_sandbox_{per_sandbox} {}
 
-  // A taker whose sandbox is at its limit holds up no other sandbox's. Has no deadline.
-  Task<Result<Budget::Share>> take(SandboxId sandbox, size_t amount);
+  // A taker whose sandbox is at its limit holds up no other sandbox's. Has no deadline. On a server
+  // with one tenant, give none.
+  Task<Result<Budget::Share>> take(std::optional<TenantId> tenant, SandboxId sandbox, size_t amount);
 
  private:
+  using Owner = std::pair<TenantId, std::optional<SandboxId>>;  // A made-up id is nobody else's.
+
+  Task<Result<Budget::Share>> take_from_part(Owner owner, size_t amount);
+
   Budget whole_;
+  size_t per_tenant_;
   size_t per_sandbox_;
-  std::map<SandboxId, std::weak_ptr<Budget>> parts_;
+  std::map<Owner, std::weak_ptr<Budget>> parts_;
 };
 
 }  // namespace airlock::api

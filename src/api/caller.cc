@@ -24,6 +24,12 @@ Failure too_weak(const ApiKey& key, Role needs) {
                      "required_role", name_of(needs));
 }
 
+AuditShelf shelf_for(const ApiKey& key, Role needs) {
+  if (key.role == Role::kReadOnly) return AuditShelf::kOfReadOnlyKeys;
+  if (key.role == Role::kMember) return AuditShelf::kOfMembers;
+  return needs >= Role::kAdmin && key.rank() >= needs ? AuditShelf::kAdministrative : AuditShelf::kOfAdmins;
+}
+
 }  // namespace
 
 bool Caller::is_worth_auditing(std::string_view method, Role needs) {
@@ -59,16 +65,27 @@ Task<Result<>> Caller::admit(Result<ApiKey> shown) {
   CO_TRY(key_, std::move(shown));
   key_shown_.notify_all();
   control_.keys().note_use(key_->id);
-  if (const Result<> counted =
-          action_.is_for_guest ? Result<>{} : control_.tenants().count_request(key_->tenant);
-      !counted) {
+  if (const Result<> counted = count_against_tenant(); !counted) {
     co_await clock_.sleep(kRateRefusalDelay);
     co_return counted;
   }
   const bool is_allowed = key_->rank() >= action_.needs;
   is_audited_ = action_.is_audited || !is_allowed;
   if (is_audited_) address_ = exchange_.client_address();
+  if (is_audited_ && is_accounted_for_) audit();  // A WebSocket may show its token after the reply.
   co_return is_allowed ? Result<>{} : too_weak(*key_, action_.needs);
+}
+
+Result<> Caller::count_against_tenant() {
+  control::Tenants& tenants = control_.tenants();
+  if (!action_.is_for_guest) TRY(tenants.count_request(key().tenant));
+  if (seat_) return {};
+  TRY(seat_, tenants.take_seat(key().tenant));
+  return {};
+}
+
+std::optional<TenantId> Caller::tenant_among_others() const {
+  return control_.tenants().are_several() ? std::optional{key().tenant} : std::nullopt;
 }
 
 Task<Result<>> Caller::while_key_lasts(Task<Result<>> work) {
@@ -85,7 +102,8 @@ Task<Result<>> Caller::fail_when_key_ends() {
 void Caller::account(std::optional<int> status) {
   if (std::exchange(is_accounted_for_, true)) return;
   const Duration time = clock_.now() - arrived_at_;
-  if (is_audited_) audit(status);
+  status_ = status;
+  if (is_audited_) audit();
   // What a guest's service answers is no measure of ours, and it could make up any number of statuses.
   if (!action_.is_for_guest) {
     control_.metrics().observe_request(action_.name, key_ ? key_->tenant : TenantId{}, status.value_or(0),
@@ -95,7 +113,7 @@ void Caller::account(std::optional<int> status) {
   if (options_.log_requests || is_our_fault) log_request(status.value_or(0), time);
 }
 
-void Caller::audit(std::optional<int> status) const {
+void Caller::audit() const {
   AuditEntry entry{.tenant = key().tenant,
                    .time = arrived_at_,
                    .key = key().id,
@@ -105,16 +123,17 @@ void Caller::audit(std::optional<int> status) const {
                    .method = exchange_.request().method.substr(0, kMostMethodBytes),
                    .path = path_to_keep(),
                    .target = target_,
-                   .status = status,
+                   .status = status_,
                    .address = address_,
                    .request_id = fit_to_keep(request_id_, request_id_.size()),
-                   .is_administrative = action_.needs >= Role::kAdmin && key().rank() >= action_.needs};
+                   .shelf = shelf_for(key(), action_.needs)};
   control_.audit_log().record(entry);
   if (!other_tenant_ || *other_tenant_ == entry.tenant) return;
   entry.tenant = *other_tenant_;
   control_.audit_log().record(std::move(entry));
 }
 
+// The message of a 4xx may quote the request.
 void Caller::log_request(int status, Duration time) const {
   log::write(status >= 500 && !action_.is_for_guest ? log::Level::kWarning : log::Level::kInfo, "request",
              {{"request_id", fit_to_keep(request_id_, request_id_.size())},
@@ -127,7 +146,7 @@ void Caller::log_request(int status, Duration time) const {
               {"key_id", key_ ? key_->id.text() : ""},
               {"target", target_.value_or("")},
               {"address", exchange_.client_address()},
-              {"error", fit_to_keep(error_, kMostErrorBytes)}});
+              {"error", status >= 500 ? fit_to_keep(error_, kMostErrorBytes) : ""}});
 }
 
 std::string Caller::path_to_keep() const {

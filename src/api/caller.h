@@ -36,12 +36,15 @@ class Caller {
   const std::string& request_id() const { return request_id_; }
   void begin(Action action) { action_ = std::move(action); }
 
-  // In order: kUnauthenticated unless the key is valid, kExhausted past its tenant's rate, and kForbidden if
-  // its role is too weak. A token stands for the key that it was handed to.
+  // In order: kUnauthenticated unless the key is valid, kExhausted past its tenant's rate or seats, and
+  // kForbidden if its role is too weak. A token stands for the key that it was handed to.
   Task<Result<>> show_key(std::string secret);
   Task<Result<>> show_token_of(KeyId key);
   bool has_key() const { return key_.has_value(); }
   const ApiKey& key() const { return key_.value(); }
+
+  // For a FairBudget.
+  std::optional<TenantId> tenant_among_others() const;
 
   // Cancels `work`, with kUnauthenticated, once the key is revoked or expires. It may be shown meanwhile.
   Task<Result<>> while_key_lasts(Task<Result<>> work);
@@ -55,9 +58,10 @@ class Caller {
 
  private:
   Task<Result<>> admit(Result<ApiKey> shown);
+  Result<> count_against_tenant();
   Task<Result<>> fail_when_key_ends();
   void account(std::optional<int> status);
-  void audit(std::optional<int> status) const;
+  void audit() const;
   void log_request(int status, Duration time) const;
   std::string path_to_keep() const;
 
@@ -70,6 +74,7 @@ class Caller {
   Action action_;
   std::optional<ApiKey> key_;
   Notifier key_shown_;
+  control::Tenants::Claim seat_;
   std::optional<std::string> target_;
   std::optional<TenantId> other_tenant_;
   std::string error_;
@@ -77,6 +82,7 @@ class Caller {
   bool is_audited_ = false;
   bool outlasts_key_ = false;
   bool is_accounted_for_ = false;
+  std::optional<int> status_;
 };
 
 }  // namespace airlock::api

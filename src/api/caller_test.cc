@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "api/e2b/envd/connect.h"
+#include "api/native/limits.h"
 #include "api/test_team.h"
 
 namespace airlock::api {
@@ -159,6 +160,38 @@ TEST_F(TeamTest, ATenantsKeysAndTokensShareOneRateWhichIsNoOtherTenants) {
   EXPECT_EQ(status_of(envd), 200);
 }
 
+TEST_F(TeamTest, AStreamHoldsOneOfItsTenantsSeatsAndALoneTenantHasThemAll) {
+  std::vector<control::Tenants::Claim> seats;
+  while (seats.size() < control::kSharedSeats)
+    seats.push_back(must(control->tenants().take_seat(default_tenant())));
+  seats.resize(control::kSharedSeats / 2 - 1);
+  const std::string other = key_for("other");
+  http::Peer stream{web, keyed_head("GET", "/v1/events", key) + "Accept: text/event-stream\r\n\r\n"};
+  stream.read_until("\r\n\r\n");
+  http::Peer refused{web, keyed_head("GET", "/v1/whoami", key) + "Connection: close\r\n\r\n"};
+  EXPECT_EQ(ask(other, "GET", "/v1/whoami").status, 200);
+  web.advance(kRateRefusalDelay);
+  EXPECT_THAT(refused.read_to_end(), HasSubstr(" 429 "));
+}
+
+TEST_F(TeamTest, OneTenantsStalledBodiesHoldUpNoOthers) {
+  const std::string other = key_for("other");
+  std::deque<http::Peer> stalled;
+  for (int i = 0; i < 4; ++i) {
+    const std::string path = fmt::format("/v1/sandboxes/{}/files:write", SandboxId::random().text());
+    stalled
+        .emplace_back(web,
+                      head("POST", path, other, native::kMostWriteBodyBytes) + "Expect: 100-continue\r\n\r\n")
+        .read_until("100");
+    stalled.back().send(std::string(native::kSmallJsonBytes + 1, ' '));
+    let_the_server_work();
+  }
+  EXPECT_EQ(
+      call("POST", "/v1/sandboxes", R"({"template":"base"})" + std::string(native::kSmallJsonBytes, ' '))
+          .status,
+      202);
+}
+
 class Audit : public TeamTest {
  protected:
   // Oldest first.
@@ -212,6 +245,21 @@ TEST_F(Audit, HasAStreamFromWhenItBeginsAndARequestWhoseClientLeft) {
   web.advance(10s);
   EXPECT_EQ(lines().back(), "ours/member suspendSandbox " + id + " null");
   node.capture_gate.open();
+}
+
+TEST_F(Audit, HasASocketThatShowedItsTokenLateAndAHealthCheckThatWakes) {
+  const std::string operators = std::exchange(key, key_for("ours", kMember));
+  make_session();
+  const auto socket = open_anonymous_socket().socket;
+  must(web.run(socket->send({Json::object({{"type", "attach"}, {"token", token}}).text()})));
+  next_frame(*socket);
+  const SandboxId id = must(SandboxId::parse(sandbox));
+  const std::string shown = "X-Access-Token: " + sessions->access().sandbox_token(id, key_id()) + "\r\n";
+  call("POST", "/v1/sandboxes/" + sandbox + ":suspend");
+  EXPECT_EQ(status_of(port_head("GET", "/health", e2b::spell(id), kEnvdPort, shown)), 204);
+  key = operators;
+  EXPECT_THAT(lines(), testing::IsSupersetOf({"ours/member attachSession " + sandbox + " 101",
+                                              "ours/member GET /health " + sandbox + " 204"}));
 }
 
 TEST_F(Audit, KeepsNoCredentialNoQueryAndNoBody) {

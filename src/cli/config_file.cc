@@ -1,5 +1,6 @@
 #include "cli/config_file.h"
 
+#include <fcntl.h>
 #include <toml++/toml.h>
 #include <unistd.h>
 
@@ -64,13 +65,25 @@ Failure explain(const toml::parse_error& error, const std::vector<std::string_vi
   return fail(Code::kInvalid, "line {}, column {}: {}{}", at.line, at.column, error.description(), hint);
 }
 
-Result<> check_trusted(const Path& path) {
+// What is read is the file that was checked, whatever becomes of its name. Anybody may write to /dev/null.
+Result<std::string> read_if_trusted(const Path& path) {
+  const Fd file{::open(path.c_str(), O_PATH | O_CLOEXEC)};
   struct stat status{};
-  if (::stat(path.c_str(), &status) < 0) return errno_error("read the configuration in {}", path.native());
-  if (::geteuid() != 0 || !S_ISREG(status.st_mode)) return {};
-  if (!is_another_users(status) && !others_can_write(status)) return {};
-  return fail(Code::kForbidden, "other users can write to {}; make it root's, with the mode 644 or 600",
-              path.native());
+  if (!file || ::fstat(file.get(), &status) < 0)
+    return errno_error("read the configuration in {}", path.native());
+  if (::geteuid() == 0 && !S_ISCHR(status.st_mode) &&
+      (is_another_users(status) || others_can_write(status))) {
+    return fail(Code::kForbidden, "other users can write to {}; make it root's, with the mode 644 or 600",
+                path.native());
+  }
+  const std::string same = fmt::format("/proc/self/fd/{}", file.get());
+  auto content = read_file(same, kFileLimit);
+  if (!content) {
+    std::string& message = content.error().message;
+    if (const size_t at = message.find(same); at != std::string::npos)
+      message.replace(at, same.size(), path.native());
+  }
+  return content;
 }
 
 }  // namespace
@@ -99,12 +112,10 @@ Result<ConfigFile> read_config_file(const std::optional<Path>& chosen) {
   std::error_code ignored;
   ConfigFile file{.path = std::filesystem::absolute(
                       chosen.value_or(is_named && !chosen ? named : kSystemConfigFile), ignored)};
-  if (const auto trusted = check_trusted(file.path); !trusted) {
-    if (!is_named && trusted.error().code == Code::kNotFound) return ConfigFile{};
-    return Failure{trusted.error()};
-  }
-  TRY(const std::string content, read_file(file.path, kFileLimit));
-  auto entries = parse_config_file(content);
+  const auto content = read_if_trusted(file.path);
+  if (!content && !is_named && content.error().code == Code::kNotFound) return ConfigFile{};
+  if (!content) return Failure{content.error()};
+  auto entries = parse_config_file(*content);
   if (!entries) return while_doing(file.path.native(), entries.error());
   file.entries = *std::move(entries);
   return file;

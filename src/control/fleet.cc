@@ -11,14 +11,17 @@ Amounts amounts_of_vms(Resources each, int64_t count) {
   return {{Quota::kVcpu, each.vcpu * count}, {Quota::kMemoryMib, each.memory_mib * count}};
 }
 
-Amounts amounts_of_records(Resources each, int64_t count) {
-  return {{Quota::kSandboxes, count}, {Quota::kDiskMib, each.disk_mib * count}};
+Amounts amounts_of_disks(Fleet::Purpose purpose, Resources each, int64_t count) {
+  if (purpose == Fleet::Purpose::kLife) return {};
+  Amounts amounts{{Quota::kDiskMib, each.disk_mib * count}};
+  if (purpose == Fleet::Purpose::kSandbox) amounts[Quota::kSandboxes] = count;
+  return amounts;
 }
 
 // A sandbox gives back its VM's part of the quotas with its memory, and the rest with its disk.
-Admission::Shares claim(Tenants& tenants, const TenantId& tenant, Resources each, bool is_new_record) {
+Admission::Shares claim(Tenants& tenants, const TenantId& tenant, Fleet::Purpose purpose, Resources each) {
   return {.memory = tenants.claim(tenant, amounts_of_vms(each, 1)),
-          .disk = is_new_record ? tenants.claim(tenant, amounts_of_records(each, 1)) : nullptr};
+          .disk = tenants.claim(tenant, amounts_of_disks(purpose, each, 1))};
 }
 
 Admission::Shares join(const Admission::Shares& first, const Admission::Shares& second) {
@@ -59,13 +62,12 @@ Task<Result<Operation>> Fleet::submit(TenantId tenant, SandboxId id, Order order
 // The quotas are claimed before the wait for room, so that those who wait count against them.
 Task<Result<std::vector<Admission::Shares>>> Fleet::admit(TenantId tenant, Purpose purpose, Resources each,
                                                           size_t count, Time deadline) {
-  const bool is_new_record = purpose == Purpose::kSandbox;
   if (purpose != Purpose::kLife) CO_TRY(co_await tenants.check_storage(tenant));
   Amounts wanted = amounts_of_vms(each, static_cast<int64_t>(count));
-  if (is_new_record) wanted.merge(amounts_of_records(each, static_cast<int64_t>(count)));
+  wanted.merge(amounts_of_disks(purpose, each, static_cast<int64_t>(count)));
   CO_TRY(tenants.check_room(tenant, wanted));
   std::vector<Admission::Shares> claims;
-  while (claims.size() < count) claims.push_back(claim(tenants, tenant, each, is_new_record));
+  while (claims.size() < count) claims.push_back(claim(tenants, tenant, purpose, each));
 
   if (purpose == Purpose::kLife) each.disk_mib = 0;
   const auto haste = purpose == Purpose::kBuilder ? Admission::Haste::kNone : Admission::Haste::kSome;
@@ -75,7 +77,7 @@ Task<Result<std::vector<Admission::Shares>>> Fleet::admit(TenantId tenant, Purpo
 }
 
 Admission::Shares Fleet::hold(const TenantId& tenant, Resources resources) {
-  return join(admission.hold(resources), claim(tenants, tenant, resources, /*is_new_record=*/true));
+  return join(admission.hold(resources), claim(tenants, tenant, Purpose::kSandbox, resources));
 }
 
 void Fleet::adopt(Newborn newborn) {

@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "model/checks.h"
 #include "model/time_text.h"
-#include "store/housekeeping.h"
 #include "store/keys.h"
 #include "store/store.h"
 
@@ -99,16 +98,16 @@ Task<Result<Keys::Issued>> Keys::create(TenantId tenant, KeySpec spec, std::opti
                       std::string{kKeyPrefix} + to_hex(random_bytes(32))};
   const store::HashedKey hashed{sha256(issued.secret), issued.key};
   CO_TRY(co_await store_.write(Survives::kPowerCut, [&](Database& db) -> Result<> {
-    TRY(const int64_t count, store::count_keys(db, tenant));
-    if (count < kMostKeys) return store::insert_key(db, hashed);
-    return fail(Code::kConflict, "tenant {} has {} keys on record; one goes {} days after it has ended",
-                tenant.name, count, store::kEndedKeyLifetime / 24h);
+    TRY(const int64_t count, store::count_valid_keys(db, tenant, now));
+    if (count >= kMostKeys)
+      return fail(Code::kConflict, "tenant {} has {} keys; revoke some", tenant.name, count);
+    TRY(store::trim_ended_keys(db, tenant, now, kMostKeys));
+    return store::insert_key(db, hashed);
   }));
-  // As the store does, so that keys which come and go do not add up.
+  // So that keys which come and go do not add up. Whoever waits for the end of one holds its entry.
   std::erase_if(ids_, [&](const auto& entry) {
     const ApiKey& key = entries_.at(entry.second)->key;
-    const Time ended = std::min(key.revoked_at.value_or(now), key.expires_at.value_or(now));
-    return ended + store::kEndedKeyLifetime <= now && entries_.erase(entry.second) > 0;
+    return key.tenant == tenant && !key.check_valid(now) && entries_.erase(entry.second) > 0;
   });
   hold(hashed.hash, issued.key);
   co_return issued;

@@ -16,8 +16,8 @@ class Store;
 
 namespace airlock::control {
 
-// Of one tenant, with those that have ended and are still on record.
-inline constexpr int64_t kMostKeys = 10'000;
+// Of one tenant: those that are valid, and likewise those that have ended and are still on record.
+inline constexpr int64_t kMostKeys = 1000;
 
 // The same key with "e2b_" for its "alk_": some of E2B's SDKs send no other kind.
 std::string e2b_spelling(std::string key);

@@ -72,7 +72,8 @@ Failure does_not_open(const SecretRecord& record) {
 // No secret has version 0, so neither can be passed off as the other.
 SecretRecord policy_record() { return {.name = "text in a network policy", .version = 0}; }
 
-// Gives whether there was any.
+}  // namespace
+
 bool blank_what_may_be_secret(egress::Document& policy) {
   bool found = policy.socks && !std::exchange(policy.socks->password, {}).empty();
   for (egress::HeaderTemplates& rule : policy.header_rules) {
@@ -86,8 +87,6 @@ bool blank_what_may_be_secret(egress::Document& policy) {
   }
   return found;
 }
-
-}  // namespace
 
 Result<std::string> seal(std::string_view master_key, const TenantId& tenant, const SecretRecord& record,
                          std::string_view value) {

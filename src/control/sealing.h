@@ -26,6 +26,9 @@ Result<egress::Document> seal(std::string_view master_key, const TenantId& tenan
 Result<egress::Document> unseal(std::string_view master_key, const TenantId& tenant,
                                 const egress::Document& policy);
 
+// Takes out what seal() would hide, and says whether there was any.
+bool blank_what_may_be_secret(egress::Document& policy);
+
 bool is_unreadable_secret(const Error& error);
 
 }  // namespace airlock::control

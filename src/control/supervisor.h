@@ -80,10 +80,12 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   // Counts as activity, and wakes nothing.
   Task<Hold> hold(Use use);
 
-  // The keys that have been handed its tokens: see session::Access. A new one is stored in the background.
-  const std::set<KeyId>& holders() const { return holders_; }
+  // The keys that have been handed its tokens: see session::Access. A new one is stored in the background,
+  // and past the limit takes the place of the one that asked the longest ago.
+  static constexpr size_t kMostHolders = 64;
+  const std::vector<KeyId>& holders() const { return holders_; }
   void add_holder(KeyId key);
-  void recall_holders(std::set<KeyId> stored) { holders_ = std::move(stored); }
+  void recall_holders(std::vector<KeyId> stored) { holders_ = std::move(stored); }
 
   Task<Result<std::unique_ptr<Stream>>> dial() { return fleet_.node.dial(ref()); }
   Task<Result<std::unique_ptr<Duplex>>> dial_port(uint16_t port) {
@@ -137,7 +139,7 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   Failure refusal() const;
   Task<Result<std::optional<OperationId>>> summon(Use use);
   void announce();
-  Task<> save_holder(KeyId key);
+  Task<> save_holder(KeyId key, std::optional<KeyId> replaced);
 
   Task<> mind_timers();
   Task<> rest();
@@ -177,7 +179,7 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   std::optional<OperationKind> decided_;  // By a timer, and on its way into the queue.
   std::set<uint64_t> lives_;              // The generations that the node holds for us.
   std::set<uint64_t> unknown_lives_;  // Those that the store knows nothing of. Only a delete touches them.
-  std::set<KeyId> holders_;
+  std::vector<KeyId> holders_;
   uint64_t timeline_ = 0;
   uint64_t changes_ = 0;
   size_t deferrals_ = 0;

@@ -54,15 +54,24 @@ Task<> Supervisor::wait_until(std::function<bool()> condition) {
 }
 
 void Supervisor::add_holder(KeyId key) {
-  if (holders_.insert(key).second) fleet_.tasks.spawn(save_holder(key));
+  const bool is_new = std::erase(holders_, key) == 0;
+  std::optional<KeyId> replaced;
+  if (is_new && holders_.size() >= kMostHolders) {
+    replaced = holders_.front();
+    holders_.erase(holders_.begin());
+  }
+  holders_.push_back(key);
+  if (is_new) fleet_.tasks.spawn(save_holder(key, replaced));
 }
 
 // Without its record the token works until a restart, and then again once its client has connected anew.
-Task<> Supervisor::save_holder(KeyId key) {
+Task<> Supervisor::save_holder(KeyId key, std::optional<KeyId> replaced) {
   const auto self = shared_from_this();
-  const auto saved = co_await fleet_.store.write(store::Survives::kCrash, [&](store::Database& db) {
-    return store::insert_holder(db, tenant(), sandbox_.id, key);
-  });
+  const auto saved =
+      co_await fleet_.store.write(store::Survives::kCrash, [&](store::Database& db) -> Result<> {
+        if (replaced) TRY(store::erase_holder(db, tenant(), sandbox_.id, *replaced));
+        return store::insert_holder(db, tenant(), sandbox_.id, key);
+      });
   if (!saved) log::warning("record a token of sandbox {}: {}", ref().id.text(), saved.error().message);
 }
 

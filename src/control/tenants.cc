@@ -161,6 +161,20 @@ Task<> Tenants::measure_storage_to_show() {
   if (!measured) log::warning("measure what the tenants have stored: {}", measured.error().message);
 }
 
+Result<Tenants::Claim> Tenants::take_seat(const TenantId& tenant) {
+  Account& account = *accounts_.at(tenant);
+  if (are_several() && seats_ + account.seats >= kSharedSeats) {
+    return fail(Code::kExhausted, "tenant {} has {} requests and streams under way; end some", tenant.name,
+                account.seats);
+  }
+  ++seats_;
+  ++account.seats;
+  return Claim{&account, [this, &account](void*) {
+                 --seats_;
+                 --account.seats;
+               }};
+}
+
 Result<> Tenants::count_request(const TenantId& id) {
   Account& account = *accounts_.at(id);
   const auto limit = account.tenant.limits.find(Quota::kRequestsPerSecond);

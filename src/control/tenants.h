@@ -22,6 +22,10 @@ namespace airlock::control {
 
 inline constexpr size_t kMostTenants = 10'000;
 
+// Requests that are under way at once. Of a server with several tenants, one gets half of what the others
+// leave.
+inline constexpr size_t kSharedSeats = 1536;
+
 struct Tenant {
   TenantId id;
   Time created_at;
@@ -42,6 +46,7 @@ class Tenants {
   Task<Result<Tenant>> create(TenantId tenant, QuotaChange quotas);
   Task<Result<Tenant>> change_quotas(TenantId tenant, QuotaChange change);
   bool exists(const TenantId& tenant) const { return accounts_.contains(tenant); }
+  bool are_several() const { return accounts_.size() > 1; }
   Task<Result<Tenant>> get(TenantId tenant);
   Task<Result<Page<Tenant>>> list(PageRequest page);  // By name.
   Task<std::vector<Tenant>> all();
@@ -57,10 +62,14 @@ class Tenants {
   // kExhausted past the tenant's rate. One second's worth may come at once, and a refusal is not counted.
   Result<> count_request(const TenantId& tenant);
 
+  // For as long as a request lasts. kExhausted past the tenant's part of kSharedSeats.
+  Result<Claim> take_seat(const TenantId& tenant);
+
  private:
   struct Account {
     Tenant tenant;
     Time paid_until = {};  // Each request moves this on by its share of a second.
+    size_t seats = 0;
   };
 
   Failure refuse(const Tenant& tenant, Quota quota, std::string_view problem);
@@ -74,6 +83,7 @@ class Tenants {
   Clock& clock_;
   Metrics& metrics_;
   std::map<TenantId, std::shared_ptr<Account>> accounts_;
+  size_t seats_ = 0;
   Mutex measuring_;
   Time measured_at_;
 };

@@ -142,6 +142,29 @@ TEST_F(Quotas, OneSecondsRequestsMayComeAtOnceAndThenOnlyAtTheRate) {
   EXPECT_EQ(passing(), 10);
 }
 
+TEST_F(Quotas, ABuildersDiskAndVmCountButItIsNoSandbox) {
+  limit({{kSandboxes, 0}, {kDiskMib, 10240}});
+  const auto admit = [&] {
+    return run(sandboxes().fleet().admit(ours, Fleet::Purpose::kBuilder, kDefaultResources, 1, clock.now()));
+  };
+  const auto held = must(admit());
+  EXPECT_EQ(used().at(kVcpu), 2);
+  EXPECT_THAT(admit(), FailsWith(Code::kExhausted, "disk_mib"));
+}
+
+TEST_F(Quotas, ATenantGetsHalfOfTheSeatsThatTheOthersLeave) {
+  const auto take_all = [&](const TenantId& tenant) {
+    std::vector<Tenants::Claim> seats;
+    for (size_t tries = 0; tries < kSharedSeats; ++tries) {
+      if (auto seat = control->tenants().take_seat(tenant)) seats.push_back(*std::move(seat));
+    }
+    return seats;
+  };
+  const auto first = take_all(ours);
+  EXPECT_EQ(first.size(), kSharedSeats / 2);
+  for (int round = 0; round < 2; ++round) EXPECT_EQ(take_all(theirs).size(), kSharedSeats / 4);
+}
+
 TEST_F(Quotas, ATenantNeedsANewPlainNameAndLimitsInRange) {
   Tenants& tenants = control->tenants();
   for (const std::string& name :
@@ -217,12 +240,37 @@ TEST_F(ApiKeys, NoneOutlivesItsMaker) {
               FailsWith(Code::kInvalid, "expires_in"));
 }
 
-TEST_F(ApiKeys, WhoHoldsASandboxsTokensIsKnownAfterACrash) {
+TEST_F(ApiKeys, TheLastToBeHandedASandboxsTokensAreKnownAfterACrash) {
   const SandboxId id = create().sandbox;
-  const KeyId holder = must(run(keys().create(ours, {.name = "a"}))).key.id;
-  must(sandboxes().find(ours, id))->add_holder(holder);
+  std::vector<KeyId> holders;
+  while (holders.size() <= Supervisor::kMostHolders) {
+    holders.push_back(must(run(keys().create(ours, {.name = "a"}))).key.id);
+    for (const KeyId key : {holders.front(), holders.back()})
+      must(sandboxes().find(ours, id))->add_holder(key);
+  }
+  holders.erase(holders.begin() + 1);
   crash_and_start();
-  EXPECT_EQ(must(sandboxes().find(ours, id))->holders(), std::set{holder});
+  EXPECT_THAT(must(sandboxes().find(ours, id))->holders(), ::testing::UnorderedElementsAreArray(holders));
+}
+
+TEST_F(ApiKeys, OnlyThoseThatAreValidCountAndNeitherSortAddsUp) {
+  const auto first = issue();
+  for (const char* end : {"NULL", "1"}) {
+    must(must(store::Database::open(options.database))
+             .execute(
+                 fmt::format("WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < ?) "
+                             "INSERT INTO api_keys (hash, id, tenant, origin, created_at, revoked_at) "
+                             "SELECT '{0}' || i, '{0}' || i, 'theirs', 'issued', i, {0} * ? FROM n",
+                             end),
+                 {kMostKeys, clock.now()}));
+  }
+  EXPECT_THAT(run(keys().create(theirs, {.name = "a"})), FailsWith(Code::kConflict, "revoke some"));
+  KeyId last = first.key.id;
+  for (int round = 0; round < 3; ++round) {
+    must(run(keys().revoke(theirs, last)));
+    last = issue().key.id;
+  }
+  EXPECT_EQ(rows_in("api_keys"), 2 * kMostKeys);
 }
 
 using Records = Rig;

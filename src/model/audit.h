@@ -9,6 +9,10 @@
 
 namespace airlock {
 
+// Each is bounded by itself, so no key can push out what a stronger one did. The last has what only an admin
+// can do. The numbers are stored.
+enum class AuditShelf { kOfReadOnlyKeys = 0, kOfMembers = 1, kOfAdmins = 2, kAdministrative = 3 };
+
 struct AuditEntry {
   TenantId tenant;   // Whose log it is in.
   uint64_t seq = 0;  // Rises by one with each entry of that log.
@@ -23,7 +27,7 @@ struct AuditEntry {
   std::optional<int64_t> status;      // Nothing if the client left before the reply.
   std::string address;
   std::string request_id;
-  bool is_administrative = false;  // Only an admin could have done it.
+  AuditShelf shelf = AuditShelf::kOfMembers;
 };
 
 }  // namespace airlock

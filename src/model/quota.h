@@ -15,7 +15,7 @@ enum class Quota {
   kSandboxes,  // In any state...
   kVcpu,       // ...but these two count only sandboxes and builders that have a VM.
   kMemoryMib,
-  kDiskMib,      // The sizes of all its sandboxes' disks, used or not.
+  kDiskMib,      // The sizes of all its sandboxes' and builders' disks, used or not.
   kStoredBytes,  // What its snapshots and templates take in the store.
   kRequestsPerSecond,
 };

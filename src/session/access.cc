@@ -40,7 +40,7 @@ std::optional<KeyId> Access::holder_of(std::string_view prefix, SandboxId id, st
   const auto sandbox = token.starts_with(prefix) ? find(id) : nullptr;
   if (!sandbox) return std::nullopt;
   for (const KeyId key : sandbox->holders()) {
-    if (keys_.find_valid(key) && equal_in_constant_time(token, derive(prefix, id, key))) return key;
+    if (equal_in_constant_time(token, derive(prefix, id, key)) && keys_.find_valid(key)) return key;
   }
   return std::nullopt;
 }
@@ -57,8 +57,10 @@ std::optional<Access::Holding> Access::search(const std::shared_ptr<control::Sup
                                               const Fits& fits) {
   if (!sandbox || sandbox->gone()) return std::nullopt;
   const SandboxId id = sandbox->ref().id;
+  auto& tokens = sandbox_tokens_[id];
+  if (tokens.size() > control::Supervisor::kMostHolders) tokens.clear();
   for (const KeyId key : sandbox->holders()) {
-    std::string& token = sandbox_tokens_[id][key];
+    std::string& token = tokens[key];
     if (token.empty()) token = derive(kSandboxTokenPrefix, id, key);
     if (fits(token) && keys_.find_valid(key)) return Holding{sandbox, key};
   }

@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kList = "audit";
 constexpr std::string_view kColumns =
     "tenant, seq, recorded_at, key_id, key_name, key_tenant, action, method, path, target, status, address, "
-    "request_id, is_administrative";
+    "request_id, shelf";
 
 Result<AuditEntry> read_entry(const Row& row) {
   TRY(const KeyId key, decode(row[3], KeyId::parse));
@@ -28,7 +28,7 @@ Result<AuditEntry> read_entry(const Row& row) {
                     .status = row[10].optional_integer(),
                     .address = row[11].text(),
                     .request_id = row[12].text(),
-                    .is_administrative = row[13].integer() != 0};
+                    .shelf = static_cast<AuditShelf>(row[13].integer())};
 }
 
 Result<int64_t> first_seq_to_skip(const PageRequest& page) {
@@ -41,26 +41,26 @@ Result<int64_t> first_seq_to_skip(const PageRequest& page) {
 
 }  // namespace
 
-Result<> append_audit_entry(Database& db, const AuditEntry& entry, AuditBounds bounds) {
-  const bool is_administrative = entry.is_administrative;
-  TRY(const auto counts, db.query("UPDATE tenants SET audit_count = audit_count + 1, administrative_count = "
-                                  "administrative_count + ? WHERE tenant = ? "
-                                  "RETURNING audit_count, administrative_count",
-                                  {is_administrative, entry.tenant.name}));
-  if (counts.empty()) return no_such_tenant(entry.tenant);
-  const int64_t seq = counts[0][0].integer();
-  const int64_t place = is_administrative ? counts[0][1].integer() : seq - counts[0][1].integer();
+Result<> append_audit_entry(Database& db, const AuditEntry& entry, int64_t most) {
+  TRY(const auto count,
+      db.query("UPDATE tenants SET audit_count = audit_count + 1 WHERE tenant = ? RETURNING audit_count",
+               {entry.tenant.name}));
+  if (count.empty()) return no_such_tenant(entry.tenant);
+  const int64_t seq = count[0][0].integer();
+  const auto shelf = static_cast<int64_t>(entry.shelf);
+  TRY(const auto last, db.query("SELECT max(place) FROM audit_log WHERE tenant = ? AND shelf = ?",
+                                {entry.tenant.name, shelf}));
+  const int64_t place = last[0][0].integer() + 1;
   // clang-format off
   const Parameters values{entry.tenant.name, seq, entry.time,
                           entry.key.text(), entry.key_name, entry.key_tenant.name,
                           entry.action, entry.method, entry.path, entry.target, entry.status,
-                          entry.address, entry.request_id, is_administrative, place};
+                          entry.address, entry.request_id, shelf, place};
   // clang-format on
   TRY(db.execute(fmt::format("INSERT INTO audit_log ({}, place) VALUES ({})", kColumns, marks(values.size())),
                  values));
-  TRY(db.execute("DELETE FROM audit_log WHERE tenant = ? AND is_administrative = ? AND place <= ?",
-                 {entry.tenant.name, is_administrative,
-                  place - (is_administrative ? bounds.administrative : bounds.routine)}));
+  TRY(db.execute("DELETE FROM audit_log WHERE tenant = ? AND shelf = ? AND place <= ?",
+                 {entry.tenant.name, shelf, place - most}));
   return {};
 }
 

@@ -9,14 +9,11 @@
 
 namespace airlock::store {
 
-// How many later entries push one out of its log. No member can push out what an admin did.
-struct AuditBounds {
-  int64_t routine = 1'000'000;
-  int64_t administrative = 1'000'000;
-};
+// On one shelf of one log. Each one more pushes out the oldest.
+inline constexpr int64_t kMostAuditEntries = 1'000'000;
 
 // Gives it the next `seq`.
-Result<> append_audit_entry(Database& db, const AuditEntry& entry, AuditBounds bounds = {});
+Result<> append_audit_entry(Database& db, const AuditEntry& entry, int64_t most = kMostAuditEntries);
 
 // Newest first.
 Result<Page<AuditEntry>> list_audit_entries(Database& db, const TenantId& tenant, std::optional<KeyId> key,

@@ -10,6 +10,9 @@ namespace {
 // Small enough that a request which waits behind a batch does not notice.
 constexpr int64_t kBatchRows = 200;
 
+constexpr Duration kEndedKeyLifetime = 30 * 24h;
+constexpr Duration kEventLifetime = 7 * 24h;
+
 struct Chore {
   std::string_view table;
   std::string_view key;

@@ -26,9 +26,6 @@ Result<std::vector<DeadSnapshot>> find_dead_snapshots(Database& db);
 // Ends as failed the builds in `state` that were opened at `opened_by` or before.
 Result<> fail_builds(Database& db, BuildState state, Time opened_by, const std::string& reason, Time now);
 
-inline constexpr Duration kEndedKeyLifetime = 30 * 24h;
-inline constexpr Duration kEventLifetime = 7 * 24h;
-
 // Erases a batch of what has had its time: tokens, idempotency keys, operations that ended 24 hours ago,
 // expired sessions, API keys that have ended, events and audit entries. An open session of a sandbox that has
 // its processes stays, so that its process can still be reached. Says whether there was anything to erase.

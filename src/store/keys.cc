@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::string_view kList = "keys";
 constexpr std::string_view kFirst = "bootstrap";
+constexpr std::string_view kIsValid = "(revoked_at IS NULL AND (expires_at IS NULL OR expires_at > ?))";
 constexpr std::string_view kColumns =
     "hash, tenant, id, name, role, origin, created_by, created_at, expires_at, revoked_at, last_used_at";
 
@@ -49,9 +50,19 @@ Result<> insert_key(Database& db, const HashedKey& hashed) {
   return {};
 }
 
-Result<int64_t> count_keys(Database& db, const TenantId& tenant) {
-  TRY(const auto rows, db.query("SELECT count(*) FROM api_keys WHERE tenant = ?", {tenant.name}));
+Result<int64_t> count_valid_keys(Database& db, const TenantId& tenant, Time now) {
+  TRY(const auto rows,
+      db.query(fmt::format("SELECT count(*) FROM api_keys WHERE tenant = ? AND {}", kIsValid),
+               {tenant.name, now}));
   return rows[0][0].integer();
+}
+
+Result<> trim_ended_keys(Database& db, const TenantId& tenant, Time now, int64_t keep) {
+  const std::string ended = fmt::format("FROM api_keys WHERE tenant = ? AND NOT {}", kIsValid);
+  TRY(db.execute(
+      fmt::format("DELETE {0} AND id NOT IN (SELECT id {0} ORDER BY created_at DESC LIMIT ?)", ended),
+      {tenant.name, now, tenant.name, now, keep}));
+  return {};
 }
 
 Result<Page<ApiKey>> list_keys(Database& db, const TenantId& tenant, const PageRequest& page) {
@@ -104,13 +115,19 @@ Result<> insert_holder(Database& db, const TenantId& tenant, SandboxId sandbox, 
   return {};
 }
 
-Result<std::map<SandboxId, std::set<KeyId>>> read_all_holders(Database& db) {
+Result<> erase_holder(Database& db, const TenantId& tenant, SandboxId sandbox, KeyId key) {
+  TRY(db.execute("DELETE FROM token_holders WHERE tenant = ? AND sandbox_id = ? AND key_id = ?",
+                 {tenant.name, sandbox.text(), key.text()}));
+  return {};
+}
+
+Result<std::map<SandboxId, std::vector<KeyId>>> read_all_holders(Database& db) {
   TRY(const auto rows, db.query("SELECT sandbox_id, key_id FROM token_holders"));
-  std::map<SandboxId, std::set<KeyId>> holders;
+  std::map<SandboxId, std::vector<KeyId>> holders;
   for (const Row& row : rows) {
     TRY(const SandboxId sandbox, decode(row[0], SandboxId::parse));
     TRY(const KeyId key, decode(row[1], KeyId::parse));
-    holders[sandbox].insert(key);
+    holders[sandbox].push_back(key);
   }
   return holders;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -18,7 +17,10 @@ struct HashedKey {
 };
 
 Result<> insert_key(Database& db, const HashedKey& hashed);
-Result<int64_t> count_keys(Database& db, const TenantId& tenant);
+Result<int64_t> count_valid_keys(Database& db, const TenantId& tenant, Time now);
+
+// Erases the tenant's keys that have ended, but for the `keep` newest.
+Result<> trim_ended_keys(Database& db, const TenantId& tenant, Time now, int64_t keep);
 
 // Newest first.
 Result<Page<ApiKey>> list_keys(Database& db, const TenantId& tenant, const PageRequest& page);
@@ -34,6 +36,7 @@ Result<std::vector<HashedKey>> read_all_keys(Database& db);
 
 // Does nothing once the sandbox or the key is gone.
 Result<> insert_holder(Database& db, const TenantId& tenant, SandboxId sandbox, KeyId key);
-Result<std::map<SandboxId, std::set<KeyId>>> read_all_holders(Database& db);
+Result<> erase_holder(Database& db, const TenantId& tenant, SandboxId sandbox, KeyId key);
+Result<std::map<SandboxId, std::vector<KeyId>>> read_all_holders(Database& db);
 
 }  // namespace airlock::store

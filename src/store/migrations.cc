@@ -403,9 +403,8 @@ CREATE TABLE quotas (
 );
 
 -- Of all that there have ever been, so that no number is given twice.
-ALTER TABLE tenants ADD COLUMN event_count          BIGINT NOT NULL DEFAULT 0;
-ALTER TABLE tenants ADD COLUMN audit_count          BIGINT NOT NULL DEFAULT 0;
-ALTER TABLE tenants ADD COLUMN administrative_count BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tenants ADD COLUMN event_count BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tenants ADD COLUMN audit_count BIGINT NOT NULL DEFAULT 0;
 
 CREATE TABLE events (
   tenant       TEXT NOT NULL REFERENCES tenants,
@@ -424,24 +423,24 @@ CREATE INDEX events_by_sandbox ON events (tenant, sandbox_id, seq);
 CREATE INDEX events_by_age ON events (recorded_at);
 
 CREATE TABLE audit_log (
-  tenant            TEXT NOT NULL REFERENCES tenants,
-  seq               BIGINT NOT NULL,
-  is_administrative BIGINT NOT NULL,  -- Each sort is bounded by itself...
-  place             BIGINT NOT NULL,  -- ...and so numbered by itself too.
-  recorded_at       BIGINT NOT NULL,
-  key_id            TEXT NOT NULL,    -- Outlives the key.
-  key_name          TEXT NOT NULL,
-  key_tenant        TEXT NOT NULL,
-  action            TEXT NOT NULL,
-  method            TEXT NOT NULL,
-  path              TEXT NOT NULL,
-  target            TEXT,
-  status            BIGINT,
-  address           TEXT NOT NULL,
-  request_id        TEXT NOT NULL,
+  tenant      TEXT NOT NULL REFERENCES tenants,
+  seq         BIGINT NOT NULL,
+  shelf       BIGINT NOT NULL,  -- An AuditShelf...
+  place       BIGINT NOT NULL,  -- ...and its number there.
+  recorded_at BIGINT NOT NULL,
+  key_id      TEXT NOT NULL,    -- Outlives the key.
+  key_name    TEXT NOT NULL,
+  key_tenant  TEXT NOT NULL,
+  action      TEXT NOT NULL,
+  method      TEXT NOT NULL,
+  path        TEXT NOT NULL,
+  target      TEXT,
+  status      BIGINT,
+  address     TEXT NOT NULL,
+  request_id  TEXT NOT NULL,
   PRIMARY KEY (tenant, seq)
 );
-CREATE INDEX audit_log_by_sort ON audit_log (tenant, is_administrative, place);
+CREATE INDEX audit_log_by_shelf ON audit_log (tenant, shelf, place);
 CREATE INDEX audit_log_by_key ON audit_log (tenant, key_id, seq);
 CREATE INDEX audit_log_by_age ON audit_log (recorded_at);
 )";

@@ -135,13 +135,14 @@ TEST_F(Stored, AFirstKeyFromBeforeRolesIsAnOperatorsAndHoldsTheTokensThatWereOut
   const auto keys = must(list_keys(old, default_tenant(), {})).items;
   EXPECT_EQ(keys.at(1).rank(), Role::kOperator);
   EXPECT_NE(keys.at(0).id, keys.at(1).id);
-  EXPECT_EQ(must(read_all_holders(old)).at(id), std::set{keys.at(1).id});
+  EXPECT_EQ(must(read_all_holders(old)).at(id), std::vector{keys.at(1).id});
 }
 
-TEST_F(Stored, AFloodOfRoutineAuditEntriesPushesOutNoAdministrativeOne) {
-  for (const bool is_administrative : {true, false, false, true, false, false, true}) {
-    must(append_audit_entry(db, {.tenant = ours, .is_administrative = is_administrative},
-                            {.routine = 2, .administrative = 3}));
+TEST_F(Stored, AFloodOfAuditEntriesPushesOutNoneOfAnotherShelf) {
+  using enum AuditShelf;
+  for (const AuditShelf shelf :
+       {kOfAdmins, kOfMembers, kOfMembers, kOfAdmins, kOfMembers, kOfMembers, kAdministrative}) {
+    must(append_audit_entry(db, {.tenant = ours, .shelf = shelf}, 2));
   }
   std::vector<uint64_t> kept;
   PageRequest page{.limit = 2};

@@ -76,8 +76,15 @@ def test_make_fixture(new_server):
     steps = ({"copy": ["file"], "to": "/srv/", "upload": context}, {"workdir": "/srv"})
     built = build(server, "kept", *steps, tags=["latest", "v1"], resources=size)
     made["template"] = f"kept@{built.digest}"
+    server.api.post("/v1/tenants", json={"name": "team", "quotas": {"vcpu": 3}}).raise_for_status()
+    keys = "/v1/tenants/team/keys"
+    made["keys"] = {
+        state: server.api.post(keys, json={"name": state, "role": "member"}).json()
+        for state in ("active", "revoked")
+    }
+    server.api.delete(f"{keys}/{made['keys']['revoked']['id']}").raise_for_status()
     paths = [f"/v1/snapshots/{labelled}", "/v1/secrets/KEPT", "/v1/network-ceiling"]
-    paths += [ports, paused, "/secrets/noted"]
+    paths += [ports, paused, "/secrets/noted", "/v1/tenants/team"]
     paths += ["/v1/templates/kept", built.path, f"{built.path}/logs"]
     for name in ("suspended", "stopped"):
         paths += [f"/v1/sandboxes/{made[name]}{part}" for part in ("", "/network-policy", "/egress-log")]

@@ -85,6 +85,10 @@ def test_a_file_that_is_named_must_exist_and_be_roots_alone(config):
     config.chmod(0o644)
     os.chown(config, 54321, 0)
     assert f"other users can write to {config}" in refusal()
+    config.unlink()
+    os.mkfifo(config)
+    config.chmod(0o666)
+    assert f"other users can write to {config}" in refusal()
 
 
 def test_a_bad_variable_is_named_and_a_key_in_one_is_not_shown(new_server, monkeypatch):

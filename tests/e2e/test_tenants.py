@@ -69,7 +69,7 @@ def test_stored_bytes_are_what_the_store_holds_whichever_snapshot_first_held_it(
         team.api.delete(f"/v1/snapshots/{first}").raise_for_status()
         team.operator.patch(f"{team.path}/quotas", json={"stored_bytes": 8 << 20}).raise_for_status()
         assert team.act(sandbox, "checkpoint")["terminal_error_code"] == "quota_exceeded"
-        build = {"name": "more", "recipe": {"from": {"template": "base"}, "steps": [{"run": "true"}]}}
+        build = {"name": "more", "steps": [{"run": "true"}]}
         assert "stored_bytes" in team.api.post("/v1/builds?wait=240", json=build).json()["error"]["message"]
         team.api.delete(f"/v1/snapshots/{second}").raise_for_status()
         wait_until(lambda: team.used()["stored_bytes"] == 0, "the space is free")
@@ -132,7 +132,7 @@ def test_a_read_only_key_follows_events_and_usage_and_wakes_nothing(server):
 def test_a_json_log_has_a_line_for_each_request_whatever_it_holds(new_server):
     server = new_server("--log-format", "json", "--log-requests")
     request_id = '"}\\{'
-    server.api.get("/v1/secrets/%0A%22%FF?hush", headers={"X-Request-Id": request_id})
+    server.api.get("/v1/secrets/%0A%22%FF?a=hush", headers={"X-Request-Id": request_id})
     server.api.get(f"/v1/secrets/{server.key}")
     made = server.api.post("/v1/tenants", json={"name": "a"})
     assert server.stop() == 0

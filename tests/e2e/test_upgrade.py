@@ -77,6 +77,9 @@ def test_the_data_of_each_earlier_version_opens_whole(new_server, fixture):
     for path, then in made["records"].items():
         now = server.api.get(path, headers={"X-API-Key": server.key}).json()
         assert {name: now[name] for name in then} == then
+    for state, key in made.get("keys", {}).items():
+        reply = server.api.get("/v1/whoami", headers={"Authorization": f"Bearer {key['secret']}"})
+        assert reply.status_code == (200 if state == "active" else 401)
     assert any(b"in memory" in page for _, page in stored(server, made["snapshot"]).memory())
 
     suspended, stopped = (Sandbox(server, made[name]) for name in ("suspended", "stopped"))

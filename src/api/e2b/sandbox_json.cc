@@ -1,6 +1,7 @@
 #include "api/e2b/sandbox_json.h"
 
 #include "api/e2b/network.h"
+#include "control/sealing.h"
 #include "control/supervisor.h"
 #include "model/time_text.h"
 
@@ -72,7 +73,7 @@ Json detail_json(const Call& call, const control::Supervisor& sandbox) {
   const Lifecycle& lifecycle = record.lifecycle;
   const bool kills = lifecycle.expiry && lifecycle.expiry->action == IdleAction::kDelete;
   egress::Document policy = sandbox.network()->unsealed_policy().value_or(egress::Document{});
-  if (call.caller.key().role < Role::kMember) policy.header_rules.clear();
+  if (call.caller.key().role < Role::kMember) control::blank_what_may_be_secret(policy);
 
   Json json = listed_json(sandbox);
   add_access(json, call, record.id);

@@ -11,7 +11,7 @@ Json connection_json(const Call& call, const Sandbox& sandbox);
 
 Json listed_json(const control::Supervisor& sandbox);
 
-// A read-only key gets neither the token nor the header rules, whose text may be a secret.
+// A read-only key gets neither the token nor the text of header rules, which may be a secret.
 Json detail_json(const Call& call, const control::Supervisor& sandbox);
 
 }  // namespace airlock::api::e2b

@@ -97,7 +97,10 @@ Task<Result<>> get_template(Call& call) {
 Task<Result<>> find_alias(Call& call) {
   const auto name = TemplateName::parse("alias", call.match.parameter("name"));
   bool exists = name && co_await is_template(call, name->name);
-  if (exists && name->tag) exists = (co_await choose_template(call, *name)).has_value();
+  if (exists && name->tag && !co_await find_base(call, *name)) {
+    std::string reference = co_await reference_of(call, *name);
+    exists = (co_await templates(call).is_built(call.tenant, std::move(reference))).value_or(false);
+  }
   if (!exists) co_return no_such_template(call.match.parameter("name"));
   co_return co_await call.reply(200, Json::object({{"templateID", name->name}, {"public", false}}));
 }

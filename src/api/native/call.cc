@@ -13,7 +13,8 @@ void Call::forget_body() {
 }
 
 Task<Result<Budget::Share>> Call::wait_for_share(FairBudget& budget, size_t amount) {
-  auto share = co_await with_deadline(services.clock, kShareWait, "wait", budget.take(sandbox, amount));
+  auto share = co_await with_deadline(services.clock, kShareWait, "wait",
+                                      budget.take(caller.tenant_among_others(), sandbox, amount));
   if (!share) co_return fail(Code::kExhausted, "too many large requests are under way");
   co_return share;
 }

@@ -6,6 +6,7 @@
 #include "api/native/replies.h"
 #include "api/native/requests.h"
 #include "base/crypto.h"
+#include "control/sealing.h"
 
 namespace airlock::api::native {
 namespace {
@@ -24,7 +25,8 @@ http::Response policy_response(const egress::Document& policy) {
 }
 
 Task<Result<>> reply_with_policy(Call& call, Task<Result<egress::Document>> fetching) {
-  CO_TRY(const egress::Document policy, co_await std::move(fetching));
+  CO_TRY(egress::Document policy, co_await std::move(fetching));
+  if (call.caller.key().role < Role::kMember) control::blank_what_may_be_secret(policy);
   co_return co_await call.exchange.reply(policy_response(policy));
 }
 

@@ -16,7 +16,7 @@ struct Builders : NetworkRig {
   }
 
   Task<Result<std::unique_ptr<Workbench>>> opening() {
-    Room room{sandboxes().fleet(), kDefaultResources, 1};
+    Room room{sandboxes().fleet(), ours, kDefaultResources, 1};
     co_return co_await Workbench::open(sandboxes().fleet(), chores, ours, room, FromTemplate{});
   }
 

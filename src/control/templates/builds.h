@@ -10,6 +10,7 @@
 
 #include "control/build/engine.h"
 #include "control/templates/built_in.h"
+#include "control/templates/turns.h"
 #include "store/releases.h"
 
 namespace airlock::control {
@@ -138,7 +139,7 @@ class Builds {
   std::map<std::string, BuiltIn> built_in_;
   Mutex starting_;  // Held from the look for room, or for a build to share, until the new one is in `runs_`.
   std::list<std::shared_ptr<Run>> runs_;
-  std::list<std::monostate> turns_;  // One place for each build that is ready to run; the first few do.
+  Turns turns_{options_.at_once};
   bool is_closed_ = false;
   Notifier changed_;
   TaskGroup chores_;

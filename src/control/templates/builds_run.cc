@@ -1,7 +1,6 @@
 // A build's way from the queue to its end.
 #include <algorithm>
 
-#include "base/defer.h"
 #include "base/log.h"
 #include "control/templates/collector.h"
 #include "control/templates/run.h"
@@ -79,14 +78,9 @@ Task<Result<BuiltRelease>> Builds::perform(Run& run) {
     co_return fail(error.code, "build {}: {}", source->build.target.name, error.message);
   }
 
-  const auto place = turns_.emplace(turns_.end());
-  const Defer leave{[&] {
-    turns_.erase(place);
-    changed_.notify_all();
-  }};
-  const auto has_turn = [&] { return std::cmp_less(std::distance(turns_.begin(), place), options_.at_once); };
-  if (!has_turn()) log(BuildLine::Level::kInfo, "", "Waiting for other builds to end");
-  while (!has_turn()) co_await changed_.wait();
+  const Turns::Place place = turns_.join(build.tenant);
+  if (!place->has_turn) log(BuildLine::Level::kInfo, "", "Waiting for other builds to end");
+  co_await turns_.wait_for(*place);
 
   if (run.built_in != nullptr && !run.built_in->plan.upload.empty()) {
     const BuiltInTemplate& plan = run.built_in->plan;

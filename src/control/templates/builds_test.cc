@@ -72,6 +72,16 @@ TEST_F(Building, TwoRunAtOnceAndTheRestInTheirOrder) {
   EXPECT_EQ(engine.orders.size(), 3U);
 }
 
+TEST_F(Building, TenantsTakeTurns) {
+  for (const char* word : {"a", "b", "c", "d"}) engine.gates[word].shut();
+  const Build first = begin_build("a", steps({"a"}));
+  for (const char* word : {"b", "c"}) begin_build(word, steps({word}));
+  must(run(builds().submit(theirs, {.name = "d"}, steps({"d"}))));
+  engine.gates["a"].open();
+  ended(first);
+  EXPECT_EQ(engine.orders.back().name, "d");
+}
+
 TEST_F(Building, OneTenantCannotFillTheQueue) {
   engine.gates["a"].shut();
   const auto submit = [&](const TenantId& tenant) {

@@ -145,6 +145,11 @@ TEST_F(BuiltIns, AFirstUseStartsOneBuildAndSaysSo) {
   EXPECT_THAT(run(templates().resolve(theirs, "lab")), FailsWith(Code::kUnavailable, "being built"));
 }
 
+TEST_F(BuiltIns, AskingWhetherOneIsBuiltStartsNoBuild) {
+  EXPECT_FALSE(must(run(templates().is_built(ours, "lab"))));
+  EXPECT_EQ(rows_in("builds"), 0);
+}
+
 TEST_F(BuiltIns, TheirNamesAreListedAndCannotBeBuiltOver) {
   EXPECT_THAT(run(templates().resolve(ours, "lab:v2")), FailsWith(Code::kInvalid, "seed:latest, lab:latest"));
   EXPECT_THAT(run(builds().submit_built_in(ours, "other")), FailsWith(Code::kInvalid, "there are: lab"));

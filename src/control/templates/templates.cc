@@ -64,6 +64,13 @@ Task<Result<ChosenTemplate>> Templates::resolve(TenantId tenant, std::string ref
   co_return unknown_template(reference, the_nodes_, others);
 }
 
+Task<Result<bool>> Templates::is_built(TenantId tenant, std::string reference) {
+  CO_TRY(const TemplateRef parsed, TemplateRef::parse(reference));
+  CO_TRY(const auto found,
+         co_await store_.read([&](Database& db) { return store::follow(db, tenant, parsed); }));
+  co_return found.has_value();
+}
+
 // Null if it leads nowhere.
 Task<Result<std::shared_ptr<const Release>>> Templates::follow(const TenantId& tenant,
                                                                const TemplateRef& reference) {

@@ -41,6 +41,9 @@ class Templates {
   // starts that build.
   Task<Result<ChosenTemplate>> resolve(TenantId tenant, std::string reference);
 
+  // Whether it leads to a release of the tenant's now. Starts no build.
+  Task<Result<bool>> is_built(TenantId tenant, std::string reference);
+
   // By the digest that a sandbox or a snapshot has. It need not have a name any more.
   Task<Result<ChosenTemplate>> find_release(TenantId tenant, std::string digest);
 

@@ -107,7 +107,8 @@ Task<Result<>> Call::within_listing_budget(Task<Result<>> listing) {
 }
 
 Task<Result<Budget::Share>> Call::wait_for_share(FairBudget& budget, size_t amount) {
-  auto share = co_await with_deadline(services.clock, kShareWait, "wait", budget.take(sandbox_id(), amount));
+  auto share = co_await with_deadline(services.clock, kShareWait, "wait",
+                                      budget.take(caller.tenant_among_others(), sandbox_id(), amount));
   if (!share) co_return fail(Code::kExhausted, "too many large requests are under way");
   co_return share;
 }

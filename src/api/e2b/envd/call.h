@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "api/budget.h"
+#include "api/caller.h"
 #include "api/e2b/envd/bookmarks.h"
 #include "api/e2b/envd/connect.h"
 #include "api/e2b/envd/limits.h"
@@ -48,8 +49,8 @@ struct Message {
 // Its client has shown the sandbox's token, or a signature.
 class Call {
  public:
-  Call(Services& shared, http::Exchange& request, std::shared_ptr<control::Supervisor> target)
-      : services{shared}, exchange{request}, sandbox{std::move(target)} {}
+  Call(Services& shared, http::Exchange& request, Caller& sender, std::shared_ptr<control::Supervisor> target)
+      : services{shared}, exchange{request}, caller{sender}, sandbox{std::move(target)} {}
 
   SandboxId sandbox_id() const { return sandbox->ref().id; }
 
@@ -102,6 +103,7 @@ class Call {
 
   Services& services;
   http::Exchange& exchange;
+  Caller& caller;
   const std::shared_ptr<control::Supervisor> sandbox;
   CallOptions options;
   Message message;

@@ -82,9 +82,15 @@ Result<Holding> authenticate(Services& services, const http::Request& request, c
 }
 
 // To a stranger, a sandbox that is paused looks like one that never was.
-Task<Result<>> answer_health(Services& services, http::Exchange& exchange, SandboxPtr sandbox) {
+Task<Result<>> answer_health(Services& services, http::Exchange& exchange, Caller& caller,
+                             SandboxPtr sandbox) {
   bool running = phase_of(*sandbox) == Phase::kRunning;
-  if (!running && holder_of_token(services, exchange.request(), *sandbox)) {
+  caller.begin({.name = "GET /health", .is_audited = true});
+  if (const auto key = running ? std::nullopt : holder_of_token(services, exchange.request(), *sandbox)) {
+    caller.note_target(sandbox->ref().id.text());
+    if (const Result<> shown = co_await caller.show_token_of(*key); !shown) {
+      co_return co_await exchange.reply(plain_error(shown.error()));
+    }
     running = (co_await services.agents.connect(sandbox->tenant(), sandbox->ref().id)).has_value();
   }
   co_return co_await exchange.reply(running ? http::Response{.status = 204}
@@ -179,7 +185,7 @@ Task<Result<>> dispatch(Services& services, http::Exchange& exchange, Caller& ca
       co_return co_await exchange.reply(error_response(415, fmt::format("Content-Type must be {}", type)));
     }
   }
-  Call call{services, exchange, std::move(holding.sandbox)};
+  Call call{services, exchange, caller, std::move(holding.sandbox)};
   caller.begin({.name = fmt::format("{} {}", route->method, route->path), .is_audited = route->is_audited()});
   caller.note_target(call.sandbox_id().text());
   const Result<> shown = co_await caller.show_token_of(holding.key);
@@ -222,7 +228,8 @@ Task<Result<>> Envd::handle(http::Exchange& exchange, Caller& caller,
   auto named = id ? services_->access.find(*id) : nullptr;
   if (sandbox && (!named || phase_of(*named) == Phase::kGone))
     return exchange.reply(sandbox_not_found(*sandbox));
-  if (named && request.path == "/health") return envd::answer_health(*services_, exchange, std::move(named));
+  if (named && request.path == "/health")
+    return envd::answer_health(*services_, exchange, caller, std::move(named));
 
   auto allowed = envd::authenticate(*services_, request, named);
   if (!allowed) return exchange.reply(envd::plain_error(allowed.error()));
