@@ -1,6 +1,7 @@
 #include "api/api.h"
 
 #include "api/caller.h"
+#include "api/console/console.h"
 #include "api/e2b/control_plane.h"
 #include "api/e2b/envd/envd.h"
 #include "api/e2b/wire.h"
@@ -30,6 +31,7 @@ struct Api::Parts {
     if (!address) return exchange.reply(e2b::error_response(400, address.error().message));
     if (*address) return envd.handle(exchange, caller, (*address)->sandbox);
     if (request.segments.empty()) return exchange.reply(e2b::error_response(400, "the URL is malformed"));
+    if (console::serves(request)) return exchange.reply(console::respond(request));
     if (e2b::Envd::serves(request)) return envd.handle(exchange, caller, {});
     if (e2b::ControlPlane::serves(request)) return control_plane.handle(exchange, caller);
     return native.handle(exchange, caller);
