@@ -66,21 +66,21 @@ function Page({
     case 'quotas':
       return (
         <>
-          <Head title="Quotas" about={`What the tenant ${tenant} uses, and may use.`} />
+          <Head title="Quotas" about={`What the tenant “${tenant}” uses, and may use.`} />
           <Quotas tenant={tenant} />
         </>
       );
     case 'keys':
       return (
         <>
-          <Head title="Keys" about={`Who can act as the tenant ${tenant}.`} />
+          <Head title="Keys" about={`Who can act as the tenant “${tenant}”.`} />
           <Keys tenant={tenant} />
         </>
       );
     case 'audit':
       return (
         <>
-          <Head title="Audit log" about={`Who did what in the tenant ${tenant}.`} />
+          <Head title="Audit log" about={`Who did what in the tenant “${tenant}”.`} />
           <AuditLog tenant={tenant} />
         </>
       );

@@ -39,8 +39,7 @@ def test_a_terminal_runs_a_shell_whose_output_stays_text(console, guest):
     screen = page.locator(".xterm-rows")
 
     def run(command):
-        page.keyboard.insert_text(command)
-        page.keyboard.press("Enter")
+        page.keyboard.type(f"{command}\n")
 
     run(r"echo $$ >pid; cat note; printf '\e[38;2;1;200;3m%s\e[31m%s\e[0m\n' é$((6*7)) red$((6*7))")
     expect(screen).to_contain_text(HOSTILE)

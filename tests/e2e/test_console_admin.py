@@ -104,7 +104,7 @@ def test_an_operator_makes_a_tenant_with_quotas_and_a_key_and_the_audit_log_says
     assert whoami(server, secret).status_code == 401
 
     tabs.get_by_role("link", name="Audit log").click()
-    expect(console.row(f"DELETE /v1/tenants/research/keys/{key['id']}")).to_be_visible()
+    expect(console.row(f"DELETE /v1/tenants/research/keys/{key['id'][:12]}")).to_be_visible()
     page.get_by_label("Key", exact=True).select_option(key["id"])
     expect(page.locator("tbody tr")).to_have_count(1)
     expect(console.row(HOSTILE)).to_contain_text("PUT /v1/secrets/token")

@@ -35,7 +35,7 @@ def test_allow_this_adds_one_narrow_rule_and_keeps_all_the_rest(console, client,
     document = policy(
         {"preset": "github", "repository": "acme/app"},
         keyed.name,
-        deny=[{"cidr": "203.0.113.0/24"}],
+        deny=[{"cidr": "198.51.100.0/24"}],
         network_credential_rules=[credential(keyed.name, "console")],
         tls_interception_exemptions=[{"domain": "pinned.example.test", "port": 443}],
     )

@@ -140,6 +140,8 @@ export interface Key {
   state: 'active' | 'expired' | 'revoked';
   created_at: string;
   expires_at: string | null;
+  /** Null for the server's first key, which cannot be revoked. */
+  created_by: string | null;
   last_used_at: string | null;
 }
 

@@ -6,8 +6,10 @@ import { calendar, shortId, visible } from '../ui/format';
 import { Empty, Filter, Table } from '../ui/parts';
 import { href } from '../ui/route';
 
+const ID = /\b[a-z]+_[\da-f-]{36}\b/g;
+
 function Target({ id, isOwn }: { id: string; isOwn: boolean }) {
-  const text = visible(/^[a-z]+_[\da-f-]{36}$/.test(id) ? shortId(id) : id);
+  const text = visible(id.replace(ID, shortId));
   return isOwn && id.startsWith('sbx_') ? (
     <a href={href('sandboxes', id)}>{text}</a>
   ) : (
@@ -37,8 +39,8 @@ export function AuditLog({ tenant }: { tenant: string }) {
       </td>
       <td class="name">
         {entry.action}
-        <small class="mono" title={entry.request_id}>
-          {visible(`${entry.method} ${entry.path}`)}
+        <small class="mono" title={`${visible(entry.path)}\n${entry.request_id}`}>
+          {entry.method} {visible(entry.path.replace(ID, shortId))}
         </small>
       </td>
       <td class="mono">{entry.target && <Target id={entry.target} isOwn={isOwn} />}</td>

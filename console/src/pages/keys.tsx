@@ -76,7 +76,7 @@ export function Keys({ tenant }: { tenant: string }) {
           <When time={key.expires_at} otherwise="Never" />
         </td>
         <td class="end">
-          {key.state === 'active' && (
+          {key.state === 'active' && key.created_by !== null && (
             <Action
               label="Revoke"
               fullLabel={`Revoke ${name}`}

@@ -18,7 +18,12 @@ export const QUOTAS: Kind[] = [
   { name: 'vcpu', label: 'vCPUs', about: 'Of sandboxes and builders that have a VM' },
   { name: 'memory_mib', label: 'Memory', about: 'Of sandboxes and builders that have a VM', unitBytes: MIB },
   { name: 'disk_mib', label: 'Disk', about: 'The sizes of all sandboxes’ disks', unitBytes: MIB },
-  { name: 'stored_bytes', label: 'Stored', about: 'What the server keeps for the tenant', unitBytes: 1 },
+  {
+    name: 'stored_bytes',
+    label: 'Stored',
+    about: 'Snapshots and templates, as they are on disk',
+    unitBytes: 1,
+  },
   { name: 'requests_per_second', label: 'Requests', about: 'Each second, by all its keys together' },
 ];
 
@@ -38,8 +43,11 @@ export function Meter({ tenant, kind }: { tenant: Tenant; kind: Kind }) {
   return (
     <div class="meter">
       <strong>{text(used)}</strong>{' '}
-      <span class="muted">{limit === null ? 'of no limit' : `of ${text(limit)}`}</span>
-      <div class={`bar ${share >= 1 ? 'bad' : share >= 0.8 ? 'busy' : ''}`} aria-hidden="true">
+      <span class="muted">{limit === null ? '· no limit' : `of ${text(limit)}`}</span>
+      <div
+        class={`bar ${limit === null ? 'endless' : share >= 1 ? 'bad' : share >= 0.8 ? 'busy' : ''}`}
+        aria-hidden="true"
+      >
         <div style={{ width: `${100 * share}%` }} />
       </div>
     </div>

@@ -59,7 +59,15 @@ interface Point {
   sample: Sample;
 }
 
-function pointsOf({ measure, samples, minutes }: PlotProps): Point[] {
+/** Sampling begins when somebody first looks, so a plot spans only the minutes that it has. */
+function minutesOf({ samples, minutes }: PlotProps): number {
+  const held = Date.parse(samples.at(-1)?.time ?? '') - Date.parse(samples[0]?.time ?? '');
+  return Math.min(minutes, Math.ceil(held / MINUTE) || 1);
+}
+
+function pointsOf(props: PlotProps): Point[] {
+  const { measure, samples } = props;
+  const minutes = minutesOf(props);
   const end = Date.parse(samples.at(-1)?.time ?? '');
   const place = (sample: Sample) => ({
     x: 100 - (100 * (end - Date.parse(sample.time))) / (minutes * MINUTE),
@@ -105,7 +113,7 @@ export function Sparkline(props: PlotProps) {
 
 /** The pointer, or the arrow keys, read out earlier samples. */
 export function Chart(props: PlotProps) {
-  const { measure, minutes } = props;
+  const { measure } = props;
   const points = pointsOf(props);
   const [markedTime, setMarkedTime] = useState<string>();
   const marked = points.find(({ sample }) => sample.time === markedTime);
@@ -155,7 +163,7 @@ export function Chart(props: PlotProps) {
         {!shown && <span class="muted">No samples in this time</span>}
       </div>
       <div class="span" aria-hidden="true">
-        <span>{minutes} min earlier</span>
+        <span>{shown && `${minutesOf(props)} min earlier`}</span>
         <span>{clock(points.at(-1)?.sample.time ?? '')}</span>
       </div>
     </figure>

@@ -55,8 +55,8 @@ export function Files({ id }: { id: string }) {
   async function open(entry: FileInfo) {
     const target = join(folder, entry.name);
     const leadsToFolder = () =>
-      guest.stat(`${target}/.`).then(
-        ({ file_type }) => file_type === 'directory',
+      guest.json('list', { path: target }).then(
+        () => true,
         () => false,
       );
     if (entry.file_type === 'directory' || (entry.file_type === 'symlink' && (await leadsToFolder()))) {

@@ -19,6 +19,7 @@ export function SandboxPage({ id, tab: wanted = '' }: { id: string; tab: string 
   const loaded = useGet<Sandbox>(url`/v1/sandboxes/${id}`);
   const sandbox = loaded.value;
   const hasTerminal = useRef(false);
+  const hasFiles = useRef(false);
   if (hasStatus(loaded.error, 404)) {
     return <Head title="No such sandbox" above={ABOVE} about="It has been deleted, or it never was." />;
   }
@@ -35,7 +36,8 @@ export function SandboxPage({ id, tab: wanted = '' }: { id: string; tab: string 
   // To look inside a sandbox would wake it, so that is left to the user. A shell lasts while other tabs are shown.
   const isAtRest = [...WAKES, ...STARTS].includes(sandbox.state);
   hasTerminal.current ||= tab === 'terminal' && sandbox.state === 'running';
-  const needsPower = (tab === 'terminal' && !hasTerminal.current) || (tab === 'files' && isAtRest);
+  hasFiles.current = tab === 'files' && (sandbox.state === 'running' || (hasFiles.current && !isAtRest));
+  const needsPower = (tab === 'terminal' && !hasTerminal.current) || (tab === 'files' && !hasFiles.current);
 
   return (
     <>
@@ -56,7 +58,7 @@ export function SandboxPage({ id, tab: wanted = '' }: { id: string; tab: string 
       )}
       {tab === 'overview' && <Overview sandbox={sandbox} />}
       {hasTerminal.current && <TerminalPanel id={id} isShown={tab === 'terminal'} />}
-      {tab === 'files' && !isAtRest && <Files id={id} />}
+      {hasFiles.current && <Files id={id} />}
       {tab === 'egress' && <Egress id={id} />}
       {tab === 'snapshots' && <SnapshotTree around={sandbox} />}
     </>

@@ -9,6 +9,7 @@ interface Frame {
   type: string;
   data_base64?: string;
   exit_code?: number;
+  code?: string;
   message?: string;
 }
 
@@ -104,7 +105,8 @@ export class ShellSession {
         this.end(`The shell exited with status ${frame.exit_code ?? 0}.`);
         break;
       case 'error':
-        this.end(frame.message ?? 'The session failed.');
+        // After input or a size that came too late, the exit is still to come.
+        if (!frame.code?.endsWith('_not_supported')) this.end(frame.message ?? 'The session failed.');
         break;
     }
   }
