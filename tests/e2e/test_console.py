@@ -124,6 +124,7 @@ def test_charts_show_the_guests_usage_and_keep_growing(console, guest):
     chart = page.get_by_role("slider", name="CPU over time")
     expect(chart).not_to_have_attribute("aria-valuetext", "No samples")
     expect(chart).not_to_have_attribute("aria-valuemax", chart.get_attribute("aria-valuemax"))
+    console.button("1 hour").click()
     console.tab_to(chart)
     page.keyboard.press("Home")
     expect(chart).to_have_attribute("aria-valuenow", "0")

@@ -36,12 +36,9 @@ export function useUsage(id: string, minutes: number, mode: 'live' | 'once' | 'o
   return useLoad(id, `${mode} ${ticks}`, async (signal) => {
     if (mode === 'off') return (held.current = []);
     const last = held.current.at(-1)?.time;
-    const since = last ?? new Date(Date.now() - minutes * MINUTE).toISOString();
-    const { samples } = await client.get<{ samples: Sample[] }>(
-      url`/v1/sandboxes/${id}/usage?since=${since}`,
-      signal,
-    );
-    const added = samples.filter((sample) => !last || Date.parse(sample.time) > Date.parse(last));
+    const path = url`/v1/sandboxes/${id}/usage` + (last ? url`?since=${last}` : '');
+    const { samples } = await client.get<{ samples: Sample[] }>(path, signal);
+    const added = samples.filter((sample) => sample.time !== last);
     return (held.current = held.current.concat(added).slice((-minutes * MINUTE) / SAMPLE_MILLISECONDS - 1));
   });
 }
