@@ -1,4 +1,4 @@
-"""The console in Chromium: sandboxes, and what is inside them. console_browser.py watches every tab."""
+"""The console in Chromium: sandboxes, and what is inside them. console_fixtures.py watches every tab."""
 
 import re
 
@@ -9,7 +9,7 @@ from console_browser import HOSTILE, make_key
 from harness import wait_until
 from playwright.sync_api import expect
 
-pytest_plugins = ["console_browser"]
+pytest_plugins = ["console_fixtures"]
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,10 @@
 import httpx
 import pytest
 from console_browser import HOSTILE, make_key
+from harness import wait_until
 from playwright.sync_api import Error, expect
 
-pytest_plugins = ["console_browser"]
+pytest_plugins = ["console_fixtures"]
 
 
 @pytest.fixture
@@ -61,8 +62,8 @@ def test_the_browser_would_refuse_markup_and_a_link_cannot_steer_a_call(console)
     expect(page.get_by_role("heading", level=1)).to_have_text("No such page")
     with pytest.raises(Error, match="TrustedHTML"):
         page.evaluate("document.body.innerHTML = '<b>'")
-    while not console.faults:  # This also shows that the watcher sees a violation.
-        page.wait_for_timeout(20)
+    # This also shows that the watcher sees a violation. Playwright delivers it only during a call.
+    wait_until(lambda: page.title() and console.faults, "the violation is reported", deadline=60)
     assert console.faults.pop() == "CSP: require-trusted-types-for"
 
 

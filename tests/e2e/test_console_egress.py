@@ -7,7 +7,7 @@ from console_browser import make_key
 from egress_client import credential, policy, store_secret
 from playwright.sync_api import expect
 
-pytest_plugins = ["console_browser", "egress_fixtures"]
+pytest_plugins = ["console_fixtures", "egress_fixtures"]
 
 # Before the browser starts, so that it is on the server's host.
 pytestmark = pytest.mark.usefixtures("world")

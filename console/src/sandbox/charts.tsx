@@ -38,8 +38,7 @@ export function useUsage(id: string, minutes: number, mode: 'live' | 'once' | 'o
     const last = held.current.at(-1)?.time;
     const path = url`/v1/sandboxes/${id}/usage` + (last ? url`?since=${last}` : '');
     const { samples } = await client.get<{ samples: Sample[] }>(path, signal);
-    const added = samples.filter((sample) => sample.time !== last);
-    return (held.current = held.current.concat(added).slice((-minutes * MINUTE) / SAMPLE_MILLISECONDS - 1));
+    return (held.current = held.current.concat(samples).slice((-minutes * MINUTE) / SAMPLE_MILLISECONDS - 1));
   });
 }
 
