@@ -111,13 +111,24 @@ def test_an_operator_makes_a_tenant_with_quotas_and_a_key_and_the_audit_log_says
     expect(console.row(HOSTILE)).to_contain_text("PUT /v1/secrets/token")
 
 
-def test_a_long_list_comes_in_pages_even_at_the_rate_limit(console):
+def test_a_long_list_comes_in_pages(console):
     page, server = console.page, console.server
     for number in range(100):
         make_key(server, "member", name=f"number {number}")
-    server.api.patch("/v1/tenants/default/quotas", json={"requests_per_second": 2}).raise_for_status()
     console.sign_in("keys")
     expect(page.locator("tbody tr")).to_have_count(100)
     console.button("Show more").click()
     expect(page.locator("tbody tr")).to_have_count(101)
     expect(console.button("Show more")).to_be_hidden()
+
+
+def test_a_call_that_meets_the_rate_limit_is_sent_again(console):
+    console.sign_in("keys")
+    refusals = [{"status": 429, "headers": {"Retry-After": "1"}, "json": {"retryable": True}}]
+    console.page.route(
+        "**/keys", lambda route: route.fulfill(**refusals.pop()) if refusals else route.fallback()
+    )
+    console.button("New key").click()
+    console.confirm("Create", {"Name": "patient"})
+    expect(console.row("patient")).to_have_count(1)
+    assert refusals == []
