@@ -1,20 +1,19 @@
 #include "cli/host.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "base/crypto.h"
 #include "base/sealed_file.h"
 #include "base/text.h"
 #include "cli/data_dir.h"
+#include "cli/data_lock.h"
 #include "cli/gateway_program.h"
 #include "cli/guest_agent.h"
+#include "cli/maintenance/marks.h"
 #include "cli/master_key.h"
 #include "cli/server_egress.h"
 #include "cli/vmm_choice.h"
@@ -24,24 +23,6 @@
 
 namespace airlock::cli {
 namespace {
-
-// Polls, because the holder may either let go or begin to serve.
-Result<Fd> lock_data_dir(const Path& data_dir, const Host::Progress& progress) {
-  constexpr Duration kInterval = 50ms;
-  constexpr Duration kLimit = 1h;
-  TRY(Fd lock, open_file(data_dir / "lock", O_RDWR | O_CREAT | O_NOFOLLOW));
-  for (Duration waited{}; ::flock(lock.get(), LOCK_EX | LOCK_NB) < 0; waited += kInterval) {
-    if (errno != EWOULDBLOCK) return errno_error("lock {}", data_dir.native());
-    if (const ServerAddress server = find_server(data_dir); server.running) {
-      return fail(Code::kAlreadyExists, "a server at {} is already using {}", server.url, data_dir.native());
-    }
-    if (waited == 3s)
-      progress(fmt::format("Waiting for another airlock to finish with {}", data_dir.native()));
-    if (waited >= kLimit) return timed_out("lock " + data_dir.native(), kLimit);
-    std::this_thread::sleep_for(kInterval);
-  }
-  return lock;
-}
 
 // Each sandbox takes a few descriptors, and each of its streams one more.
 void allow_many_files() {
@@ -89,6 +70,7 @@ Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, Purpose 
   TRY(const Path data_dir, make_data_dir(options.data_dir));
   auto host = std::make_unique<Host>();
   TRY(host->lock_, lock_data_dir(data_dir, progress));
+  TRY(maintenance::check_nothing_unfinished(data_dir));
   host->patience_ = from_seconds(options.watchdog_seconds);
 
   // Root runs programs from these, so from here on they are reached only where they were pinned.
@@ -102,9 +84,9 @@ Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, Purpose 
   // Only a server stores snapshots. Without their key the others cannot tell what those need, and remove
   // nothing.
   auto key = (purpose == Purpose::kServe ? ensure_master_key : read_master_key)(data_dir, options.master_key);
-  if (!key && purpose != Purpose::kServe && !options.master_key)
-    key = random_bytes(snapshot::kMasterKeyBytes);
+  if (!key && purpose != Purpose::kServe && !options.master_key) key = random_master_key();
   TRY(host->node_.master_key, std::move(key));
+  if (purpose == Purpose::kServe) TRY(maintenance::check_not_retired(data_dir, host->node_.master_key));
   TRY(egress.authority, node::EgressAuthority::derive(host->node_.master_key));
   host->node_.egress = std::make_shared<const node::Egress>(std::move(egress));
 

@@ -5,6 +5,8 @@
 //                  see data_dir.h
 //   trust/         the bundles of roots that `airlock env` made for root
 //   master-key     see master_key.h
+//   retired-keys, rotation, .restoring/, maintenance-lock
+//                  see maintenance/marks.h
 //   lock           held by the one Airlock that is using the directory, and by its launcher
 //   images/        see image/images.h; root's
 //   vmm/           see vmm/installation.h, and in release/ the Firecracker that setup fetched; root's

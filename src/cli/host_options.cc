@@ -4,6 +4,7 @@
 #include "cli/api_client.h"
 #include "cli/data_dir.h"
 #include "cli/host_commands.h"
+#include "cli/maintenance/commands.h"
 #include "cli/selftest.h"
 #include "cli/settings.h"
 #include "cli/subcommand.h"
@@ -17,6 +18,9 @@ struct Options : Arguments {
   std::string only;
   std::vector<std::string> templates;
   ServeOptions serve;
+  maintenance::BackupOptions backup;
+  maintenance::RestoreOptions restore;
+  std::optional<Path> new_key;
 };
 
 void add_number(CLI::App& app, const char* name, double& target, const char* shape, const char* help,
@@ -43,6 +47,14 @@ void add_vmm_and_images(CLI::App& app, HostOptions& host) {
   add_value(app, "--mirror", host.mirror, "URL[,SECURITY_URL]", "A Debian mirror, instead of this machine's");
 }
 
+void add_master_key(CLI::App& app, HostOptions& host) {
+  add_value(app, "--master-key", host.master_key, "FILE", "The key for snapshots [the data directory's]");
+}
+
+void add_disk_reserve(CLI::App& app, HostOptions& host) {
+  add_rate(app, "--disk-reserve", host.disk_reserve_mib, 1'000'000, "MiB of the host's disk to keep free");
+}
+
 void add_host(CLI::App& app, Options& options) {
   HostOptions& host = options.serve.host;
   add_vmm_and_images(app, host);
@@ -59,8 +71,8 @@ void add_host(CLI::App& app, Options& options) {
            "MiB a second for each link, each way");
   add_number(app, "--watchdog", host.watchdog_seconds, "SECONDS",
              "Kill a VMM that does not answer for this long");
-  add_value(app, "--master-key", host.master_key, "FILE", "The key for snapshots [the data directory's]");
-  add_rate(app, "--disk-reserve", host.disk_reserve_mib, 1'000'000, "MiB of the host's disk to keep free");
+  add_master_key(app, host);
+  add_disk_reserve(app, host);
 }
 
 void add_gateways(CLI::App& app, EgressOptions& egress) {
@@ -143,6 +155,30 @@ void add_setup(CLI::App& app, Options& options) {
       ->allow_extra_args(false);
   add_gateways(app, options.serve.host.egress);
   add_host(app, options);
+}
+
+void add_backup(CLI::App& app, Options& options) {
+  app.add_flag("--include-keys", options.backup.includes_keys,
+               "Put the master key and the first API key in it, so that it opens all by itself");
+  add_master_key(app, options.serve.host);
+  add_disk_reserve(app, options.serve.host);
+}
+
+void add_restore(CLI::App& app, Options& options) {
+  maintenance::RestoreOptions& restore = options.restore;
+  add_value(app, "--master-key", options.serve.host.master_key, "FILE",
+            "The key that the backup was made under, unless that is in it");
+  app.add_flag("--no-master-key", restore.without_key,
+               "Go on without that key, which snapshots and secrets need");
+  app.add_flag("--trust-programs", restore.trusts_programs, "Also restore its VMMs, which root will run");
+  app.add_flag("--check", restore.only_checks, "Only read it through, and write nothing");
+}
+
+void add_rotation(CLI::App& app, Options& options) {
+  add_value(app, "--master-key", options.serve.host.master_key, "FILE",
+            "The present key [the data directory's]");
+  add_value(app, "--new-key", options.new_key, "FILE",
+            "The next one; needed with --master-key [a random one]");
 }
 
 const ServeOptions& with_data_dir(Options& options) {
@@ -241,6 +277,34 @@ std::vector<Subcommand> host_subcommands() {
            [](Options& o) {
              return selftest({.host = with_data_dir(o).host, .only = o.only, .as_json = o.as_json});
            })},
+      {.name = "backup",
+       .summary = "Write the data directory to one archive",
+       .operands = "FILE|-",
+       .least_operands = 1,
+       .most_operands = 1,
+       .is_configured = true,
+       .prepare = with_options<Options>(add_backup,
+                                        [](Options& o) {
+                                          return maintenance::back_up(with_data_dir(o).host, o.operands[0],
+                                                                      o.backup, AIRLOCK_VERSION);
+                                        })},
+      {.name = "restore",
+       .summary = "Make a data directory from a backup",
+       .operands = "FILE|-",
+       .least_operands = 1,
+       .most_operands = 1,
+       .is_configured = true,
+       .prepare = with_options<Options>(add_restore,
+                                        [](Options& o) {
+                                          return as_status(maintenance::restore(with_data_dir(o).host,
+                                                                                o.operands[0], o.restore));
+                                        })},
+      {.name = "rotate-key",
+       .summary = "Replace the master key, while the server is stopped",
+       .is_configured = true,
+       .prepare = with_options<Options>(
+           add_rotation,
+           [](Options& o) { return as_status(maintenance::rotate_key(with_data_dir(o).host, o.new_key)); })},
   };
 }
 

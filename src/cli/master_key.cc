@@ -9,8 +9,6 @@
 namespace airlock::cli {
 namespace {
 
-constexpr const char* kFile = "master-key";
-
 bool has_snapshots(const Path& data_dir) {
   std::error_code error;
   for (std::filesystem::recursive_directory_iterator entry{data_dir / "state/snapshots", error}, end;
@@ -21,6 +19,13 @@ bool has_snapshots(const Path& data_dir) {
 }
 
 }  // namespace
+
+std::string random_master_key() { return random_bytes(snapshot::kMasterKeyBytes); }
+
+std::string master_key_text(std::string_view key) { return to_hex(key) + '\n'; }
+
+// Other uses of the master key have other labels.
+std::string fingerprint_of(std::string_view key) { return hmac_sha256(key, "fingerprint:"); }
 
 Result<std::string> parse_master_key(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -36,7 +41,7 @@ Result<std::string> parse_master_key(std::string_view text) {
 }
 
 Result<std::string> read_master_key(const Path& data_dir, const std::optional<Path>& chosen) {
-  const Path file = chosen.value_or(data_dir / kFile);
+  const Path file = chosen.value_or(data_dir / kMasterKeyFile);
   // The usual message would put the key in a log.
   if (!file_exists(file) && parse_master_key(file.native()))
     return fail(Code::kInvalid, "master-key names a file that holds the key, and is not the key itself");
@@ -47,15 +52,15 @@ Result<std::string> read_master_key(const Path& data_dir, const std::optional<Pa
 }
 
 Result<std::string> ensure_master_key(const Path& data_dir, const std::optional<Path>& chosen) {
-  if (!chosen && !file_exists(data_dir / kFile)) {
+  if (!chosen && !file_exists(data_dir / kMasterKeyFile)) {
     if (has_snapshots(data_dir)) {
       return fail(
           Code::kNotFound,
           "{} is missing, and snapshots need it; put it back, pass --master-key FILE, or give them up by "
           "removing state/snapshots",
-          (data_dir / kFile).native());
+          (data_dir / kMasterKeyFile).native());
     }
-    TRY(replace_file(data_dir / kFile, to_hex(random_bytes(snapshot::kMasterKeyBytes)) + '\n', 0600));
+    TRY(replace_file(data_dir / kMasterKeyFile, master_key_text(random_master_key()), 0600));
   }
   return read_master_key(data_dir, chosen);
 }

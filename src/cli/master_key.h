@@ -8,6 +8,16 @@
 
 namespace airlock::cli {
 
+inline constexpr const char* kMasterKeyFile = "master-key";
+
+std::string random_master_key();
+
+// What its file holds.
+std::string master_key_text(std::string_view key);
+
+// 64 hex digits that tell one key from another, and give nothing away. They are stored, so they never change.
+std::string fingerprint_of(std::string_view key);
+
 // 32 bytes, in hex or in base64, with any white space around them.
 Result<std::string> parse_master_key(std::string_view text);
 

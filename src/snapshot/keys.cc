@@ -26,11 +26,22 @@ Key wrapping_key(std::string_view master, const TenantId& tenant, std::string_vi
 
 }  // namespace
 
-Result<Vault> Keys::open(const TenantId& tenant) const {
+Result<std::optional<Key>> Keys::try_open(const TenantId& tenant) const {
   TRY(check_master_size());
   TRY(const auto blob, fetch(tenant));
   if (!blob) return fail(Code::kInternal, "{} is missing", key_of(tenant));
-  TRY(const auto key, unwrap(tenant, *blob));
+  return unwrap(tenant, *blob);
+}
+
+std::string Keys::wrap(const TenantId& tenant, const Key& key) const {
+  std::string blob = make_preamble(kMagic);
+  Boxer{}.seal(wrapping_key(master_, tenant, blob), view_of(key), blob);
+  put_field(blob, checksum(tenant, blob));
+  return blob;
+}
+
+Result<Vault> Keys::open(const TenantId& tenant) const {
+  TRY(const auto key, try_open(tenant));
   if (!key) return fail(Code::kInternal, "wrong master key: {} was stored under another", key_of(tenant));
   return Vault{.blobs = &blobs_, .tenant = tenant, .key = *key};
 }
@@ -47,9 +58,9 @@ Result<Vault> Keys::open_or_make(const TenantId& tenant) {
     return fail(Code::kInternal, "{} is missing: put it back, or delete the tenant's snapshots",
                 key_of(tenant));
   }
-  Blob blob{.name = key_name(tenant), .content = make_preamble(kMagic)};
-  Boxer{}.seal(wrapping_key(master_, tenant, blob.content), random_bytes(sizeof(Key)), blob.content);
-  put_field(blob.content, checksum(tenant, blob.content));
+  Key key{};
+  random_bytes(key.size()).copy(key.data(), key.size());
+  const Blob blob{.name = key_name(tenant), .content = wrap(tenant, key)};
   if (auto put = blobs_.put({&blob, 1}); !put && put.error().code != Code::kAlreadyExists) {
     return Failure{put.error()};
   }

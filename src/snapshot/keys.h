@@ -31,6 +31,12 @@ class Keys {
   // Fails if there are intact keys, and the master key opens none of them.
   Result<> check_master() const;
 
+  // Nothing if the tenant's blob is intact, and was stored under another master key.
+  Result<std::optional<Key>> try_open(const TenantId& tenant) const;
+
+  // The content of a blob that holds `key` under this master key.
+  std::string wrap(const TenantId& tenant, const Key& key) const;
+
  private:
   Result<std::optional<std::string>> fetch(const TenantId& tenant) const;
   Result<std::optional<Key>> unwrap(const TenantId& tenant, std::string_view blob) const;
