@@ -184,7 +184,10 @@ Result<> Tenants::count_request(const TenantId& id) {
   const Time next = account.paid_until + Duration{1s} / limit->second;
   if (next > now + 1s) {
     metrics_.count_refusal(id, Quota::kRequestsPerSecond);
-    return fail(Code::kExhausted, "tenant {} may send {} requests a second", id.name, limit->second);
+    Failure failure =
+        fail(Code::kExhausted, "tenant {} may send {} requests a second", id.name, limit->second);
+    failure.error().details.push_back({"quota", std::string{name_of(Quota::kRequestsPerSecond)}});
+    return failure;
   }
   account.paid_until = next;
   return {};
