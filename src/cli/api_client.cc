@@ -7,6 +7,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "cli/data_dir.h"
+#include "cli/rate_limit.h"
 #include "cli/tls_files.h"
 
 namespace airlock::cli {
@@ -143,10 +144,11 @@ Error ApiClient::refusal(int status, std::string_view body) const {
     return fail(Code::kUnauthenticated, "{} refused the API key", remote_.url.text()).error();
   const json::value reply = parse_json(body).value_or(nullptr);
   const json::value& nested = field(reply, "error");
-  const std::string message = text_of(field(nested.is_object() ? nested : reply, "message"));
+  const json::value& envelope = nested.is_object() ? nested : reply;
+  const std::string message = text_of(field(envelope, "message"));
   if (message.empty()) return fail(Code::kUnavailable, "{} answered {}", remote_.url.text(), status).error();
   Error error{.code = status == 404 ? Code::kNotFound : Code::kInternal, .message = message};
-  for (const json::value& detail : items_of(field(reply, "details")))
+  for (const json::value& detail : items_of(field(envelope, "details")))
     error.details.push_back({.key = text_of(field(detail, "key")), .value = text_of(field(detail, "value"))});
   return error;
 }
@@ -167,10 +169,13 @@ Task<Result<http::Client>> ApiClient::open(std::string method, std::string targe
       co_return fail(Code::kInvalid, "arguments, variables and file names must be UTF-8");
     }
   }
-  CO_TRY(http::Client client, co_await connect());
-  CO_TRY(const http::Response reply, co_await client.send(std::move(asking)));
-  CO_TRY(co_await check(client, reply.status));
-  co_return client;
+  for (int attempts = 1;; ++attempts) {
+    CO_TRY(http::Client client, co_await connect());
+    CO_TRY(const http::Response reply, co_await client.send(asking));
+    const Result<> accepted = co_await check(client, reply.status);
+    if (accepted) co_return client;
+    CO_TRY(co_await wait_out_rate(clock_, accepted.error(), attempts));
+  }
 }
 
 Task<Result<json::value>> ApiClient::call(std::string method, std::string target, json::value body) {
@@ -184,8 +189,11 @@ Task<Result<json::value>> ApiClient::call(std::string method, std::string target
 Task<Result<bool>> ApiClient::exists(std::string target) {
   CO_TRY(http::Client client, co_await connect());
   CO_TRY(const http::Response reply, co_await client.send(request("HEAD", target)));
-  if (reply.status != 404) CO_TRY(co_await check(client, reply.status));
-  co_return reply.status != 404;
+  if (reply.status / 100 == 2 || reply.status == 404) co_return reply.status != 404;
+  // Only a reply with a body says why.
+  const auto again = co_await open("GET", std::move(target));
+  if (!again && again.error().code != Code::kNotFound) co_return Failure{again.error()};
+  co_return again.has_value();
 }
 
 Task<Result<>> ApiClient::upload(std::string target, std::optional<uint64_t> length,
@@ -204,10 +212,12 @@ Task<Result<std::unique_ptr<http::WebSocket>>> ApiClient::attach(std::string ses
   const std::string target =
       fmt::format("{}/v1/sessions/{}/attach", remote_.url.prefix, http::escape(session_id));
   const http::Headers headers{{"Authorization", "Bearer " + token}};
-  CO_TRY(http::Client client, co_await connect());
-  CO_TRY(auto upgrade, co_await client.upgrade(target, headers, kFrameLimit));
-  if (!upgrade.socket) co_return Failure{refusal(upgrade.response.status, upgrade.response.body)};
-  co_return std::move(upgrade.socket);
+  for (int attempts = 1;; ++attempts) {
+    CO_TRY(http::Client client, co_await connect());
+    CO_TRY(auto upgrade, co_await client.upgrade(target, headers, kFrameLimit));
+    if (upgrade.socket) co_return std::move(upgrade.socket);
+    CO_TRY(co_await wait_out_rate(clock_, refusal(upgrade.response.status, upgrade.response.body), attempts));
+  }
 }
 
 Result<int> with_api(const DataDirFlag& flag, const std::function<Task<Result<int>>(ApiClient&)>& command) {

@@ -4,6 +4,7 @@
 #include "cli/build_flags.h"
 #include "cli/builds.h"
 #include "cli/policy_flags.h"
+#include "cli/rate_limit.h"
 #include "cli/sandboxes.h"
 #include "cli/text_formats.h"
 
@@ -20,7 +21,7 @@ Task<Result<>> send_if_missing(ApiClient& api, const dockerfile::Upload& upload)
   CO_TRY(co_await write_errors(fmt::format("{}Uploading {}\n", step, format_bytes(upload.size))));
   Workers disk{1};
   const dockerfile::Reader read = upload.open();
-  co_return co_await api.upload(path, upload.size, [&] { return disk.run(std::cref(read)); });
+  co_return co_await upload_within_rate(api, path, upload.size, [&] { return disk.run(std::cref(read)); });
 }
 
 Task<Result<json::value>> prepare_request(ApiClient& api, Submission submission,

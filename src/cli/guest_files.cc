@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "cli/rate_limit.h"
 #include "cli/sandboxes.h"
 #include "http/events.h"
 
@@ -72,7 +73,7 @@ Task<Result<>> GuestFiles::write(std::string path, std::optional<mode_t> mode, s
                                  http::Client::Source source) {
   std::vector<http::Field> query{{"path", std::move(path)}, {"parents", "true"}};
   if (mode) query.push_back({.name = "mode", .value = fmt::format("{:03o}", *mode)});
-  return api_.upload(raw_target(std::move(query)), length, std::move(source));
+  return upload_within_rate(api_, raw_target(std::move(query)), length, std::move(source));
 }
 
 Task<Result<>> GuestFiles::run(Words command) {
