@@ -130,6 +130,7 @@ int run_subcommand(const Subcommand& subcommand, Words words) {
 
 int dispatch(Words words) {
   std::vector<Subcommand> subcommands = client_subcommands();
+  for (Subcommand& subcommand : team_subcommands()) subcommands.push_back(std::move(subcommand));
   for (Subcommand& subcommand : host_subcommands()) subcommands.push_back(std::move(subcommand));
 
   // For the shells' scripts, and for the build.

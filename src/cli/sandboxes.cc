@@ -4,6 +4,7 @@
 #include "cli/builds.h"
 #include "cli/console.h"
 #include "cli/env_file.h"
+#include "cli/naming.h"
 #include "cli/policy_flags.h"
 #include "cli/text_formats.h"
 #include "model/build.h"
@@ -11,48 +12,6 @@
 
 namespace airlock::cli {
 namespace {
-
-constexpr size_t kCandidatesShown = 10;
-
-// How the things of one kind are named.
-struct Naming {
-  std::string_view one;
-  std::string_view many;
-  std::string_view id_prefix;
-  std::string_view name_key;
-};
-
-// The hex digits of an id, or of what may be the start of one.
-std::string digits_of(std::string id, const Naming& naming) {
-  if (id.starts_with(naming.id_prefix)) id.erase(0, naming.id_prefix.size());
-  std::erase(id, '-');
-  return id;
-}
-
-Failure ambiguity(std::string_view reference, const Words& ids, const Naming& naming) {
-  std::string shown;
-  for (size_t i = 0; i < std::min(ids.size(), kCandidatesShown); ++i) shown += (i > 0 ? ", " : "") + ids[i];
-  return fail(Code::kConflict, "\"{}\" could be any of {} {}: {}{}", reference, ids.size(), naming.many,
-              shown, ids.size() > kCandidatesShown ? ", ..." : "");
-}
-
-Result<std::string> pick(const json::array& items, const std::string& reference, const Naming& naming,
-                         bool first_name_wins = false) {
-  const std::string digits = digits_of(reference, naming);
-  Words named;
-  Words prefixed;
-  for (const json::value& item : items) {
-    const std::string id = text_of(field(item, "id"));
-    if (!reference.empty() && text_of(field(item, naming.name_key)) == reference) named.push_back(id);
-    if (!digits.empty() && digits_of(id, naming).starts_with(digits)) prefixed.push_back(id);
-  }
-  if (first_name_wins && !named.empty()) return named.front();
-  const Words& ids = named.empty() ? prefixed : named;
-  if (ids.empty())
-    return fail(Code::kNotFound, "no {} has the {} or the id \"{}\"", naming.one, naming.name_key, reference);
-  if (ids.size() > 1) return ambiguity(reference, ids, naming);
-  return ids.front();
-}
 
 Result<> add_time(json::object& object, std::string_view key, std::string_view flag,
                   const std::string& text) {
@@ -132,7 +91,14 @@ Task<Result<json::array>> list_snapshots(ApiClient& api, std::optional<std::stri
 
 Task<Result<std::string>> find_sandbox(ApiClient& api, std::string reference) {
   if (SandboxId::parse(reference)) co_return reference;
-  CO_TRY(const json::array sandboxes, co_await list_sandboxes(api, {}));
+  // A name wins, and the server can find one without sending all that a tenant has.
+  json::array sandboxes;
+  if (!reference.empty()) {
+    CO_TRY(sandboxes, co_await list_sandboxes(api, {{.name = "name", .value = reference}}));
+  }
+  if (sandboxes.empty()) {
+    CO_TRY(sandboxes, co_await list_sandboxes(api, {}));
+  }
   co_return pick(sandboxes, reference, {"sandbox", "sandboxes", SandboxIdKind::kPrefix, "name"});
 }
 
