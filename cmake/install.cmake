@@ -7,4 +7,6 @@ install(FILES deploy/completions/airlock.bash DESTINATION share/bash-completion/
 install(FILES deploy/completions/airlock.zsh DESTINATION share/zsh/site-functions RENAME _airlock)
 install(FILES deploy/completions/airlock.fish DESTINATION share/fish/vendor_completions.d)
 install(FILES README.md LICENSE deploy/airlock.toml DESTINATION share/doc/airlock)
+install(FILES deploy/prometheus.yml DESTINATION share/airlock)
+install(DIRECTORY deploy/grafana DESTINATION share/airlock)
 install(DIRECTORY docs examples DESTINATION share/doc/airlock PATTERN __pycache__ EXCLUDE)

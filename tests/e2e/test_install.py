@@ -61,6 +61,11 @@ def test_the_sample_configuration_has_only_real_keys(prefix, tmp_path):
     assert "/dev/null" in subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE).stderr
 
 
+def test_the_dashboard_and_its_scrape_configuration_are_installed(prefix):
+    for name in ("grafana/airlock.json", "prometheus.yml"):
+        assert (prefix / "share/airlock" / name).is_file()
+
+
 @pytest.mark.parametrize(
     ("typed", "offers"),
     [
