@@ -15,12 +15,12 @@ LOOPBACK = "127.0.0.1"
 DEADLINE = 240
 
 
-def wait_until(condition: Callable[[], Any], what: str) -> Any:
+def wait_until(condition: Callable[[], Any], what: str, interval: float = 0.05) -> Any:
     end = time.monotonic() + DEADLINE
     while not (value := condition()):
         if time.monotonic() > end:
             sys.exit(f"bench: gave up waiting until {what}")
-        time.sleep(0.05)
+        time.sleep(interval)
     return value
 
 
@@ -44,11 +44,16 @@ def running(log: Path, port: int, *command: str | Path) -> Iterator[int]:
             return probe.connect_ex((LOOPBACK, port)) == 0
 
     try:
-        wait_until(listens, f"{command[0]} listens")
+        wait_until(listens, f"{command[0]} listens", interval=0.005)
         yield process.pid
     finally:
         process.terminate()
         process.wait(DEADLINE)
+
+
+def cpu_seconds(pid: int | None) -> float:
+    tasks = Path(f"/proc/{pid}/task").glob("*/schedstat") if pid else ()
+    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
 
 def verdict(met: bool, target: str) -> str:

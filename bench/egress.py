@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from common import LOOPBACK, output_of, print_machine, print_table, running, verdict, wait_until
+from common import LOOPBACK, cpu_seconds, output_of, print_machine, print_table, running, verdict, wait_until
 
 MIB = 1 << 20
 HOST = "origin.example.com"
@@ -208,11 +208,6 @@ def processes_of(sandbox_id: str) -> dict[str, int]:
                 name = (process / "cmdline").read_text().partition("\0")[0]
                 found |= {Path(name).name: int(process.name)} if name else {}
     return found
-
-
-def cpu_seconds(pid: int | None) -> float:
-    tasks = Path(f"/proc/{pid}/task").glob("*/schedstat") if pid else ()
-    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
 
 def run(load: Load, route: Route, scale: float) -> Sample:
