@@ -66,7 +66,7 @@ Task<Result<>> Caller::admit(Result<ApiKey> shown) {
   key_shown_.notify_all();
   control_.keys().note_use(key_->id);
   if (const Result<> counted = count_against_tenant(); !counted) {
-    co_await clock_.sleep(kRateRefusalDelay);
+    co_await clock_.sleep(control_.tenants().pace_refusal(key_->tenant));
     co_return counted;
   }
   const bool is_allowed = key_->rank() >= action_.needs;

@@ -11,9 +11,6 @@
 
 namespace airlock::api {
 
-// A client that sends again at once is held to twenty tries a second on each connection.
-inline constexpr Duration kRateRefusalDelay = 50ms;
-
 class Caller {
  public:
   // What the request is, once its route is known.

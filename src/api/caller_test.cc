@@ -6,6 +6,7 @@
 #include "api/e2b/envd/connect.h"
 #include "api/native/limits.h"
 #include "api/test_team.h"
+#include "base/crypto.h"
 
 namespace airlock::api {
 namespace {
@@ -153,10 +154,10 @@ TEST_F(TeamTest, ATenantsKeysAndTokensShareOneRateWhichIsNoOtherTenants) {
     http::Peer peer{web, request + "Connection: close\r\n\r\n"};
     let_the_server_work();
     EXPECT_TRUE(peer.hears_nothing());
-    web.advance(kRateRefusalDelay);
+    web.advance(control::kRefusalInterval);
     EXPECT_THAT(peer.read_to_end(), HasSubstr(" 429 "));
   }
-  web.advance(200ms);
+  web.advance(300ms);
   EXPECT_EQ(status_of(envd), 200);
 }
 
@@ -170,7 +171,7 @@ TEST_F(TeamTest, AStreamHoldsOneOfItsTenantsSeatsAndALoneTenantHasThemAll) {
   stream.read_until("\r\n\r\n");
   http::Peer refused{web, keyed_head("GET", "/v1/whoami", key) + "Connection: close\r\n\r\n"};
   EXPECT_EQ(ask(other, "GET", "/v1/whoami").status, 200);
-  web.advance(kRateRefusalDelay);
+  web.advance(control::kRefusalInterval);
   EXPECT_THAT(refused.read_to_end(), HasSubstr(" 429 "));
 }
 
@@ -190,6 +191,24 @@ TEST_F(TeamTest, OneTenantsStalledBodiesHoldUpNoOthers) {
       call("POST", "/v1/sandboxes", R"({"template":"base"})" + std::string(native::kSmallJsonBytes, ' '))
           .status,
       202);
+}
+
+TEST_F(TeamTest, TheDatabaseIsNoWayToTestAGuessAtAHeadersText) {
+  const auto is_stored_plainly = [&](const std::string& path, const std::string& body) {
+    const std::string more = fmt::format("Idempotency-Key: {}\r\n\r\n", sha256(body));
+    EXPECT_THAT(http::Peer(web, keyed_head("POST", path, key, body.size()) + more + body).read_until("\r\n"),
+                HasSubstr(" 20"));
+    return must(read_file(folder / "db-wal"))
+        .contains(sha256(must(JsonDocument::parse(body)).root().canonical()));
+  };
+  EXPECT_TRUE(is_stored_plainly("/v1/sandboxes", R"({"template":"base"})"));
+  EXPECT_FALSE(is_stored_plainly(
+      "/v1/sandboxes",
+      R"({"template":"base","network_policy":{"version":"v1","egress":{"default_action":"allow",)"
+      R"("header_rules":[{"domain":"a.test","headers":[{"name":"X-A","value":[{"text":"b"}]}]}]}}})"));
+  EXPECT_FALSE(is_stored_plainly(
+      "/sandboxes",
+      R"({"templateID":"base","network":{"rules":{"a.test":[{"transform":{"headers":{"X-A":"b"}}}]}}})"));
 }
 
 class Audit : public TeamTest {

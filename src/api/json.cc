@@ -15,10 +15,20 @@ namespace {
 
 namespace json = boost::json;
 
-std::string quoted(std::string_view text) {
+void append_quoted(std::string& to, std::string_view text) {
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  if (std::ranges::all_of(text, is_plain)) return fmt::format("\"{}\"", text);
-  return json::serialize(json::string_view{to_valid_utf8(text)});
+  if (std::ranges::all_of(text, is_plain)) {
+    to.append(1, '"').append(text).push_back('"');
+  } else {
+    to += json::serialize(json::string_view{to_valid_utf8(text)});
+  }
+}
+
+std::string quoted(std::string_view text) {
+  std::string whole;
+  whole.reserve(text.size() + 2);
+  append_quoted(whole, text);
+  return whole;
 }
 
 // To JSON Schema, 2.0 is an integer. From 2^53 on, a double may not be the number that was written.
@@ -53,7 +63,10 @@ Json::Json(std::string_view text) : text_{quoted(text)} {}
 
 Json Json::object(std::initializer_list<Member> members) {
   Json all;
+  size_t size = 2;
+  for (const auto& [key, value] : members) size += key.size() + value.text_.size() + 4;
   all.text_ = "{}";
+  all.text_.reserve(size);
   for (const auto& [key, value] : members) all.add(key, value);
   return all;
 }
@@ -78,20 +91,18 @@ Json Json::decimal(double finite) {
 }
 
 Json& Json::add(std::string_view key, const Json& value) {
-  append(quoted(key) + ':', value);
+  text_.pop_back();
+  if (text_.size() > 1) text_ += ',';
+  append_quoted(text_, key);
+  text_.append(1, ':').append(value.text_).push_back('}');
   return *this;
 }
 
 Json& Json::push(const Json& item) {
-  append("", item);
-  return *this;
-}
-
-void Json::append(std::string_view label, const Json& value) {
-  const char closer = text_.back();
   text_.pop_back();
   if (text_.size() > 1) text_ += ',';
-  text_.append(label).append(value.text_).push_back(closer);
+  text_.append(item.text_).push_back(']');
+  return *this;
 }
 
 JsonView::Type JsonView::type() const {

@@ -55,8 +55,6 @@ class Json {
   std::string text() && { return std::move(text_); }
 
  private:
-  void append(std::string_view label, const Json& value);
-
   std::string text_ = "null";
 };
 

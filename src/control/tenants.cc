@@ -161,6 +161,13 @@ Task<> Tenants::measure_storage_to_show() {
   if (!measured) log::warning("measure what the tenants have stored: {}", measured.error().message);
 }
 
+Duration Tenants::pace_refusal(const TenantId& tenant) {
+  Time& last = accounts_.at(tenant)->last_refusal;
+  const Time now = clock_.now();
+  last = std::min<Time>(std::max(last, now) + kRefusalInterval, now + kLongestRefusal);
+  return last - now;
+}
+
 Result<Tenants::Claim> Tenants::take_seat(const TenantId& tenant) {
   Account& account = *accounts_.at(tenant);
   if (are_several() && seats_ + account.seats >= kSharedSeats) {

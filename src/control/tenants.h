@@ -26,6 +26,10 @@ inline constexpr size_t kMostTenants = 10'000;
 // leave.
 inline constexpr size_t kSharedSeats = 1536;
 
+// A tenant's refusals are answered one in each interval, and none waits longer than the second.
+inline constexpr Duration kRefusalInterval = 20ms;
+inline constexpr Duration kLongestRefusal = 1s;
+
 struct Tenant {
   TenantId id;
   Time created_at;
@@ -62,6 +66,10 @@ class Tenants {
   // kExhausted past the tenant's rate. One second's worth may come at once, and a refusal is not counted.
   Result<> count_request(const TenantId& tenant);
 
+  // How long the answer to a refused request is to wait, so that a client which sends again at once, on any
+  // number of connections, costs the other tenants little.
+  Duration pace_refusal(const TenantId& tenant);
+
   // For as long as a request lasts. kExhausted past the tenant's part of kSharedSeats.
   Result<Claim> take_seat(const TenantId& tenant);
 
@@ -69,6 +77,7 @@ class Tenants {
   struct Account {
     Tenant tenant;
     Time paid_until = {};  // Each request moves this on by its share of a second.
+    Time last_refusal = {};
     size_t seats = 0;
   };
 

@@ -142,6 +142,16 @@ TEST_F(Quotas, OneSecondsRequestsMayComeAtOnceAndThenOnlyAtTheRate) {
   EXPECT_EQ(passing(), 10);
 }
 
+TEST_F(Quotas, AFloodsRefusalsTakeTurnsButNoneWaitsLong) {
+  Tenants& tenants = control->tenants();
+  for (int place = 1; place < 60; ++place) {
+    EXPECT_EQ(tenants.pace_refusal(ours), std::min(place * kRefusalInterval, kLongestRefusal));
+  }
+  EXPECT_EQ(tenants.pace_refusal(theirs), kRefusalInterval);
+  clock.advance(kLongestRefusal);
+  EXPECT_EQ(tenants.pace_refusal(ours), kRefusalInterval);
+}
+
 TEST_F(Quotas, ABuildersDiskAndVmCountButItIsNoSandbox) {
   limit({{kSandboxes, 0}, {kDiskMib, 10240}});
   const auto admit = [&] {

@@ -1,4 +1,4 @@
-// The thin layer over SQLite: the only code that calls it. Everything here blocks; see Store.
+// The thin layer over SQLite, which only maintenance.cc goes round. Everything here blocks; see Store.
 #pragma once
 
 #include <concepts>

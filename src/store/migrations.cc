@@ -395,6 +395,9 @@ ALTER TABLE sandboxes  ADD COLUMN parent_id          TEXT;
 ALTER TABLE sandboxes  ADD COLUMN parent_snapshot_id TEXT;
 ALTER TABLE operations ADD COLUMN was_over_quota     BIGINT NOT NULL DEFAULT 0;
 
+CREATE INDEX sandboxes_by_name ON sandboxes (tenant, name, created_at, id) WHERE name IS NOT NULL;
+CREATE INDEX sandbox_metadata_by_value ON sandbox_metadata (tenant, name, value, sandbox_id);
+
 CREATE TABLE quotas (
   tenant TEXT NOT NULL REFERENCES tenants,
   name   TEXT NOT NULL,

@@ -119,7 +119,7 @@ size_t text_bytes(const Sandbox& sandbox) {
 Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const SandboxFilter& filter,
                                      const Position& after, size_t count) {
   std::string sql = fmt::format(
-      "SELECT {} FROM sandboxes s WHERE tenant = ? AND (created_at, id) {} (?, ?) AND CASE WHEN state = "
+      "SELECT {} FROM sandboxes WHERE tenant = ? AND (created_at, id) {} (?, ?) AND CASE WHEN state = "
       "'failed' "
       "THEN ? WHEN state IN ('creating', 'running') OR wakes_on_any_use = 1 THEN ? ELSE ? END = 1",
       kColumns, filter.oldest_first ? '>' : '<');
@@ -138,10 +138,8 @@ Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const
     parameters.emplace_back(*filter.name);
   }
   for (const auto& [key, value] : filter.metadata) {
-    sql +=
-        " AND EXISTS (SELECT 1 FROM sandbox_metadata m "
-        "WHERE m.tenant = s.tenant AND m.sandbox_id = s.id AND m.name = ? AND m.value = ?)";
-    parameters.insert(parameters.end(), {key, value});
+    sql += " AND id IN (SELECT sandbox_id FROM sandbox_metadata WHERE tenant = ? AND name = ? AND value = ?)";
+    parameters.insert(parameters.end(), {tenant.name, key, value});
   }
   parameters.emplace_back(count);
   sql += fmt::format(" ORDER BY created_at {0}, id {0} LIMIT ?", filter.oldest_first ? "ASC" : "DESC");

@@ -4,7 +4,7 @@
 #include "api/e2b/network.h"
 #include "api/e2b/requests.h"
 #include "api/e2b/sandbox_json.h"
-#include "base/crypto.h"
+#include "api/fingerprint.h"
 #include "base/text.h"
 #include "control/supervisor.h"
 
@@ -25,9 +25,10 @@ void warn(Call& call, SandboxId sandbox, const std::vector<std::string>& warning
 std::optional<Idempotency> read_idempotency(const Call& call) {
   const auto key = call.request().headers.get("Idempotency-Key");
   if (!key) return std::nullopt;
-  return Idempotency{.scope = fmt::format("POST {}", call.request().path),
-                     .key = std::string{*key},
-                     .fingerprint = sha256(call.body().canonical())};
+  return Idempotency{
+      .scope = fmt::format("POST {}", call.request().path),
+      .key = std::string{*key},
+      .fingerprint = fingerprint_of(call.body(), call.sandboxes().fleet().grants.master_key())};
 }
 
 // A client that hears of a failure has no id to kill, so a sandbox that could not start is deleted.

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "api/fingerprint.h"
 #include "api/ingress/screen.h"
 #include "api/native/openapi.h"
 #include "api/native/unsupported.h"
-#include "base/crypto.h"
 
 namespace airlock::api::native {
 namespace {
@@ -184,13 +184,9 @@ Task<Result<>> read_json(Call& call, const JsonBody& expected) {
 Task<Result<>> read_idempotency(Call& call, std::string_view key) {
   Idempotency idempotency{.scope = fmt::format("{} {}", call.route.method, call.route.path),
                           .key = std::string{key}};
-  idempotency.fingerprint =
-      co_await call.services.compute(call.body_bytes, [&] { return sha256(call.body().canonical()); });
-  // It is stored, and must be no way to test a guess at the password.
-  if (call.body()["registry_login"]) {
-    const std::string& master_key = call.services.control.sandboxes().fleet().grants.master_key();
-    idempotency.fingerprint = hmac_sha256(master_key, "request:" + idempotency.fingerprint);
-  }
+  const std::string& master_key = call.services.control.sandboxes().fleet().grants.master_key();
+  idempotency.fingerprint = co_await call.services.compute(
+      call.body_bytes, [&] { return fingerprint_of(call.body(), master_key); });
   CO_TRY(validate(idempotency));
   call.idempotency = std::move(idempotency);
   co_return Result<>{};
