@@ -110,6 +110,7 @@ def test_a_running_server_comes_back_on_an_empty_directory(new_server):
         said = backup.stderr.read()
     assert (backup.returncode, restore.returncode) == (3, 0), said
     assert f"The disk of {busy.id} is left out" in said and "come back stopped" in said
+    assert "The snapshot" not in said and "The stopped sandbox" not in said
     assert not (server.data_dir / "state/scratch/backup").exists()
     for sandbox in (running, busy):
         sandbox.delete()
@@ -185,6 +186,87 @@ def test_nothing_is_overwritten(source, archive, tmp_path):
     assert_error(airlock("restore", tmp_path, archive), 1, "not empty")
     assert_error(airlock("backup", tmp_path / "none", tmp_path / "backup"), 1, "not a data directory")
     assert (list(tmp_path.iterdir()), file.read_text()) == ([file], "precious")
+
+
+@pytest.mark.parametrize("lacking", [[], ["renameat2"], ["renameat2", "?link,linkat"]], ids=len)
+def test_a_file_that_is_made_meanwhile_is_not_replaced(tmp_path, lacking):
+    source, file = small_data_dir(tmp_path / "source"), tmp_path / "backup"
+    tracing = ["strace", "-o/dev/null", *(f"-einject={calls}:error=EINVAL" for calls in lacking)]
+    with contextlib.closing(sqlite3.connect(source / DATABASE)) as database:
+        database.execute("BEGIN IMMEDIATE")  # The backup waits for this.
+        command = [*tracing, AIRLOCK, "backup", "--data-dir", source, file]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as backup:
+            wait_until(lambda: list(tmp_path.glob("backup.partial-*")), "it has begun")
+            file.write_text("precious")
+            database.rollback()
+            said = backup.communicate(timeout=DEADLINE)[1]
+    assert (backup.returncode, file.read_bytes()[:20]) == (1, b"precious") and "exists" in said
+
+    file.unlink()
+    succeeds("backup", source, file, before=tracing)
+    succeeds("restore", source, file, "--check")
+    assert sorted(tmp_path.iterdir()) == [file, source]
+
+
+@pytest.mark.parametrize(
+    ("lost", "words"),
+    [
+        ("snapshots/keys/*", "The tenant default has snapshots, but their key is missing"),
+        ("snapshots/manifests/*", "has no manifest"),
+        ("snapshots/packs/*", "packs"),
+        ("lives/*/disk", "has no disk"),
+        ("lives/*/record", "has no record"),
+    ],
+)
+def test_what_the_data_directory_has_lost_is_named(tmp_path, lost, words):
+    source, file = small_data_dir(tmp_path / "source"), tmp_path / "backup"
+    for path in (source / "state").glob(lost):
+        path.unlink()
+    done = airlock("backup", source, file, "--include-keys")
+    assert done.returncode == 3 and words in done.stderr, done.stderr
+    assert words in succeeds("restore", tmp_path / "data", file).stderr
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE sandboxes SET in_snapshot = 1",
+        "UPDATE operations SET completed_at = NULL WHERE rowid IN "
+        "(SELECT max(rowid) FROM operations GROUP BY sandbox_id)",
+    ],
+    ids=["in a snapshot", "in an operation"],
+)
+def test_a_disk_that_may_rightly_have_gone_is_not_missed(tmp_path, change):
+    source = small_data_dir(tmp_path / "source")
+    shutil.rmtree(*source.glob("state/lives/*"))
+    with contextlib.closing(sqlite3.connect(source / DATABASE)) as database, database:
+        database.execute(change)
+    succeeds("backup", source, tmp_path / "backup")
+
+
+@pytest.mark.parametrize("key", [b"0" * 64, b"no key"], ids=["another", "none"])
+def test_the_key_in_an_archive_must_be_the_one_of_its_label(archive, tmp_path, key):
+    def change(entries):
+        entries[:] = [(header, key if header.name == "master-key" else text) for header, text in entries]
+
+    file = remade(archive, tmp_path / "bad", change)
+    for flags in ((), ("--check",)):
+        assert_error(airlock("restore", tmp_path / "data", file, *flags), 1, "the master key in it")
+    assert list(tmp_path.iterdir()) == [file]
+
+
+def test_a_retired_master_key_stays_retired(tmp_path):
+    source, data_dir = small_data_dir(tmp_path / "source"), tmp_path / "data"
+    old = shutil.copy(source / "master-key", tmp_path / "old")
+    succeeds("rotate-key", source)
+    succeeds("backup", source, tmp_path / "backup")
+    succeeds("restore", data_dir, tmp_path / "backup", "--master-key", source / "master-key")
+    assert_error(airlock("rotate-key", data_dir, "--new-key", old), 1, "make another")
+    assert files_in(data_dir)["retired-keys"] == files_in(source)["retired-keys"]
+
+
+def test_a_restore_warns_of_api_keys_that_were_revoked_since(archive, tmp_path):
+    assert "must be revoked again" in succeeds("restore", tmp_path / "data", archive).stderr
 
 
 def test_a_truncated_or_damaged_archive_leaves_nothing(archive, tmp_path):

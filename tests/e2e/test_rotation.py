@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import itertools
+import os
 import shutil
 import signal
 import sqlite3
@@ -125,6 +126,56 @@ def test_a_key_in_a_file_of_the_operators_is_never_written_and_then_refused(data
     assert_error(serve(data_dir, "--master-key", old), 1, "use the new one")
     assert_error(airlock("backup", data_dir, "-", "--master-key", old), 1, "use the new one")
     assert_error(airlock("rotate-key", data_dir, "--master-key", new, "--new-key", old), 1, "make another")
+
+
+@pytest.mark.parametrize("name", ["master-key.new", "master-key.new.2027", "master-key.new.second"])
+def test_a_key_file_with_the_name_of_a_draft_is_refused_and_kept(data_dir, tmp_path, name):
+    old, new = shutil.copy(data_dir / "master-key", tmp_path / "old"), new_key_file(data_dir / name)
+    (link := tmp_path / "link").symlink_to(new)
+    before = files_in(data_dir)
+    for flags in (
+        ("--master-key", old, "--new-key", new),
+        ("--master-key", old, "--new-key", link),
+        ("--master-key", new, "--new-key", old),
+        ("--new-key", name),
+    ):
+        assert_error(airlock("rotate-key", data_dir, *flags, cwd=data_dir), 1, "own names")
+    assert {name: each for name, each in files_in(data_dir).items() if not name.endswith("lock")} == before
+
+
+def test_only_drafts_are_swept_and_only_if_no_key_file_is_named(data_dir, tmp_path):
+    draft, *others = (
+        new_key_file(data_dir / f"master-key.new.{end}") for end in ("aB3xYz", "2027", "my-key")
+    )
+    succeeds("rotate-key", data_dir, "--new-key", new_key_file(tmp_path / "new"))
+    assert draft.exists()
+    succeeds("rotate-key", data_dir)
+    assert sorted(data_dir.glob("master-key.new*")) == others
+
+
+def test_a_new_key_that_airlock_will_not_keep_must_be_in_a_regular_file(data_dir, tmp_path):
+    old, new = (data_dir / "master-key").rename(tmp_path / "old"), new_key_file(tmp_path / "new")
+    command = ("rotate-key", data_dir, "--master-key", old, "--new-key")
+    assert_error(airlock(*command, "/dev/stdin", input=new.read_text()), 1, "regular file")
+    os.mkfifo(tmp_path / "fifo")
+    assert_error(airlock(*command, tmp_path / "fifo"), 1, "regular file")
+    with new.open() as file:
+        assert_error(airlock(*command, "/dev/stdin", stdin=file), 1, "regular file")
+        new.unlink()
+        assert_error(
+            airlock(*command, f"/dev/fd/{file.fileno()}", pass_fds=[file.fileno()]), 1, "regular file"
+        )
+    assert opened_by(key_in(old), data_dir)
+
+
+def test_the_operators_new_key_is_synced_before_anything_else(data_dir, tmp_path):
+    old = (data_dir / "master-key").rename(tmp_path / "old")
+    (folder := tmp_path / "keys").mkdir()
+    (link := tmp_path / "link").symlink_to(new := new_key_file(folder / "new"))
+    tracing = ["strace", "-y", "-etrace=fsync", "-o", log := tmp_path / "log"]
+    succeeds("rotate-key", data_dir, "--master-key", old, "--new-key", link, before=tracing)
+    earlier, found, _ = log.read_text().partition(f"<{data_dir}/rotation")
+    assert found and f"<{new}>" in earlier and f"<{folder}>" in earlier
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 
 #include "base/crypto.h"
 #include "base/defer.h"
@@ -14,6 +15,7 @@
 #include "cli/maintenance/apart.h"
 #include "cli/maintenance/archive_writer.h"
 #include "cli/maintenance/commands.h"
+#include "cli/maintenance/gaps.h"
 #include "cli/maintenance/layout.h"
 #include "cli/maintenance/marks.h"
 #include "cli/maintenance/moment.h"
@@ -24,7 +26,7 @@
 namespace airlock::cli::maintenance {
 namespace {
 
-constexpr int kLacksADisk = 3;
+constexpr int kLacksSomething = 3;
 constexpr Duration kPatienceWithADisk = 5s;
 
 struct Plan {
@@ -67,6 +69,8 @@ Result<> write_roots_part(const Plan& plan, const Sources& files, const Fd& outp
     TRY(archive.add_text(kMasterKeyFile, master_key_text(plan.master_key)));
     if (file_exists(plan.data_dir / "api-key")) TRY(archive.add_file("api-key", plan.data_dir / "api-key"));
   }
+  if (file_exists(plan.data_dir / kRetiredFile))
+    TRY(archive.add_file(kRetiredFile, plan.data_dir / kRetiredFile));
   for (const auto& [name, source] : files) TRY(archive.add_file(name, source));
   TRY(archive.add_directory(kStateEntry));
   return archive.finish(ArchiveWriter::Then::kMore);
@@ -89,7 +93,7 @@ Result<std::string> add_live_disk(const Plan& plan, const std::string& name, con
   return fmt::format("The disk of {} is left out: {}\n", life.stem().native(), copied.error().message);
 }
 
-// As the server's user. Gives the lines about disks.
+// As the server's user. Gives the lines about what it lacks.
 Result<std::string> write_state(const Plan& plan, const Fd& output) {
   TRY(const Path state, enter_state(plan.data_dir));
   const Path stage = state / kBackupStage;
@@ -99,9 +103,9 @@ Result<std::string> write_state(const Plan& plan, const Fd& output) {
   if (const auto room = check_room(stage, plan.reserve + file_size(state / kDatabaseFile)); !room)
     return while_doing("copy the database, and keep --disk-reserve", room.error());
   TRY(Sources sources, hold_moment(state, stage, plan.is_live));
+  TRY(std::string notes, find_gaps(state, sources, plan.master_key));
 
   TRY(ArchiveWriter archive, ArchiveWriter::open(std::bind_front(write_out, std::cref(output))));
-  std::string notes;
   for (const auto& [name, source] : sources) {
     const Place::Kind kind = place_of(name).value_or(Place{}).kind;
     if (kind == Place::Kind::kDisk && plan.is_live) {
@@ -151,6 +155,19 @@ Result<std::string> write_and_tidy(const Plan& plan, const Fd& output) {
   return run_apart({output.get()}, [&] { return write_archive(plan, output); });
 }
 
+// In the best way that the file system has: NFS lacks the first, and many under FUSE the second too. The last
+// takes the name with an empty file, and replaces only that. The draft's own name may stay.
+Result<> name_without_replacing(const Path& draft, const Path& file) {
+  if (::renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, file.c_str(), RENAME_NOREPLACE) == 0) return {};
+  if (errno != EEXIST && ::link(draft.c_str(), file.c_str()) == 0) return {};
+  if (errno == EEXIST) return fail(Code::kAlreadyExists, "{} exists already", file.native());
+  TRY(open_file(file, O_WRONLY | O_CREAT | O_EXCL));
+  if (::rename(draft.c_str(), file.c_str()) == 0) return {};
+  const int number = errno;
+  ::unlink(file.c_str());
+  return system_failure(number, "name " + file.native());
+}
+
 // The file has its name only once it is whole and durable.
 Result<std::string> write_to_file(const Plan& plan, const Path& file) {
   std::string draft = file.native() + ".partial-XXXXXX";
@@ -158,7 +175,8 @@ Result<std::string> write_to_file(const Plan& plan, const Path& file) {
   if (!output) return errno_error("create {}", file.native());
   const Defer discard{[&] { ::unlink(draft.c_str()); }};
   TRY(std::string notes, write_and_tidy(plan, output));
-  TRY(rename_durably(draft, file));
+  TRY(name_without_replacing(draft, file));
+  TRY(sync_path(absolute(file).parent_path()));
   return notes;
 }
 
@@ -225,7 +243,7 @@ Result<int> back_up(const HostOptions& host, const Path& file, const BackupOptio
                          host.master_key.value_or(plan.data_dir / kMasterKeyFile).native()));
   if (notes.empty()) return 0;
   for (const std::string_view line : split(trim(notes), '\n')) tell(line);
-  return kLacksADisk;
+  return kLacksSomething;
 }
 
 }  // namespace airlock::cli::maintenance

@@ -26,6 +26,7 @@ struct Rule {
 constexpr std::array kRules{
     Rule{"master-key", {.kind = kKey, .most_bytes = kKiB}},
     Rule{"api-key", {.kind = kKey, .most_bytes = kKiB}},
+    Rule{"retired-keys", {.kind = kKey, .most_bytes = 16 * kMiB}},
     Rule{"images/manifest", {.kind = kImage, .mode = 0644, .most_bytes = kMiB}},
     Rule{"images/blobs/#", {.kind = kImage, .mode = 0444}},
     Rule{"vmm/qemu-*/*", {.kind = kProgram, .mode = 0555}},

@@ -13,7 +13,7 @@ namespace airlock::cli::maintenance {
 
 inline constexpr const char* kLabelEntry = "airlock-backup";  // The first.
 inline constexpr const char* kStateEntry = "state/";  // After all that is root's, and before the rest.
-inline constexpr const char* kEndEntry = "end";       // The last. It has a line for each disk left out.
+inline constexpr const char* kEndEntry = "end";       // The last. It has a line for each thing lacking.
 
 inline constexpr uint64_t kMostLabelBytes = 4 * kKiB;
 inline constexpr uint64_t kMostEndBytes = 16 * kMiB;

@@ -10,8 +10,6 @@
 namespace airlock::cli::maintenance {
 namespace {
 
-constexpr const char* kRetiredFile = "retired-keys";  // A fingerprint on each line.
-
 Result<std::string> read_retired(const Path& data_dir) {
   return file_exists(data_dir / kRetiredFile) ? read_file(data_dir / kRetiredFile) : std::string{};
 }

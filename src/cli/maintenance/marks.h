@@ -7,7 +7,8 @@
 namespace airlock::cli::maintenance {
 
 inline constexpr const char* kRestoreDraft = ".restoring";
-inline constexpr const char* kRotationFile = "rotation";  // See rotate.cc.
+inline constexpr const char* kRotationFile = "rotation";     // See rotate.cc.
+inline constexpr const char* kRetiredFile = "retired-keys";  // A fingerprint on each line.
 
 // Each says what to do.
 Result<> check_no_restore_unfinished(const Path& data_dir);

@@ -167,6 +167,7 @@ Result<> restore(const HostOptions& host, const Path& file, const RestoreOptions
         "Its VMMs were left out. A suspended sandbox wakes only if this machine has the same one; see "
         "--trust-programs");
   }
+  tell("API keys are as they were at that time: any that was revoked since must be revoked again");
   const bool has_key = file_exists(data_dir / kMasterKeyFile);
   tell(fmt::format("Start the server with: {}{}", serve_command(data_dir),
                    has_key ? "" : " --master-key FILE"));

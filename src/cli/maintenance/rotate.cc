@@ -1,8 +1,17 @@
 // A rotation is these steps, each of which is durable before the next, and can be repeated:
-//   1. If the key is the data directory's own, the new one is written to `master-key.new`.
+//   1. If the key is the data directory's own, the new one is written to `master-key.new`. If not, the
+//      operator's file of it is synced.
 //   2. `rotation` records both keys' fingerprints. While it exists no server starts.
 //   3. The server's user moves all of state/ to the new key.
 //   4. `master-key.new` becomes `master-key`, the old key is retired, and `rotation` goes.
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
 #include "base/text.h"
 #include "cli/data_lock.h"
 #include "cli/maintenance/apart.h"
@@ -19,6 +28,59 @@ namespace {
 constexpr std::string_view kNextKeyFile = "master-key.new";
 constexpr std::string_view kOwnKey = "own";
 constexpr std::string_view kOperatorsKey = "file";
+
+// A rotation replaces and removes files of these names.
+Result<> check_not_reserved(const Path& data_dir, const Path& key_file) {
+  std::error_code missing;
+  for (const Path& path : {absolute(key_file, missing), canonical(key_file, missing)}) {
+    if (path.filename().native().starts_with(kNextKeyFile) &&
+        equivalent(path.parent_path(), data_dir, missing)) {
+      return fail(Code::kInvalid, "{}* are rotate-key's own names; move {} elsewhere",
+                  (data_dir / kNextKeyFile).native(), path.native());
+    }
+  }
+  return {};
+}
+
+// What replace_file leaves if it is killed in step 1. It has sealed nothing.
+Result<> sweep_drafts(const Path& data_dir) {
+  constexpr size_t kRandomLetters = 6;
+  const std::string prefix = fmt::format("{}.", kNextKeyFile);
+  TRY(const auto names, list_directory(data_dir));
+  for (const std::string& name : names) {
+    std::error_code gone;
+    if (name.starts_with(prefix) && name.size() == prefix.size() + kRandomLetters &&
+        std::ranges::all_of(name.substr(prefix.size()),
+                            [](unsigned char c) { return std::isalnum(c) != 0; }) &&
+        is_regular_file(symlink_status(data_dir / name, gone)))
+      TRY(remove_tree(data_dir / name));
+  }
+  return {};
+}
+
+// For a key of which Airlock keeps no copy. /dev/stdin and /dev/fd/N lead through the kernel's magic links,
+// to files that may have no name, or soon have none.
+Result<> make_key_file_durable(const Path& file) {
+  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
+  const Fd held{static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, file.c_str(), &how, sizeof how))};
+  if (!held && errno != ELOOP) return errno_error("examine the file of --new-key");
+  if (struct stat status{}; !held || ::fstat(held.get(), &status) < 0 || !S_ISREG(status.st_mode)) {
+    return fail(
+        Code::kInvalid,
+        "with --master-key, Airlock keeps no copy of the new key; save it in a regular file, and give "
+        "--new-key that file's own name");
+  }
+  std::error_code error;
+  const Path real = canonical(file, error);
+  if (error) return system_failure(error.value(), "find " + file.native());
+  for (const Path& path : {real, real.parent_path(), absolute(file).parent_path()}) {
+    TRY(const Fd opened, open_file(path, O_RDONLY));
+    // The two come from file systems that have nothing to write.
+    if (::fsync(opened.get()) < 0 && errno != EINVAL && errno != EROFS)
+      return errno_error("sync {}", path.native());
+  }
+  return {};
+}
 
 // For the server's user. Whatever would stop step 3 must be found here, while a server can still start.
 Result<> check_can_rotate(const Path& state, const std::string& key) {
@@ -70,6 +132,9 @@ class Rotation {
       return fail(Code::kInvalid, "{} is a link; name its file with --master-key, and another with --new-key",
                   (data_dir_ / kMasterKeyFile).native());
     }
+    for (const auto& file : {key_file_, new_key_file_}) {
+      if (file) TRY(check_not_reserved(data_dir_, *file));
+    }
     TRY(from_, read_master_key(data_dir_, key_file_));
     TRY(file_exists(data_dir_ / kRotationFile) ? resume() : begin());
     if (const auto done = finish(); !done) {
@@ -101,16 +166,13 @@ class Rotation {
 
   Result<> begin() {
     TRY(check_not_retired(data_dir_, from_));
+    if (key_file_ && new_key_file_) TRY(make_key_file_durable(*new_key_file_));
     TRY(to_, new_key_file_ ? read_master_key(data_dir_, new_key_file_) : random_master_key());
     if (to_ == from_ || !check_not_retired(data_dir_, to_))
       return fail(Code::kInvalid, "the new key has been this data directory's before; make another");
     TRY(as_the_server([&](const Path& state) { return check_can_rotate(state, from_); }));
 
-    // What a crash before step 2 left has sealed nothing.
-    TRY(const auto names, list_directory(data_dir_));
-    for (const std::string& name : names) {
-      if (name.starts_with(fmt::format("{}.", kNextKeyFile))) TRY(remove_tree(data_dir_ / name));
-    }
+    if (!key_file_ && !new_key_file_) TRY(sweep_drafts(data_dir_));
     if (!key_file_) TRY(replace_file(data_dir_ / kNextKeyFile, master_key_text(to_), 0600));
     retiring_ = fingerprint_of(from_);
     return replace_file(data_dir_ / kRotationFile, record(), 0600);

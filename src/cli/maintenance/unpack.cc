@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/maintenance/apart.h"
 #include "cli/maintenance/archive_reader.h"
+#include "cli/master_key.h"
 
 namespace airlock::cli::maintenance {
 namespace {
@@ -18,6 +19,12 @@ class Unpacker final : public ArchiveSink {
       : tree_{std::move(tree)}, options_{options}, key_fingerprint_{std::move(key_fingerprint)} {}
 
   const Label& label() const { return label_; }
+
+  Result<> check_own_key() const {
+    const auto key = parse_master_key(key_text_);
+    if (!label_.includes_keys || (key && fingerprint_of(*key) == label_.key_fingerprint)) return {};
+    return fail(Code::kInvalid, "it is damaged: the master key in it is not the one that it was made under");
+  }
 
   Result<> label(const Label& label) override {
     label_ = label;
@@ -31,6 +38,8 @@ class Unpacker final : public ArchiveSink {
 
   Result<> file(const std::string& name, const Place& place, uint64_t size) override {
     file_.reset();
+    is_at_key_ = name == kMasterKeyFile;
+    if (is_at_key_) key_text_.assign(size, '\0');
     if (options_.only_checks || (place.kind == Place::Kind::kProgram && !options_.trusts_programs)) return {};
     TRY(make_folders_of(name));
     TRY(file_, open_file(tree_ / name, O_WRONLY | O_CREAT | O_EXCL));
@@ -41,6 +50,7 @@ class Unpacker final : public ArchiveSink {
 
   // Pieces begin anywhere, and a hole has to be a whole page of the file.
   Result<> write(uint64_t offset, std::string_view data) override {
+    if (is_at_key_) key_text_.replace(offset, data.size(), data);
     if (!file_) return {};
     const size_t head = std::min<size_t>(data.size(), kPageBytes - offset % kPageBytes);
     TRY(write_sparsely(file_, offset, data.substr(0, head)));
@@ -66,6 +76,8 @@ class Unpacker final : public ArchiveSink {
   const std::optional<std::string> key_fingerprint_;
   Label label_;
   Fd file_;
+  bool is_at_key_ = false;
+  std::string key_text_;
 };
 
 Result<> give_to_root(const Path& path, mode_t mode) {
@@ -103,6 +115,7 @@ Result<Label> unpack(const Fd& archive, const Path& tree, const RestoreOptions& 
                      const std::optional<std::string>& key_fingerprint) {
   Unpacker unpacker{tree, options, key_fingerprint};
   TRY(const auto notes, read_archive(std::bind_front(read_some, std::cref(archive)), unpacker));
+  TRY(unpacker.check_own_key());
   for (const std::string& note : notes) tell(note);
   return unpacker.label();
 }
