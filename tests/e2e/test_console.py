@@ -113,6 +113,18 @@ def test_files_are_listed_read_and_changed_and_stay_text(console, guest):
     expect(console.button("private")).to_be_visible()
 
 
+def test_errors_and_notices_spell_out_what_would_reorder_them(console, guest):
+    """The server escapes the paths in its own errors, so here the refusal is a mock."""
+    page = console.page
+    console.sign_in(f"sandboxes/{guest.id}/files")
+    expect(console.button("Upload")).to_be_enabled()
+    refusal = {"status": 400, "json": {"message": "a\u202eb\x1bc"}}
+    page.route(re.compile(r"(/files:list|:suspend)$"), lambda route: route.fulfill(**refusal))
+    console.button("Refresh").click()
+    console.button("Suspend").click()
+    expect(page.locator(".problem, .notice")).to_have_text([r"a\u202eb\u001bc"] * 2)
+
+
 def test_charts_show_the_guests_usage_and_keep_growing(console, guest):
     page = console.page
     console.sign_in()
@@ -196,6 +208,21 @@ def test_a_sandboxs_whole_life_needs_only_the_keyboard(console):
 
     keyboard.type("gf")
     expect(page.locator(".tree")).to_contain_text(re.compile(r"sbx_\w{8} \(deleted\).*twig"))
+
+    press(console.button(f"New sandbox from {HOSTILE}"))
+    submit("graft")
+    expect(page.locator(".tree li:has(> .snapshot:has-text('injected')) a:text-is('graft')")).to_be_visible()
+    press(console.button(f"Delete {HOSTILE}"))
+    press(console.dialog.get_by_role("button", name="Delete"))
+    expect(console.dialog).to_be_hidden()
+    assert HOSTILE not in [each["label"] for each in api.get("/v1/snapshots").json()["data"]]
+
+    press(console.link("graft"))
+    press(console.button("Stop"))
+    press(console.dialog.get_by_role("button", name="Stop"))
+    expect(state_of(console)).to_have_text("stopped")
+    press(console.button("Start"))
+    expect(state_of(console)).to_have_text("running")
 
 
 def test_the_list_follows_what_others_do_and_a_refusal_keeps_the_form(console):

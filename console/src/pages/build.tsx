@@ -78,7 +78,7 @@ export function BuildPage({ id }: { id: string }) {
           </Action>
         )}
       </Head>
-      {build.error && <Problem error={visible(build.error.message)} />}
+      {build.error && <Problem error={build.error.message} />}
       <Progress of={log} />
       {log.value && <Log lines={log.value} />}
     </>

@@ -3,6 +3,7 @@ import { Terminal } from '@xterm/xterm';
 import '@xterm/xterm/css/xterm.css';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { useSession } from '../api/hooks';
+import { visible } from '../ui/format';
 import { LEAVE_TERMINAL } from '../ui/shortcuts';
 import { bytesOf, ShellSession, type Status } from './shell-session';
 import { withStyleSheets } from './xterm-styles';
@@ -107,7 +108,7 @@ export function TerminalPanel({ id, isShown }: { id: string; isShown: boolean })
     <section hidden={!isShown} aria-label="Terminal">
       <div class="toolbar">
         <p class={status.isOver ? '' : 'muted'} role="status">
-          {status.text}
+          {visible(status.text)}
         </p>
         <span class="muted">
           <kbd>{LEAVE_TERMINAL}</kbd> leaves the terminal

@@ -1,5 +1,6 @@
 // Short messages in a corner. Good news goes by itself; an error stays until it is dismissed.
 import { useEffect, useState } from 'preact/hooks';
+import { visible } from './format';
 import { Icon } from './icons';
 
 const MOST_NOTICES = 4;
@@ -32,7 +33,7 @@ export function Notices() {
     <div class="notices" role="status">
       {notices.map((notice) => (
         <div key={notice.id} class={`notice ${notice.tone}`}>
-          <span>{notice.text}</span>
+          <span>{visible(notice.text)}</span>
           <button class="quiet square" aria-label="Dismiss" onClick={() => dismiss(notice)}>
             <Icon name="close" />
           </button>

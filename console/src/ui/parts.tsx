@@ -3,7 +3,7 @@ import type { ComponentChildren } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { messageOf } from '../api/client';
 import type { List, Loaded } from '../api/hooks';
-import { calendar, relative } from './format';
+import { calendar, relative, visible } from './format';
 import { Icon } from './icons';
 import { notify } from './notices';
 
@@ -86,7 +86,7 @@ export function Problem({ error }: { error: unknown }) {
   if (error === undefined) return null;
   return (
     <p class="problem" role="alert">
-      {messageOf(error)}
+      {visible(messageOf(error))}
     </p>
   );
 }
