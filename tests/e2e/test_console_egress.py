@@ -64,6 +64,66 @@ def test_allow_this_adds_one_narrow_rule_and_keeps_all_the_rest(console, client,
     assert (headers["Authorization"], headers["X-Key"]) == ("Bearer the-secret", "v1 the-secret")
 
 
+def warned(console, label):
+    return console.dialog.get_by_role("region", name=label).get_by_role("listitem")
+
+
+def test_the_dialog_names_the_denials_that_the_rule_would_win_over(console, client, sites):
+    name = sites.origin().name
+    admin = {"domain": name, "path_prefixes": ["/admin"]}
+    document = policy(deny=[admin, sites.new_name(), {"domain": name, "ports": [80]}, {"ip": "198.51.100.7"}])
+    document["egress"]["precedence"] = "allow"
+    client.set_policy(document)
+    assert client.request(f"https://{name}/public").status == 403
+    console.sign_in(f"sandboxes/{client.sandbox.id}/egress")
+    offer(console, f"{name}:443/public")
+    console.dialog.get_by_role("radio").last.check()
+    expect(warned(console, "Deny rules")).to_have_text([f"{name} /admin", "198.51.100.7"])
+    console.confirm("Allow")
+    assert client.request(f"https://{name}/admin").status == 200
+
+    del document["egress"]["precedence"]
+    client.set_policy(document)
+    console.page.reload()
+    expect(console.page.get_by_role("region", name="Policy")).to_be_visible()
+    offer(console, f"{name}:443/public")
+    expect(warned(console, "Deny rules")).to_have_count(0)
+
+
+def test_the_dialog_names_the_secrets_that_the_host_would_get_even_after_a_change(console, client, sites):
+    site = sites.origin()
+    wildcard = "*." + site.name.partition(".")[2]
+    for secret in ("near", "far", "token"):
+        store_secret(console.server, secret, f"value-of-{secret}")
+
+    def header_rule(pattern, secret):
+        return {"wildcard_domain": pattern, "headers": [{"name": "X-Key", "value": [{"secret": secret}]}]}
+
+    document = policy({"domain": site.name, "path_prefixes": ["/old"]})
+    document["egress"]["header_rules"] = [header_rule("*.other.test", "far"), header_rule(wildcard, "near")]
+    client.set_policy(document)
+    assert client.request(f"https://{site.name}/new").status == 403
+    console.page.add_init_script("window.setInterval = () => 0")
+    console.page.route("**/v1/events*", lambda route: route.abort())  # So the page does not hear of a change.
+    console.sign_in(f"sandboxes/{client.sandbox.id}/egress")
+    offer(console, f"{site.name}:443/new")
+    lines = [f"X-Key, with the secret near (header rule for {wildcard})"]
+    expect(warned(console, "Secrets")).to_have_text(lines)
+
+    client.set_policy(document | {"network_credential_rules": [credential(site.name, "token")]})
+    before = policy_of(client)
+    console.button("Allow").click()
+    expect(console.dialog.get_by_role("alert")).to_contain_text("more than was shown")
+    assert policy_of(client) == before
+    lines.append("Authorization, with the secret token (credential rule for-token)")
+    expect(warned(console, "Secrets")).to_have_text(lines)
+    console.button("Allow").click()
+    expect(console.dialog).to_be_hidden()
+    client.request(f"https://{site.name}/new")
+    headers = site.requests.wait().headers
+    assert (headers["X-Key"], headers["Authorization"]) == ("value-of-near", "Bearer value-of-token")
+
+
 def test_a_sandbox_with_no_policy_gets_one_that_allows_only_that(console, client, sites):
     name = sites.new_name()
     client.lookup(name)

@@ -94,9 +94,29 @@ export interface Rule {
   path_prefixes?: string[];
 }
 
+export interface HeaderRule {
+  domain?: string;
+  wildcard_domain?: string;
+  headers: { name: string; value: { secret?: string }[] }[];
+}
+
+export interface CredentialRule {
+  rule_id: string;
+  destination: { exact_host: string; port: number };
+  credential_header_bindings: { header_name: string; secret?: string; credential_reference_id?: string }[];
+}
+
 /** It has more members, which whoever changes it must keep. */
 export interface Policy {
-  egress: { default_action: string; allow: Rule[]; deny: Rule[]; socks5_proxy?: { username?: string } };
+  egress: {
+    default_action: string;
+    allow: Rule[];
+    deny: Rule[];
+    precedence?: string;
+    header_rules?: HeaderRule[];
+    socks5_proxy?: { username?: string };
+  };
+  network_credential_rules?: CredentialRule[];
 }
 
 export interface Template {

@@ -57,8 +57,8 @@ export async function getPolicy(
   }
 }
 
-/** Adds the rule to the policy as it is now, and sends all the rest back untouched. */
-export async function allow(client: Client, sandbox: string, rule: Rule) {
+/** Adds the rule to the policy as it is now, unless `check` throws, and sends all the rest back untouched. */
+export async function allow(client: Client, sandbox: string, rule: Rule, check: (policy: Policy) => void) {
   const policy = (await getPolicy(client, sandbox)) ?? {
     egress: { default_action: 'deny', allow: [], deny: [] },
   };
@@ -68,6 +68,7 @@ export async function allow(client: Client, sandbox: string, rule: Rule) {
         'Set the whole policy with “airlock egress set”.',
     );
   }
+  check(policy);
   if (!hasRule(policy, rule)) policy.egress.allow.push(rule);
   await client.operate('PATCH', url`/v1/sandboxes/${sandbox}`, { network_policy: { mode: 'set', policy } });
 }

@@ -4,8 +4,9 @@ import { useLoad, useLog, useSession } from '../api/hooks';
 import type { Decision, Policy, Rule } from '../api/types';
 import { FormDialog } from '../ui/dialog';
 import { calendar, clock, visible } from '../ui/format';
-import { Choice, Empty, Filter, Progress, State, Table } from '../ui/parts';
+import { Choice, Empty, Filter, type Parent, Progress, State, Table } from '../ui/parts';
 import { allow, describe, getPolicy, hasRule, rulesFor } from './allow';
+import { checkShown, consequencesOf } from './consequences';
 
 const MOST_LINES = 2000; // All that the server keeps.
 const ROWS = 200;
@@ -51,36 +52,58 @@ function meaningOf(rule: Rule): string {
   return rule.ports?.length === 1 ? 'Any web request on this port' : 'Any web request on these ports';
 }
 
-function AllowDialog({ id, rules, onClose }: { id: string; rules: Rule[]; onClose: () => void }) {
+function Warning({ label, lines, children }: Parent & { label: string; lines: string[] }) {
+  if (lines.length === 0) return null;
+  return (
+    <section class="warning" aria-label={label}>
+      <p>{children}</p>
+      <ul>
+        {lines.map((line, at) => (
+          <li key={at}>{visible(line)}</li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+interface AllowProps {
+  id: string;
+  rules: Rule[];
+  policy: Policy | null | undefined;
+  onClose: () => void;
+}
+
+function AllowDialog({ id, rules, policy, onClose }: AllowProps) {
   const { client } = useSession();
-  async function submit(rule: Rule | undefined) {
+  const [rule, setRule] = useState(rules[0]);
+  const shown = consequencesOf(policy, rule);
+  async function submit() {
     if (!rule) throw new Error('Choose a rule.');
-    await allow(client, id, rule);
+    await allow(client, id, rule, (current) => checkShown(shown, consequencesOf(current, rule)));
     return `Allowed ${describe(rule)}.`;
   }
   return (
-    <FormDialog
-      title="Allow this?"
-      verb="Allow"
-      submit={(fields) => submit(rules[Number(fields('rule'))])}
-      onClose={onClose}
-    >
-      <p>
-        The guest chose this destination, and could send it whatever it holds. The rest of the policy stays as
-        it is.
-      </p>
+    <FormDialog title="Allow this?" verb="Allow" submit={submit} onClose={onClose}>
+      <p>The guest chose this destination, and could send it whatever it holds.</p>
       <fieldset>
         <legend>The rule to add</legend>
-        {rules.map((rule, at) => (
+        {rules.map((each, at) => (
           <label key={at} class="option">
-            <input type="radio" name="rule" value={at} defaultChecked={at === 0} />
+            <input type="radio" name="rule" checked={each === rule} onChange={() => setRule(each)} />
             <span>
-              <code>{describe(rule)}</code>
-              <small>{meaningOf(rule)}</small>
+              <code>{describe(each)}</code>
+              <small>{meaningOf(each)}</small>
             </span>
           </label>
         ))}
       </fieldset>
+      <Warning label="Deny rules that it overrides" lines={shown.denials}>
+        In this policy, allow comes before deny. The new rule wins over these deny rules, wherever they
+        overlap:
+      </Warning>
+      <Warning label="Secrets that it sends" lines={shown.headers}>
+        The gateway would send these headers to {rule?.domain}, whose owner can read them:
+      </Warning>
     </FormDialog>
   );
 }
@@ -161,7 +184,9 @@ export function Egress({ id }: { id: string }) {
           </Empty>
         }
       />
-      {offered && <AllowDialog id={id} rules={offered} onClose={() => setOffered(undefined)} />}
+      {offered && (
+        <AllowDialog id={id} rules={offered} policy={policy.value} onClose={() => setOffered(undefined)} />
+      )}
     </>
   );
 }
