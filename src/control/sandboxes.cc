@@ -324,16 +324,6 @@ Task<Result<std::optional<Duration>>> Sandboxes::cpu_time(TenantId tenant, Sandb
   co_return time ? std::optional{*time} : std::nullopt;  // It may just have ended.
 }
 
-Task<Result<Page<Sandbox>>> Sandboxes::list(TenantId tenant, SandboxFilter filter, PageRequest page) {
-  CO_TRY(validate(filter));
-  CO_TRY(auto found, co_await fleet_.store.read(
-                         [&](Database& db) { return store::list_sandboxes(db, tenant, filter, page); }));
-  for (Sandbox& sandbox : found.items) {
-    if (const auto supervisor = find(tenant, sandbox.id)) sandbox = (*supervisor)->view();
-  }
-  co_return found;
-}
-
 // Only its supervisor knows that an operation has begun, or that it is still tidying up after its commit.
 Task<Result<Operation>> Sandboxes::get_operation(TenantId tenant, OperationId id) {
   CO_TRY(const Operation stored, co_await fleet_.store.read([&](Database& db) {

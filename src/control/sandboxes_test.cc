@@ -15,6 +15,15 @@ using enum SandboxState;
 
 using Lives = Rig;
 
+TEST_F(Lives, APageOfLargeSandboxesEndsEarlyAndTheNextGoesOn) {
+  Metadata large;
+  for (char letter = 'a'; letter < 'q'; ++letter) large.emplace(std::string{letter}, std::string(1023, 'x'));
+  for (int i = 0; i < 70; ++i) must(run(creating({.metadata = large})));
+  const auto first = must(run(sandboxes().list(ours, {}, {})));
+  EXPECT_EQ(first.items.size(), 64U);
+  EXPECT_EQ(must(run(sandboxes().list(ours, {}, {.cursor = first.next_cursor}))).items.size(), 6U);
+}
+
 TEST_F(Lives, ACreateIsReadableAtOnceAndEndsRunning) {
   node.create_gate.shut();
   const Operation operation = create({.template_ref = "seed:latest", .resources = {.vcpu = 1}});

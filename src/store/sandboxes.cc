@@ -10,8 +10,6 @@ namespace airlock::store {
 namespace {
 
 constexpr std::string_view kList = "sandboxes";
-constexpr size_t kMostPageBytes = kMiB;
-constexpr size_t kStageBytes = 32;
 
 constexpr std::string_view kColumns =
     "tenant, id, generation, name, template_ref, template_digest, asked_vcpu, asked_memory_mib, "
@@ -108,21 +106,14 @@ Result<Sandbox> read_sandbox(Database& db, const Row& row) {
   return sandbox;
 }
 
-// The text whose length a tenant or a guest chooses.
-size_t text_bytes(const Sandbox& sandbox) {
-  size_t bytes = sandbox.name.value_or("").size() + sandbox.lifecycle.idle.stages.size() * kStageBytes;
-  if (sandbox.failure) bytes += sandbox.failure->reason.size() + sandbox.failure->console.size();
-  for (const auto& [key, value] : sandbox.metadata) bytes += key.size() + text_of(value).size();
-  return bytes;
-}
-
 Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const SandboxFilter& filter,
                                      const Position& after, size_t count) {
   std::string sql = fmt::format(
-      "SELECT {} FROM sandboxes WHERE tenant = ? AND (created_at, id) {} (?, ?) AND CASE WHEN state = "
+      "SELECT created_at, id FROM sandboxes WHERE tenant = ? AND (created_at, id) {} (?, ?) AND CASE WHEN "
+      "state = "
       "'failed' "
       "THEN ? WHEN state IN ('creating', 'running') OR wakes_on_any_use = 1 THEN ? ELSE ? END = 1",
-      kColumns, filter.oldest_first ? '>' : '<');
+      filter.oldest_first ? '>' : '<');
   Parameters parameters{tenant.name,   after.created_at, after.id,
                         filter.failed, filter.running,   filter.resting};
   if (filter.template_ref) {
@@ -177,24 +168,23 @@ Result<SandboxState> get_sandbox_state(Database& db, const TenantId& tenant, San
   return decode(rows[0][0], parse_sandbox_state);
 }
 
-Result<Page<Sandbox>> list_sandboxes(Database& db, const TenantId& tenant, const SandboxFilter& filter,
-                                     const PageRequest& page) {
+Result<Page<SandboxId>> list_sandboxes(Database& db, const TenantId& tenant, const SandboxFilter& filter,
+                                       const PageRequest& page) {
   TRY(const size_t size, page_size(page));
   TRY(auto after, Position::from(kList, page));
   if (filter.oldest_first && !page.cursor) after.created_at = {};
   TRY(const auto rows, select_page(db, tenant, filter, after, size + 1));
-  Page<Sandbox> found;
-  size_t bytes = 0;
-  for (const Row& row : rows) {
-    if (found.items.size() == size || bytes >= kMostPageBytes) {
-      found.next_cursor =
-          Position{found.items.back().created_at, found.items.back().id.text()}.to_cursor(kList);
-      break;
-    }
-    TRY(found.items.emplace_back(), read_sandbox(db, row));
-    bytes += text_bytes(found.items.back());
+  Page<SandboxId> found;
+  for (const Row& row : std::span{rows}.first(std::min(size, rows.size()))) {
+    TRY(found.items.emplace_back(), decode(row[1], SandboxId::parse));
   }
+  if (rows.size() > size)
+    found.next_cursor = Position{rows[size - 1][0].time(), rows[size - 1][1].text()}.to_cursor(kList);
   return found;
+}
+
+std::string cursor_after(const Sandbox& sandbox) {
+  return Position{sandbox.created_at, sandbox.id.text()}.to_cursor(kList);
 }
 
 Result<> update_sandbox_state(Database& db, const Sandbox& sandbox) {

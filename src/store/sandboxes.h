@@ -12,9 +12,11 @@ Result<Sandbox> get_sandbox(Database& db, const TenantId& tenant, SandboxId id);
 Result<Environment> get_sandbox_env(Database& db, const TenantId& tenant, SandboxId id);
 Result<SandboxState> get_sandbox_state(Database& db, const TenantId& tenant, SandboxId id);
 
-// A page ends once it holds 1 MiB of text, which JSON can make at most six times as long.
-Result<Page<Sandbox>> list_sandboxes(Database& db, const TenantId& tenant, const SandboxFilter& filter,
-                                     const PageRequest& page);
+Result<Page<SandboxId>> list_sandboxes(Database& db, const TenantId& tenant, const SandboxFilter& filter,
+                                       const PageRequest& page);
+
+// For a page that is cut short after this one.
+std::string cursor_after(const Sandbox& sandbox);
 
 // Each writes one part of the row. The first is all that its operations change.
 Result<> update_sandbox_state(Database& db, const Sandbox& sandbox);

@@ -38,7 +38,11 @@ struct Stored : ::testing::Test {
   }
 
   std::vector<Sandbox> list(const SandboxFilter& filter) {
-    return must(list_sandboxes(db, ours, filter, {})).items;
+    std::vector<Sandbox> found;
+    const auto ids = must(list_sandboxes(db, ours, filter, {})).items;
+    std::ranges::transform(ids, std::back_inserter(found),
+                           [&](SandboxId id) { return must(get_sandbox(db, ours, id)); });
+    return found;
   }
   int64_t number(std::string_view sql) { return must(db.query(sql)).at(0).at(0).integer(); }
 
@@ -250,7 +254,8 @@ TEST_F(Stored, PagingVisitsEachSandboxOnceNewestFirstWhileTheyAreDeleted) {
     PageRequest request{.limit = *rc::gen::inRange<uint64_t>(1, 8)};
     do {
       const auto page = must(list_sandboxes(db, ours, {}, request));
-      for (const Sandbox& sandbox : page.items) {
+      for (const SandboxId id : page.items) {
+        const Sandbox sandbox = must(get_sandbox(db, ours, id));
         seen.emplace_back(sandbox.created_at, sandbox.id.text());
         must(erase_sandbox(db, ours, sandbox.id));
       }
@@ -258,15 +263,6 @@ TEST_F(Stored, PagingVisitsEachSandboxOnceNewestFirstWhileTheyAreDeleted) {
     } while (request.cursor);
     RC_ASSERT(std::ranges::equal(seen, expected));
   }));
-}
-
-TEST_F(Stored, APageOfLargeSandboxesEndsEarlyAndTheNextGoesOn) {
-  Metadata large;
-  for (char key = 'a'; key < 'q'; ++key) large.emplace(std::string{key}, std::string(1023, 'x'));
-  for (int i = 0; i < 70; ++i) add({.metadata = large});
-  const auto first = must(list_sandboxes(db, ours, {}, {}));
-  EXPECT_EQ(first.items.size(), 64U);
-  EXPECT_EQ(must(list_sandboxes(db, ours, {}, {.cursor = first.next_cursor})).items.size(), 6U);
 }
 
 TEST_F(Stored, ACursorThatWeDidNotMakeIsRefused) {
