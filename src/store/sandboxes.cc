@@ -109,10 +109,9 @@ Result<Sandbox> read_sandbox(Database& db, const Row& row) {
 Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const SandboxFilter& filter,
                                      const Position& after, size_t count) {
   std::string sql = fmt::format(
-      "SELECT created_at, id FROM sandboxes WHERE tenant = ? AND (created_at, id) {} (?, ?) AND CASE WHEN "
-      "state = "
-      "'failed' "
-      "THEN ? WHEN state IN ('creating', 'running') OR wakes_on_any_use = 1 THEN ? ELSE ? END = 1",
+      "SELECT created_at, id FROM sandboxes WHERE tenant = ? AND (created_at, id) {} (?, ?) "
+      "AND CASE WHEN state = 'failed' THEN ? "
+      "WHEN state IN ('creating', 'running') OR wakes_on_any_use = 1 THEN ? ELSE ? END = 1",
       filter.oldest_first ? '>' : '<');
   Parameters parameters{tenant.name,   after.created_at, after.id,
                         filter.failed, filter.running,   filter.resting};
