@@ -8,7 +8,6 @@ namespace airlock::control {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 using enum SandboxState;

@@ -4,9 +4,7 @@ import contextlib
 import hashlib
 import os
 import re
-import secrets
 import signal
-import sqlite3
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -154,13 +152,8 @@ def test_the_database_holds_only_hashes_of_keys_and_tokens(server, sandbox):
 
 
 def test_another_tenant_sees_nothing(server, sandbox):
-    key = "alk_" + secrets.token_hex(32)
-    with contextlib.closing(sqlite3.connect(database(server), timeout=DEADLINE)) as db, db:
-        db.execute("INSERT INTO tenants (tenant, created_at) VALUES ('other', 0)")
-        db.execute(
-            "INSERT INTO api_keys (hash, tenant, origin, created_at) VALUES (?, 'other', 'issued', 0)",
-            [hashlib.sha256(key.encode()).hexdigest()],
-        )
+    server.api.post("/v1/tenants", json={"name": "other"}).raise_for_status()
+    key = server.api.post("/v1/tenants/other/keys", json={"name": "a", "role": "admin"}).json()["secret"]
     with sleeping_in(sandbox):
         (process,) = (p["process_id"] for p in server.api.get(f"{sandbox.path}/processes").json()["data"])
     created = begin_create(server)
