@@ -100,7 +100,7 @@ TEST_F(Quotas, AFullStoreRefusesAllThatWouldAddToItButASuspend) {
 
 TEST_F(Quotas, WhatIsCountedIsWhatIsThereAfterAnyOperationsAndCrashes) {
   limit({{kSandboxes, 4}, {kVcpu, 6}});
-  std::mt19937 random{1};
+  std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): a failure must be repeatable.
   constexpr std::array kKinds{kPause, kWake, kSuspend, kStop, kStart, kDelete};
   for (int step = 0; step < 60; ++step) {
     const std::vector<Sandbox> before = all();
