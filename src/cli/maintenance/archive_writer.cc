@@ -60,12 +60,12 @@ struct ArchiveWriter::State {
     }
   }
 
+  // A failure is left for check() to find: once libarchive has heard of one, freeing it leaks.
   static la_ssize_t take(archive* /*tar*/, void* self, const void* bytes, size_t count) {
     State& state = *static_cast<State*>(self);
-    if (!state.output) return static_cast<la_ssize_t>(count);
-    if (state.written)
+    if (state.output && state.written)
       state.written = state.compress({static_cast<const char*>(bytes), count}, ZSTD_e_continue);
-    return state.written ? static_cast<la_ssize_t>(count) : -1;
+    return static_cast<la_ssize_t>(count);
   }
 
   Result<> check(bool succeeded) const {
