@@ -1,8 +1,9 @@
-airlock_component(cli EXCLUDE "/(client|host|team)_options\\.cc$"
+airlock_component(cli EXCLUDE "/[a-z]+_options\\.cc$"
   USES api agent control dockerfile http image launcher node session snapshot store vmm
   LINKS PkgConfig::toml)
 
-add_executable(airlock main.cc client_options.cc host_options.cc team_options.cc)
+file(GLOB options CONFIGURE_DEPENDS *_options.cc)
+add_executable(airlock main.cc ${options})
 target_compile_definitions(airlock PRIVATE AIRLOCK_VERSION="${PROJECT_VERSION}")
 target_compile_options(airlock PRIVATE -Os)  # It only parses arguments, and CLI11 is slow to optimise.
 target_link_libraries(airlock PRIVATE airlock_cli CLI11::CLI11)

@@ -129,9 +129,11 @@ int run_subcommand(const Subcommand& subcommand, Words words) {
 }
 
 int dispatch(Words words) {
-  std::vector<Subcommand> subcommands = client_subcommands();
-  for (Subcommand& subcommand : team_subcommands()) subcommands.push_back(std::move(subcommand));
-  for (Subcommand& subcommand : host_subcommands()) subcommands.push_back(std::move(subcommand));
+  std::vector<Subcommand> subcommands;
+  for (const auto group : {client_subcommands, team_subcommands, node_subcommands, host_subcommands,
+                           migrate_subcommands, halt_subcommands}) {
+    for (Subcommand& subcommand : group()) subcommands.push_back(std::move(subcommand));
+  }
 
   // For the shells' scripts, and for the build.
   if (!words.empty() && words[0] == "__complete")

@@ -63,9 +63,14 @@ std::vector<OptionOutline> outline_options(const CLI::App& app);
 // After a parse: gives each option that was not typed its value in the environment, or else in the file.
 Result<> configure(CLI::App& app, const std::optional<Path>& chosen_file);
 
-// The commands that are clients of the API, those among them for a team, and those that act on this machine.
+// The commands that are clients of the API.
 std::vector<Subcommand> client_subcommands();
 std::vector<Subcommand> team_subcommands();
+std::vector<Subcommand> node_subcommands();
+
+// Those that act on this machine.
 std::vector<Subcommand> host_subcommands();
+std::vector<Subcommand> migrate_subcommands();
+std::vector<Subcommand> halt_subcommands();
 
 }  // namespace airlock::cli

@@ -176,13 +176,13 @@ Task<Result<Snapshot>> Supervisor::capture(const Job& job) {
     snapshot.has_memory = sandbox_.state == kSuspended;
     snapshot.logical_bytes = latest->logical_bytes;
   } else {
-    if (job.tried_before) CO_TRY(co_await fleet_.node.remove_snapshot({tenant(), snapshot.content}));
     const CaptureRequest request{.sandbox = ref(),
                                  .tenant = tenant(),
                                  .id = snapshot.content,
                                  .like = latest ? std::optional{latest->content} : std::nullopt,
                                  .then_pause = job.operation.kind == kSuspend,
-                                 .restores = job.children.size()};
+                                 .restores = job.children.size(),
+                                 .replaces = job.tried_before};
     CO_TRY(const SnapshotSize size, co_await fleet_.node.capture(request));
     snapshot.has_memory = size.has_memory;
     snapshot.logical_bytes = size.logical_bytes;

@@ -94,6 +94,7 @@ struct CaptureRequest {
   bool then_pause = false;         // On success leaves the VM paused, exactly as it was captured.
   size_t restores = 0;             // Refuses at once, with kNoSpace, unless this many restores would fit too.
   bool disk_only = false;          // Leaves out the memory.
+  bool replaces = false;           // First removes what an earlier try may have stored under `id`.
 };
 
 struct SnapshotSize {
@@ -115,6 +116,7 @@ struct StoredSnapshot {
 struct Life {
   SandboxRef sandbox;
   bool has_vm = false;  // Running or paused.
+  Resources resources = {};
 };
 
 // Of the calls that change a life, make one at a time, and cancel none but create.
@@ -135,6 +137,9 @@ class Node {
   // If the VM was at fault, the error has the detail `console`, which holds its last lines. If a snapshot's
   // memory cannot be loaded here, the error is kConflict and says why; its disk can still be started.
   virtual Task<Result<>> create(SandboxLaunch launch) = 0;
+
+  // Of a life that has been created, if the machines behind this interface may differ from what info() says.
+  virtual std::optional<Isolation> isolation_of(SandboxRef /*sandbox*/) const { return std::nullopt; }
 
   // Readies a release, so that its creates are restores: boots it, runs its startup and captures it, unless
   // that has been done. `output` gets what the startup prints. A create does the same when it has to.

@@ -315,6 +315,7 @@ Task<Result<>> LocalNode::resume(SandboxRef sandbox) {
 
 Task<Result<SnapshotSize>> LocalNode::capture(CaptureRequest request) {
   CO_TRY(const auto instance, find(request.sandbox));
+  if (request.replaces) CO_TRY(co_await snapshots_.remove({request.tenant, request.id}));
   co_return co_await instance->capture(std::move(request), snapshots_);
 }
 
@@ -335,7 +336,9 @@ Task<Result<std::vector<Life>>> LocalNode::list() {
   std::vector<Life> lives;
   lives.reserve(lives_.size());
   for (const auto& [ref, instance] : lives_) {
-    if (instance->is_published()) lives.push_back({.sandbox = ref, .has_vm = instance->has_vm()});
+    if (!instance->is_published()) continue;
+    const auto record = instance->record();
+    lives.push_back({ref, instance->has_vm(), record ? record->description.resources : Resources{}});
   }
   co_return lives;
 }
