@@ -113,6 +113,24 @@ class DirectoryBlobs final : public Blobs {
     }
   }
 
+  Result<std::vector<BlobInfo>> describe(std::string_view prefix, size_t most) override {
+    TRY(auto names, list(prefix));
+    std::vector<BlobInfo> blobs;
+    for (std::string& name : names) {
+      if (blobs.size() == most) break;
+      struct stat status{};
+      if (::lstat((root_ / name).c_str(), &status) < 0) {
+        if (errno == ENOENT) continue;
+        return errno_error("examine {}", name);
+      }
+      // No version: a new file may have the inode and the time of one that was just removed.
+      blobs.push_back({.name = std::move(name),
+                       .size = static_cast<uint64_t>(status.st_size),
+                       .stored_at = Time{std::chrono::seconds{status.st_mtim.tv_sec}}});
+    }
+    return blobs;
+  }
+
   Result<uint64_t> size_of(const std::string& name) override {
     TRY(folder_of(name));
     struct stat status{};

@@ -50,7 +50,7 @@ Result<> check_contents(const Contents& contents) {
 }  // namespace
 
 struct Store::State {
-  State(std::unique_ptr<Blobs> owned, std::string master_key, Tuning chosen)
+  State(std::shared_ptr<Blobs> owned, std::string master_key, Tuning chosen)
       : blobs{std::move(owned)}, tuning{chosen}, keys{*blobs, std::move(master_key)} {}
 
   Result<SnapshotSize> save(const StoredSnapshot& name, const Contents& contents,
@@ -103,11 +103,12 @@ struct Store::State {
     }
   }
 
-  Result<std::unique_ptr<Reader>> open(const StoredSnapshot& name) {
+  Result<std::unique_ptr<Reader>> open(const StoredSnapshot& name, Blobs& source) {
     TRY(check_tenant(name.tenant));
     TRY(const bool exists, catalog.contains(name));
     if (!exists) return fail(Code::kNotFound, "its manifest is missing");
     TRY(Vault vault, keys.open(name.tenant));
+    vault.blobs = &source;
     auto hold = std::make_unique<Pins::Hold>(pins);
     TRY(Manifest manifest, catalog.open(vault, name.id, *hold));
     return make_reader(std::move(vault), name.id, std::move(manifest), std::move(hold), tuning);
@@ -118,14 +119,14 @@ struct Store::State {
     return catalog.remove(name);
   }
 
-  const std::unique_ptr<Blobs> blobs;
+  const std::shared_ptr<Blobs> blobs;
   const Tuning tuning;
   Keys keys;
   Pins pins;
   Catalog catalog{*blobs, keys, pins};
 };
 
-Store::Store(std::unique_ptr<Blobs> blobs, std::string master_key, Tuning tuning)
+Store::Store(std::shared_ptr<Blobs> blobs, std::string master_key, Tuning tuning)
     : state_{std::make_unique<State>(std::move(blobs), std::move(master_key), tuning)} {}
 
 Store::~Store() = default;
@@ -136,7 +137,11 @@ Result<SnapshotSize> Store::save(const StoredSnapshot& name, const Contents& con
 }
 
 Result<std::unique_ptr<Reader>> Store::open(const StoredSnapshot& name) {
-  return naming(name.id, state_->open(name));
+  return naming(name.id, state_->open(name, *state_->blobs));
+}
+
+Result<std::unique_ptr<Reader>> Store::open_uncached(const StoredSnapshot& name) {
+  return naming(name.id, state_->open(name, state_->blobs->uncached()));
 }
 
 Result<> Store::remove(const StoredSnapshot& name) { return naming(name.id, state_->remove(name)); }
@@ -150,12 +155,9 @@ Result<Dependencies> Store::dependencies() { return state_->catalog.dependencies
 Result<std::map<TenantId, uint64_t>> Store::stored_bytes() {
   std::map<TenantId, uint64_t> totals;
   const auto add_up = [&](std::string_view folder, auto parse) -> Result<> {
-    TRY(const auto names, state_->blobs->list(folder));
-    for (const std::string& name : names) {
-      if (const auto owned = parse(name)) {
-        TRY(const uint64_t size, state_->blobs->size_of(name));
-        totals[owned->tenant] += size;
-      }
+    TRY(const auto blobs, state_->blobs->describe(folder));
+    for (const BlobInfo& blob : blobs) {
+      if (const auto owned = parse(blob.name)) totals[owned->tenant] += blob.size;
     }
     return {};
   };

@@ -39,7 +39,8 @@ struct Contents {
   std::string device_state;  // At most 16 MiB.
 };
 
-// An open snapshot. Its data stays until this is dropped, even if the snapshot is removed meanwhile.
+// An open snapshot. Its data stays until this is dropped, even if the snapshot is removed meanwhile. In a
+// shared store it stays for Tuning::grace after the removal.
 class Reader {
  public:
   // Is given whole pages, in any order, perhaps from several threads at once.
@@ -66,16 +67,19 @@ struct Dependencies {
 
 class Store {
  public:
-  Store(std::unique_ptr<Blobs> blobs, std::string master_key, Tuning tuning = {});
+  Store(std::shared_ptr<Blobs> blobs, std::string master_key, Tuning tuning = {});
   ~Store();
 
   // Durable on return. Data that `like` holds, intact, is not stored again. On failure nothing is left but
-  // the tenant's key.
+  // the tenant's key; but when shared blobs cannot be reached, the snapshot may yet exist, whole.
   Result<SnapshotSize> save(const StoredSnapshot& name, const Contents& contents,
                             std::optional<SnapshotId> like);
 
   // The reader must not outlive the store.
   Result<std::unique_ptr<Reader>> open(const StoredSnapshot& name);
+
+  // The same, but nothing is read from a cache: for checking what is really stored.
+  Result<std::unique_ptr<Reader>> open_uncached(const StoredSnapshot& name);
 
   // Durable on return. Succeeds if the snapshot is damaged or missing. Its data goes at the next collect().
   Result<> remove(const StoredSnapshot& name);
@@ -85,6 +89,8 @@ class Store {
   Result<uint64_t> collect();
 
   Result<std::vector<StoredSnapshot>> list();
+
+  // A shared store counts a removed snapshot too, until the first collect() after its grace.
   Result<Dependencies> dependencies();
 
   // Of each tenant's manifests and packs, with those that the next collect() will remove.

@@ -144,6 +144,10 @@ class HookedBlobs final : public Blobs {
     if (hook_) TRY(hook_(Step::kList, prefix));
     return real_->list(prefix);
   }
+  Result<std::vector<BlobInfo>> describe(std::string_view prefix, size_t most) override {
+    if (hook_) TRY(hook_(Step::kList, prefix));
+    return real_->describe(prefix, most);
+  }
   Result<uint64_t> remove(std::span<const std::string> names) override {
     if (!hook_) return real_->remove(names);
     uint64_t freed = 0;
