@@ -1,9 +1,10 @@
 """A key and a replica, in the shape of the end-to-end tests' Server, so that their helpers work on both."""
 
 import os
+import subprocess
 
 import httpx
-from harness import DEADLINE, Sandbox, Server
+from harness import AIRLOCK, DEADLINE, Sandbox, Server
 
 
 class Client(Server):
@@ -30,6 +31,11 @@ class Client(Server):
 
     def via(self, replica):
         return Client(replica.url, self.key, self.tenant)
+
+    def spawn_cli(self, *arguments):
+        return subprocess.Popen(
+            [AIRLOCK, *arguments], env=self.environment, stderr=subprocess.PIPE, text=True
+        )
 
     def sandboxes(self):
         page = self.api.get("/v1/sandboxes", params={"limit": 1000}).raise_for_status().json()

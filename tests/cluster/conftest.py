@@ -28,7 +28,9 @@ def pytest_sessionstart():
 def pytest_runtest_makereport():
     report = yield
     if report.failed:
-        report.sections += [(f"log of {part}", part.log[-LOG_TAIL:]) for each in in_use for part in each.parts]
+        report.sections += [
+            (f"log of {part}", part.log[-LOG_TAIL:]) for each in in_use for part in each.parts
+        ]
     if report.when == "teardown":
         in_use.clear()
     return report

@@ -107,7 +107,9 @@ class Machine:
         self._children.append(self._spawn(self._init.pid, command, stdin=subprocess.DEVNULL, **options))
         return self._children[-1]
 
-    def _spawn(self, init: int | None, command: Sequence[object], **options: Any) -> "subprocess.Popen[bytes]":
+    def _spawn(
+        self, init: int | None, command: Sequence[object], **options: Any
+    ) -> "subprocess.Popen[bytes]":
         words = ["unshare", "--ipc", "--mount-proc", "sh", "-c", _OWN_MOUNTS, "-", *map(str, command)]
         with self.network.entered(), _children_in(init):
             return subprocess.Popen(words, start_new_session=True, **options)

@@ -8,8 +8,10 @@ import secrets
 import shutil
 import signal
 import subprocess
+import urllib.parse
 from datetime import UTC, datetime
 from pathlib import Path
+from xml.etree import ElementTree
 
 import httpx
 from clients import Client
@@ -159,13 +161,26 @@ class Bucket(Part):
         self.endpoint = f"http://{self.address}:8333"
         self.command = shell("seaweedfs.sh", 'run_seaweedfs "$@"', self.data_dir, self.address, 8333)
         asking = shell("seaweedfs.sh", 'echo "$S3_BUCKET $S3_ACCESS_KEY $S3_SECRET_KEY"')
-        name, access_key, secret_key = subprocess.check_output(asking, text=True).split()
-        self.url = f"s3://{name}/cluster"
+        self._name, access_key, secret_key = subprocess.check_output(asking, text=True).split()
+        self.url = f"s3://{self._name}/cluster"
         self.flags = ("--bucket", self.url, "--s3-endpoint", self.endpoint)
         self.credentials = {"AWS_ACCESS_KEY_ID": access_key, "AWS_SECRET_ACCESS_KEY": secret_key}
 
     def is_ready(self):
-        return subprocess.run(shell("seaweedfs.sh", 'wait_for_seaweedfs "$@"', self.address, 8333)).returncode == 0
+        return (
+            subprocess.run(shell("seaweedfs.sh", 'wait_for_seaweedfs "$@"', self.address, 8333)).returncode
+            == 0
+        )
+
+    def names(self, folder):
+        """Of the cluster's objects there."""
+        credentials = ":".join(self.credentials.values())
+        query = f"list-type=2&prefix={urllib.parse.quote(f'cluster/{folder}', safe='')}"
+        command = ["curl", "-sSf", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "-u", credentials]
+        command += ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", f"{self.endpoint}/{self._name}?{query}"]
+        listing = ElementTree.fromstring(subprocess.check_output(command, timeout=DEADLINE))
+        assert listing.findtext("{*}IsTruncated") == "false"
+        return {key.text for key in listing.iterfind("{*}Contents/{*}Key")}
 
 
 class Replica(Part):
@@ -204,7 +219,9 @@ class Replica(Part):
 
 
 def spell(options):
-    return [word for name, value in options.items() if value for word in (f"--{name.replace('_', '-')}", value)]
+    return [
+        word for name, value in options.items() if value for word in (f"--{name.replace('_', '-')}", value)
+    ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -289,7 +306,9 @@ class Node(Part):
         for pid in {*self.machine.pids(), *(vm.pid for vm in self.vms())}:
             with contextlib.suppress(OSError):
                 found.add(freezer_of(pid))
-        return [each for freezer in found - {None} for each in (freezer, freezer.parent.parent / freezer.name)]
+        return [
+            each for freezer in found - {None} for each in (freezer, freezer.parent.parent / freezer.name)
+        ]
 
     def power_off(self):
         super().power_off()

@@ -15,6 +15,7 @@ from clients import Client, answered
 from harness import AIRLOCK, wait_until
 from machines import Switch
 from parts import NOBODY, Bucket, Database, Node, Replica
+from test_suspend import succeed
 
 SHARDS = 16
 LEASE = 30  # Much less, and a busy machine would lose nodes by itself.
@@ -161,6 +162,37 @@ class Cluster:
     def vm_of(self, sandbox):
         """Its one VM. An earlier one may take a moment to go."""
         return wait_until(lambda: len(vms := self.vms(sandbox)) == 1 and vms, "it has one VM")[0]
+
+    @contextlib.contextmanager
+    def cordoned(self, *nodes):
+        for node in nodes:
+            self.set_mode(node, "cordoned")
+        yield
+        for node in nodes:
+            self.set_mode(node, "open")
+
+    def create_on(self, node, client, **fields):
+        """A new mode takes a moment to be heeded, so this may need more than one try. So may `move`."""
+
+        def attempt():
+            sandbox = client.create(**fields)
+            return sandbox if self.vm_of(sandbox).node is node else sandbox.delete()
+
+        with self.cordoned(*(other for other in self.nodes if other is not node)):
+            return wait_until(attempt, f"a sandbox is placed on {node}")
+
+    def move(self, sandbox):
+        """Suspends it, and wakes it on another node, which it gives."""
+        home = self.vm_of(sandbox).node
+
+        def attempt():
+            succeed(sandbox, "suspend")
+            wait_until(lambda: not self.vms(sandbox), "its VM is gone")
+            succeed(sandbox, "wake")
+            return (host := self.vm_of(sandbox).node) is not home and host
+
+        with self.cordoned(home):
+            return wait_until(attempt, "it wakes elsewhere")
 
     def casualties(self):
         """What has ended unasked, or logged a fault of its own."""
