@@ -1,4 +1,4 @@
-"""What clients asked and were told, what the hosts saw meanwhile, and whether a correct cluster could give both.
+"""What clients were told, what the hosts saw meanwhile, and whether a correct cluster could give both.
 
 Each sandbox has one client, which asks one thing at a time. All times are of one monotonic clock.
 """

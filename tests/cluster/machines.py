@@ -12,6 +12,11 @@ from typing import Any
 from containment.world import Namespace
 
 ALL_SUBNETS = "10.88.0.0/16"
+CGROUP_V2 = next(
+    mount
+    for mount in map(Path, ("/sys/fs/cgroup", "/sys/fs/cgroup/unified"))
+    if (mount / "cgroup.procs").exists()
+)
 
 _CLONE_NEWPID = 0x20000000
 _NOBODYS_MAC = "02:00:00:00:de:ad"
@@ -40,21 +45,9 @@ def _children_in(init: int | None) -> Iterator[None]:
             _check(_libc.setns(home.fileno(), _CLONE_NEWPID))
 
 
-def freezer_of(pid: int) -> Path | None:
-    """The state of the cgroup v1 freezer that a process is in."""
-    for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
-        if controllers == "freezer" and path != "/":
-            return Path(f"/sys/fs/cgroup/freezer{path}/freezer.state")
-    return None
-
-
 def is_frozen(pid: int) -> bool:
-    if freezer := freezer_of(pid):
-        return freezer.read_text() == "FROZEN\n"
-    path = Path(f"/proc/{pid}/cgroup").read_text().rpartition("0::")[2].strip()
-    events = (Path(f"{mount}{path}/cgroup.events") for mount in ("/sys/fs/cgroup", "/sys/fs/cgroup/unified"))
-    return any(file.exists() and "frozen 1" in file.read_text() for file in events)
+    path = Path(f"/proc/{pid}/cgroup").read_text().rpartition("0::/")[2].strip()
+    return bool(path) and "frozen 1" in (CGROUP_V2 / path / "cgroup.events").read_text()
 
 
 class Switch:
@@ -114,33 +107,18 @@ class Machine:
         with self.network.entered(), _children_in(init):
             return subprocess.Popen(words, start_new_session=True, **options)
 
-    def pids(self) -> list[int]:
-        """Of all its processes but those in PID namespaces of their own, as the tests see them."""
-        if self._init is None:
-            return []
-        ours = os.readlink(f"/proc/{self._init.pid}/ns/pid")
-        found = []
-        for folder in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if os.readlink(folder / "ns/pid") == ours:
-                    found.append(int(folder.name))
-        return found
-
-    def power_off(self, freezers: Sequence[Path] = ()) -> None:
+    def power_off(self) -> None:
         """Its peers are told nothing. What it had written stays, synced or not."""
         self.switch.home.ip(f"link set {self._port} nomaster")
-        self.kill_all(freezers)
+        self.kill_all()
 
-    def kill_all(self, freezers: Sequence[Path] = ()) -> None:
+    def kill_all(self) -> None:
         if self._init is None:
             return
         self._init.kill()
         for process in self._children:
             process.kill()
             process.wait(120)
-        for freezer in freezers:  # On cgroup v1, what is frozen does not die until it thaws.
-            with contextlib.suppress(OSError):
-                freezer.write_text("THAWED")
         self._init.communicate(timeout=120)
         self._init, self._children = None, []
 

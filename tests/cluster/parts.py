@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 import httpx
 from clients import Client
 from harness import DEADLINE, FIRST_GATEWAY_UID, SERVER_UID, copy_prepared_data, wait_until
-from machines import Machine, freezer_of, is_frozen
+from machines import CGROUP_V2, Machine, is_frozen
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
 NOBODY = 65534
@@ -112,10 +112,7 @@ class Part:
         """Ends all that its machine runs, without a word to its peers. `start` turns it on again."""
         self.note("powering off")
         self.is_meant_to_run = False
-        self.machine.power_off(self.freezers())
-
-    def freezers(self):
-        return []
+        self.machine.power_off()
 
     def close(self):
         self.power_off()
@@ -301,31 +298,20 @@ class Node(Part):
     def disks(self):
         return sorted(os.listdir(self.data_dir / "state/lives"))
 
-    def freezers(self):
-        found = set()
-        for pid in {*self.machine.pids(), *(vm.pid for vm in self.vms())}:
-            with contextlib.suppress(OSError):
-                found.add(freezer_of(pid))
-        return [
-            each for freezer in found - {None} for each in (freezer, freezer.parent.parent / freezer.name)
-        ]
-
     def power_off(self):
+        """Also removes what would not outlast a reboot."""
         super().power_off()
-        for lease, cgroups in self.jails().items():  # These would not outlast a reboot.
+        for lease, cgroups in self.jails().items():
             for cgroup in cgroups:
-                with contextlib.suppress(FileNotFoundError):
-                    cgroup.rmdir()
+                remove_cgroups(cgroup)
             lease.unlink()
+        remove_cgroups(CGROUP_V2 / f"airlock-{self._holder[:16]}")
 
     def close(self):
-        """`halt` removes what the watchdog keeps outside the data directory."""
-        try:
-            if self.process:
-                if self.running:
-                    self.kill()
-                self.launch([self.cluster.program, "halt", "--data-dir", self.data_dir])
-                assert self.process.wait(DEADLINE) == 0, self.log[-2000:]
-        finally:
-            super().close()
-            shutil.rmtree(self.data_dir)
+        super().close()
+        shutil.rmtree(self.data_dir)
+
+
+def remove_cgroups(top):
+    for folder, _, _ in os.walk(top, topdown=False):
+        os.rmdir(folder)

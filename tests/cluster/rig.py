@@ -73,7 +73,7 @@ class Cluster:
         return self
 
     def settle(self):
-        """Until the running replicas have even shares of the shards and serve them, and the nodes are ready."""
+        """Until the running replicas serve even shares of the shards, and the nodes are ready."""
         replicas = [replica for replica in self.replicas if replica.running]
         if not replicas:
             return

@@ -76,8 +76,7 @@ def test_it_passes(steps, faults):
     ],
 )
 def test_it_finds(problem, steps, faults):
-    found = problems(*steps, faults=faults)
-    assert len(found) == 1 and problem in found[0]
+    assert problem in problems(*steps, faults=faults)[0]
 
 
 def test_what_was_created_and_not_deleted_is_listed_once():

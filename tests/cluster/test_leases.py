@@ -1,4 +1,4 @@
-"""Restarts, which sandboxes outlive; and the lease, by which a node that is cut off is frozen and then given up."""
+"""Restarts, which sandboxes outlive; and the lease, by which a silent node is frozen and then given up."""
 
 import contextlib
 import itertools

@@ -122,7 +122,7 @@ def test_a_peer_without_the_clusters_certificate_gets_no_reply(cluster, world):
     for context in (anonymous, foreign):
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     certificate = world.authority.issue("airlock")
-    foreign.load_cert_chain(certificate.file, certificate.key_file)
+    foreign.load_cert_chain(certificate.file, certificate.key)
     assert reply_to(cluster.replicas[0].url.removeprefix("http://"), None).startswith(b"HTTP/1.1 200")
     for part in (cluster.replicas[0], cluster.nodes[0]):
         for tls in (None, anonymous, foreign):

@@ -1,7 +1,7 @@
 """Sees from the hosts when each guest really runs, whatever the servers say.
 
-A VMM's process proves nothing, as its guest may be paused or frozen. So each guest sends a datagram to its own
-gateway five times a second, and the count of its tap shows whether it has.
+A VMM's process proves nothing, as its guest may be paused or frozen. So each guest sends a datagram to its
+own gateway five times a second, and the count of its tap shows whether it has.
 """
 
 import contextlib
