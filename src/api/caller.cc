@@ -52,7 +52,7 @@ Caller::~Caller() {
 }
 
 Task<Result<>> Caller::show_key(std::string secret) {
-  return admit(control_.keys().authenticate(std::move(secret)));
+  co_return co_await admit(co_await control_.authenticate(std::move(secret)));
 }
 
 Task<Result<>> Caller::show_token_of(KeyId key) {

@@ -45,7 +45,27 @@ struct PublicOptions {
   std::optional<Path> key;
 };
 
+// As they were typed. docs/cluster.md says which role takes which.
+struct ClusterOptions {
+  std::optional<std::string> role;  // "control" or "node".
+  std::optional<std::string> listen;
+  std::optional<std::string> advertise;
+
+  std::optional<std::string> database;
+  std::optional<Path> api_key_file;
+  double lease_seconds = 90;
+
+  std::vector<std::string> controls;
+  std::optional<std::string> node_name;
+  std::optional<std::string> health_listen;
+  std::optional<std::string> bucket;
+  std::optional<std::string> s3_endpoint;
+  std::optional<std::string> s3_region;
+  uint32_t bucket_cache_mib = 10240;
+};
+
 struct ServeOptions {
+  ClusterOptions cluster;
   HostOptions host;
   PublicOptions front;
   std::string listen = "127.0.0.1:8080";

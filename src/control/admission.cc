@@ -26,15 +26,15 @@ Admission::Admission(Clock& clock, const NodeInfo& node, const AdmissionOptions&
 
 Task<Result<std::vector<Admission::Shares>>> Admission::admit(Resources each, size_t count, Time deadline,
                                                               Haste haste) {
-  if (each.memory_mib > memory_.capacity_mib) {
-    co_return never_fits("resources.memory_mib", each.memory_mib, memory_.capacity_mib);
+  if (each.memory_mib > most_memory_.capacity_mib) {
+    co_return never_fits("resources.memory_mib", each.memory_mib, most_memory_.capacity_mib);
   }
-  if (each.disk_mib > disk_.capacity_mib) {
-    co_return never_fits("resources.disk_mib", each.disk_mib, disk_.capacity_mib);
+  if (each.disk_mib > most_disk_.capacity_mib) {
+    co_return never_fits("resources.disk_mib", each.disk_mib, most_disk_.capacity_mib);
   }
   const Resources resources{.memory_mib = static_cast<uint32_t>(each.memory_mib * count),
                             .disk_mib = static_cast<uint32_t>(each.disk_mib * count)};
-  if (resources.memory_mib > memory_.capacity_mib || resources.disk_mib > disk_.capacity_mib) {
+  if (resources.memory_mib > most_memory_.capacity_mib || resources.disk_mib > most_disk_.capacity_mib) {
     co_return invalid_field("count",
                             fmt::format("is {}, which is more than this machine admits of this size", count));
   }
@@ -52,6 +52,12 @@ Task<Result<std::vector<Admission::Shares>>> Admission::admit(Resources each, si
   std::vector<Shares> shares;
   while (shares.size() < count) shares.push_back(hold(each));
   co_return shares;
+}
+
+void Admission::notice_room(uint64_t free_memory_mib, uint64_t free_disk_mib) {
+  memory_.capacity_mib = memory_.used_mib + free_memory_mib;
+  disk_.capacity_mib = disk_.used_mib + free_disk_mib;
+  changed_.notify_all();
 }
 
 void Admission::close() {
@@ -93,6 +99,11 @@ Failure Admission::no_room(Resources resources) const {
                 resources.memory_mib);
   }
   return fail(Code::kNoCapacity, "earlier requests are still waiting for room; try again");
+}
+
+bool lacks_room(const Error& error) {
+  return error.code == Code::kNoCapacity || error.code == Code::kNoSpace ||
+         std::ranges::count(error.details, Error::Detail{"reason", "bucket_unreachable"}) > 0;
 }
 
 Failure shutting_down() { return fail(Code::kUnavailable, "the server is shutting down"); }

@@ -46,6 +46,9 @@ class Admission {
     return {take(memory_, resources.memory_mib), take(disk_, resources.disk_mib)};
   }
 
+  // For a cluster, whose room others use too: from now on there is this much beyond the present shares.
+  void notice_room(uint64_t free_memory_mib, uint64_t free_disk_mib);
+
   // Refuses those that wait, and all that come later.
   void close();
 
@@ -74,6 +77,8 @@ class Admission {
   Clock& clock_;
   Pool memory_;
   Pool disk_;
+  Pool most_memory_ = memory_;  // What there could ever be.
+  Pool most_disk_ = disk_;
   Duration wait_;
   size_t queue_limit_;
   std::list<Waiter> queue_;
@@ -83,9 +88,7 @@ class Admission {
 
 Failure shutting_down();
 
-// Whether it failed for want of room on the host, which may pass.
-inline bool lacks_room(const Error& error) {
-  return error.code == Code::kNoCapacity || error.code == Code::kNoSpace;
-}
+// Whether it failed for want of room on the host, or of the bucket, which may pass.
+bool lacks_room(const Error& error);
 
 }  // namespace airlock::control

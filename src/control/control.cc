@@ -16,14 +16,16 @@ constexpr Duration kTimeToUseABuild = 5s;
 
 }  // namespace
 
-Control::Control(const Executor& executor, std::unique_ptr<store::Store> store, Node& node, Clock& clock,
+Control::Control(const Executor& executor, std::shared_ptr<store::Store> store, Node& node, Clock& clock,
                  const NodeInfo& info, const Options& options)
     : store_{std::move(store)},
+      replica_{options.replica},
       node_{node},
       clock_{clock},
       on_exit_{options.on_exit},
       audit_lifetime_{options.audit_lifetime},
-      tenants_{*store_, node, clock, metrics_},
+      metrics_{replica_ ? *replica_->metrics : own_metrics_},
+      tenants_{*store_, node, clock, metrics_, replica_ ? replica_->owns : nullptr},
       keys_{executor, *store_, clock},
       audit_log_{executor, *store_},
       events_{*store_},
@@ -51,12 +53,14 @@ Control::~Control() = default;
 
 Task<Result<std::unique_ptr<Control>>> Control::start(Node& node, Clock& clock, Options options) {
   const Executor executor = co_await boost::asio::this_coro::executor;
-  CO_TRY(auto store, co_await store::Store::open(options.database));
+  if (!options.store) {
+    CO_TRY(options.store, co_await store::Store::open(options.database));
+  }
   CO_TRY(const NodeInfo info, co_await node.info());
-  std::unique_ptr<Control> control{new Control{executor, std::move(store), node, clock, info, options}};
+  std::unique_ptr<Control> control{new Control{executor, options.store, node, clock, info, options}};
   CO_TRY(co_await control->tenants_.load());
   CO_TRY(co_await control->keys_.load());
-  CO_TRY(co_await control->snapshots_.report_unknown());
+  if (!options.replica) CO_TRY(co_await control->snapshots_.report_unknown());  // A bucket is too large.
   CO_TRY(co_await control->uploads_.recover());
   CO_TRY(co_await control->builds_.recover());
   CO_TRY(co_await control->sandboxes_.recover());
@@ -76,6 +80,25 @@ Task<Result<>> Control::shut_down(std::optional<OnExit> instead) {
   co_await snapshots_.shut_down();
   co_await collector_.shut_down();
   co_return outcome;
+}
+
+// What an operator asks of a shard may be about a tenant that another has just made.
+Task<Result<ApiKey>> Control::authenticate(std::string secret) {
+  Result<ApiKey> key = keys_.authenticate(secret);
+  if (key || !replica_ || replica_->owns(default_tenant())) co_return key;
+  CO_TRY(co_await tenants_.refresh());
+  co_return co_await keys_.authenticate_visitor(std::move(secret));
+}
+
+Task<std::vector<Survey>> Control::take_census(std::optional<TenantId> only) {
+  if (replica_ && !only) return replica_->take_census();
+  return control::take_census(sandboxes_.fleet(), std::move(only));
+}
+
+void Control::notice_machines(const NodeInfo& info, const NodeRoom& room) {
+  templates_.notice_the_nodes(info.templates);
+  sandboxes_.fleet().isolation = info.isolation;
+  sandboxes_.fleet().admission.notice_room(room.free_memory_mib(), room.free_disk_mib());
 }
 
 Task<> Control::wait_until_idle() {
@@ -104,7 +127,9 @@ Task<> Control::sweep_forever() {
         store::Survives::kCrash,
         [this, now = clock_.now()](store::Database& db) { return store::sweep(db, now, audit_lifetime_); });
     if (!erased) log::warning("erase expired records: {}", erased.error().message);
-    if (!erased.value_or(false)) co_await clock_.sleep(kSweepInterval);
+    if (erased.value_or(false)) continue;
+    co_await clock_.sleep(kSweepInterval);
+    if (replica_) std::ignore = co_await tenants_.refresh();  // For Tenants::are_several.
   }
 }
 

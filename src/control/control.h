@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "control/audit_log.h"
+#include "control/census.h"
 #include "control/keys.h"
 #include "control/networks.h"
 #include "control/sandboxes.h"
@@ -17,11 +18,22 @@
 #include "control/templates/collector.h"
 #include "control/tenants.h"
 #include "model/node.h"
+#include "model/nodes.h"
 
 namespace airlock::control {
 
+// What a control plane that is one shard of a cluster has from its replica. All must outlive it.
+struct Replica {
+  Nodes* nodes = nullptr;
+  Metrics* metrics = nullptr;
+  Tenants::Owns owns;
+  std::function<Task<std::vector<Survey>>()> take_census;  // Of all its shards.
+};
+
 struct Options {
   Path database;  // Made, for its owner's eyes only, if it is missing. Its directory must exist.
+  std::shared_ptr<store::Store> store;  // In place of that file.
+  std::optional<Replica> replica;
   AdmissionOptions admission;
   OnExit on_exit = OnExit::kSuspend;
   std::string master_key;            // 32 bytes, under which secrets are stored.
@@ -50,6 +62,18 @@ class Control {
   // Ends once no build is under way, and no sandbox is running or has an operation to finish.
   Task<> wait_until_idle();
 
+  // As Keys::authenticate. A shard also knows the keys of the default tenant, which has the operators.
+  Task<Result<ApiKey>> authenticate(std::string secret);
+
+  // For one tenant, or for all that this process serves.
+  Task<std::vector<Survey>> take_census(std::optional<TenantId> only);
+
+  // For a shard, whose machines come and go: what Node::info says now, and how much room they have.
+  void notice_machines(const NodeInfo& info, const NodeRoom& room);
+
+  // Null unless this is a shard.
+  Nodes* nodes() { return replica_ ? replica_->nodes : nullptr; }
+
   Tenants& tenants() { return tenants_; }
   Keys& keys() { return keys_; }
   AuditLog& audit_log() { return audit_log_; }
@@ -68,17 +92,19 @@ class Control {
   Task<Result<NodeInfo>> node_info() { return node_.info(); }
 
  private:
-  Control(const Executor& executor, std::unique_ptr<store::Store> store, Node& node, Clock& clock,
+  Control(const Executor& executor, std::shared_ptr<store::Store> store, Node& node, Clock& clock,
           const NodeInfo& info, const Options& options);
   Task<> sweep_forever();
   Task<> sweep_builds_forever();
 
-  std::unique_ptr<store::Store> store_;
+  std::shared_ptr<store::Store> store_;
+  std::optional<Replica> replica_;
   Node& node_;
   Clock& clock_;
   OnExit on_exit_;
   Duration audit_lifetime_;
-  Metrics metrics_;
+  Metrics own_metrics_;
+  Metrics& metrics_;
   Tenants tenants_;
   Keys keys_;
   AuditLog audit_log_;

@@ -39,6 +39,11 @@ std::string e2b_spelling(std::string key) {
   return key;
 }
 
+std::optional<std::string> hash_of_key(std::string secret) {
+  if (secret.starts_with(kE2bKeyPrefix)) secret.replace(0, kE2bKeyPrefix.size(), kKeyPrefix);
+  return is_secret(secret, kKeyPrefix) ? std::optional{sha256(secret)} : std::nullopt;
+}
+
 Task<Result<>> Keys::load() {
   CO_TRY(auto all, co_await store_.read(&store::read_all_keys));
   for (auto& [hash, key] : all) hold(hash, std::move(key));
@@ -133,9 +138,20 @@ Task<Result<ApiKey>> Keys::revoke(TenantId tenant, KeyId id) {
 
 // The look-up's timing can tell only of a hash, which gives nothing of a key away.
 Result<ApiKey> Keys::authenticate(std::string secret) const {
-  if (secret.starts_with(kE2bKeyPrefix)) secret.replace(0, kE2bKeyPrefix.size(), kKeyPrefix);
-  const auto found = is_secret(secret, kKeyPrefix) ? ids_.find(sha256(secret)) : ids_.end();
+  const auto found = ids_.find(hash_of_key(std::move(secret)).value_or(""));
   return found == ids_.end() ? not_valid() : find_valid(found->second);
+}
+
+// Its entry is for the rest of this request. With no place in `ids_`, it lets no later one in.
+Task<Result<ApiKey>> Keys::authenticate_visitor(std::string secret) {
+  const auto hash = hash_of_key(std::move(secret));
+  if (!hash) co_return not_valid();
+  CO_TRY(const auto key, co_await store_.read([&](Database& db) { return store::find_key(db, *hash); }));
+  if (!key || key->tenant != default_tenant()) co_return not_valid();
+  CO_TRY(key->check_valid(clock_.now()));
+  auto& entry = entries_[key->id];
+  if (!entry) (entry = std::make_shared<Entry>())->key = *key;
+  co_return *key;
 }
 
 Result<ApiKey> Keys::find_valid(KeyId id) const {

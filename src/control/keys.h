@@ -22,6 +22,9 @@ inline constexpr int64_t kMostKeys = 1000;
 // The same key with "e2b_" for its "alk_": some of E2B's SDKs send no other kind.
 std::string e2b_spelling(std::string key);
 
+// What is stored of a key in either spelling. Nothing for text that is no key.
+std::optional<std::string> hash_of_key(std::string secret);
+
 class Keys {
  public:
   Keys(const Executor& executor, store::Store& store, Clock& clock)
@@ -46,6 +49,9 @@ class Keys {
   // By its secret in either spelling, or by its id. kUnauthenticated unless it is valid now.
   Result<ApiKey> authenticate(std::string secret) const;
   Result<ApiKey> find_valid(KeyId id) const;
+
+  // Likewise, for a key of the default tenant in a shard that does not own that: so it asks the database.
+  Task<Result<ApiKey>> authenticate_visitor(std::string secret);
 
   // Keeps `last_used_at` right to about a minute.
   void note_use(KeyId id);

@@ -13,7 +13,8 @@ using enum OperationKind;
 bool may_join(OperationKind kind) { return kind != kCheckpoint && kind != kRollback && kind != kFork; }
 
 std::optional<SnapshotKind> snapshot_made_by(const Order& order) {
-  if (order.kind == kSuspend) return SnapshotKind::kSuspend;
+  const bool shelves = order.kind == kStop && order.cause == Cause::kShutdown;  // See Sandboxes::evacuate.
+  if (order.kind == kSuspend || shelves) return SnapshotKind::kSuspend;
   if (order.kind == kFork) return SnapshotKind::kFork;
   if (order.kind != kCheckpoint) return std::nullopt;
   return order.cause == Cause::kPolicy ? SnapshotKind::kPeriodic : SnapshotKind::kCheckpoint;

@@ -10,8 +10,8 @@
 #include <optional>
 #include <string>
 
+#include "base/keyed_mutex.h"
 #include "control/fleet.h"
-#include "control/keyed_mutex.h"
 #include "control/templates/templates.h"
 #include "model/page.h"
 
@@ -74,6 +74,11 @@ class Sandboxes {
 
   // Makes its Expiry end `time` from now. A wake that is recorded after this gives it a new end.
   Task<Result<>> move_end(TenantId tenant, SandboxId id, Duration time, Move move);
+
+  // Has it leave its node, through a snapshot: one that runs is suspended and woken, one that is paused is
+  // suspended, and any other has its disk stored. Returns once that is over. kConflict while it has
+  // operations to finish.
+  Task<Result<>> evacuate(TenantId tenant, SandboxId id);
 
   Task<Result<Sandbox>> get(TenantId tenant, SandboxId id);
 

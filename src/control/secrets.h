@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "control/keyed_mutex.h"
+#include "base/keyed_mutex.h"
 #include "model/page.h"
 #include "model/secret.h"
 #include "model/tenant.h"

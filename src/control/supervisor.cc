@@ -184,6 +184,7 @@ Task<> Supervisor::perform_next() {
 
 void Supervisor::Change::apply_to(Sandbox& sandbox, Time now) const {
   if (snapshot && !sandbox.in_snapshot) sandbox.snapshot = snapshot->id;
+  if (is_shelved) sandbox.in_snapshot = true;
   if (origin) sandbox.snapshot = origin;
   if (generation) sandbox.generation = *generation;
   if (isolation) sandbox.isolation = *isolation;

@@ -130,6 +130,7 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
     std::optional<Isolation> isolation;  // ...its level...
     std::optional<SnapshotId> origin;    // ...and where it came from.
     std::optional<Snapshot> snapshot;    // A new one.
+    bool is_shelved = false;             // That snapshot takes the place of a disk with no VM.
     std::span<const Newborn> children;
 
     void apply_to(Sandbox& sandbox, Time now) const;
@@ -154,6 +155,7 @@ class Supervisor : public std::enable_shared_from_this<Supervisor> {
   Task<Result<Change>> step(Job& job);
   Task<Result<Change>> create(const Operation& operation);
   Task<Result<Change>> suspend(const Job& job);
+  Task<Result<Change>> shelve(const Job& job);
   Task<Result<Change>> wake();
   Task<Result<Change>> start();
   Task<Result<Change>> fork(Job& job);

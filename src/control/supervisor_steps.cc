@@ -43,6 +43,7 @@ Task<Result<Supervisor::Change>> Supervisor::step(Job& job) {
     case kStop:
     case kKill:
       if (has_vm(state)) CO_TRY(co_await stop());
+      if (operation.snapshot && !has_vm(state)) co_return co_await shelve(job);
       break;
     case kStart:
       if (!is_there) co_return co_await start();
@@ -82,6 +83,11 @@ Task<Result<Supervisor::Change>> Supervisor::suspend(const Job& job) {
   co_return Change{.state = kSuspended,
                    .wakes_on_any_use = job.operation.cause == Cause::kShutdown && !stays_asleep,
                    .snapshot = std::move(snapshot)};
+}
+
+Task<Result<Supervisor::Change>> Supervisor::shelve(const Job& job) {
+  CO_TRY(Snapshot snapshot, co_await capture(job));
+  co_return Change{.snapshot = std::move(snapshot), .is_shelved = true};
 }
 
 Task<Result<Supervisor::Change>> Supervisor::wake() {
@@ -216,7 +222,9 @@ Task<Result<Supervisor::Change>> Supervisor::begin_life(Origin origin, uint64_t 
   if (!created) co_return is_deleting() ? refusal() : shutting_down();
   if (!*created) co_return Failure{created->error()};
   lives_.insert(generation);
-  co_return Change{.state = kRunning, .generation = generation, .isolation = fleet_.isolation};
+  co_return Change{.state = kRunning,
+                   .generation = generation,
+                   .isolation = fleet_.node.isolation_of(launch.sandbox).value_or(fleet_.isolation)};
 }
 
 Task<Result<>> Supervisor::admit_and_create(SandboxLaunch launch) {

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "model/api_key.h"
+#include "store/cluster.h"
 #include "store/store.h"
 #include "store/tenants.h"
 
@@ -46,6 +47,28 @@ Task<Result<>> Tenants::load() {
   co_return Result<>{};
 }
 
+Task<Result<>> Tenants::refresh() {
+  CO_TRY(const auto rows, co_await store_.read(&store::read_all_tenants));
+  for (const store::TenantRow& row : rows) {
+    std::shared_ptr<Account>& account = accounts_[row.id];
+    if (!account) account = std::make_shared<Account>(unused(row));
+    account->tenant.limits = row.limits;
+  }
+  co_return Result<>{};
+}
+
+// By their records, and so without builders and creates that wait for room.
+Task<Result<>> Tenants::measure_the_unowned() {
+  CO_TRY(co_await refresh());
+  CO_TRY(auto usage, co_await store_.read(&store::read_all_usage));
+  for (const auto& [id, account] : accounts_) {
+    if (owns_(id)) continue;
+    for (auto& [quota, used] : account->tenant.used)
+      used = quota == Quota::kStoredBytes ? used : usage[id][quota];
+  }
+  co_return Result<>{};
+}
+
 Task<Result<Tenant>> Tenants::create(TenantId tenant, QuotaChange quotas) {
   CO_TRY(validate_tenant_name(tenant.name));
   CO_TRY(validate(quotas));
@@ -80,6 +103,7 @@ Task<Result<Tenant>> Tenants::get(TenantId tenant) {
 Task<Result<Page<Tenant>>> Tenants::list(PageRequest page) {
   CO_TRY(const size_t size, page_size(page));
   CO_TRY(const std::string after, page.cursor ? parse_cursor(kList, *page.cursor) : std::string{});
+  if (owns_) CO_TRY(co_await measure_the_unowned());
   co_await measure_storage_to_show();
   Page<Tenant> found;
   for (auto next = accounts_.upper_bound({after}); next != accounts_.end(); ++next) {
@@ -96,7 +120,9 @@ Task<std::vector<Tenant>> Tenants::all() {
   co_await measure_storage_to_show();
   std::vector<Tenant> tenants;
   tenants.reserve(accounts_.size());
-  for (const auto& [id, account] : accounts_) tenants.push_back(account->tenant);
+  for (const auto& [id, account] : accounts_) {
+    if (!owns_ || owns_(id)) tenants.push_back(account->tenant);
+  }
   co_return tenants;
 }
 

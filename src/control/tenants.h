@@ -41,11 +41,17 @@ class Tenants {
  public:
   using Claim = std::shared_ptr<void>;  // Given back when dropped.
 
-  Tenants(store::Store& store, Node& node, Clock& clock, Metrics& metrics)
-      : store_{store}, node_{node}, clock_{clock}, metrics_{metrics} {}
+  // A shard knows of every tenant, but keeps the accounts only of those that it owns.
+  using Owns = std::function<bool(const TenantId&)>;
+
+  Tenants(store::Store& store, Node& node, Clock& clock, Metrics& metrics, Owns owns = nullptr)
+      : store_{store}, node_{node}, clock_{clock}, metrics_{metrics}, owns_{std::move(owns)} {}
 
   // Also makes the default tenant.
   Task<Result<>> load();
+
+  // Learns what other shards have done to tenants and their quotas.
+  Task<Result<>> refresh();
 
   Task<Result<Tenant>> create(TenantId tenant, QuotaChange quotas);
   Task<Result<Tenant>> change_quotas(TenantId tenant, QuotaChange change);
@@ -53,7 +59,7 @@ class Tenants {
   bool are_several() const { return accounts_.size() > 1; }
   Task<Result<Tenant>> get(TenantId tenant);
   Task<Result<Page<Tenant>>> list(PageRequest page);  // By name.
-  Task<std::vector<Tenant>> all();
+  Task<std::vector<Tenant>> all();                    // That it owns.
 
   // quota_exceeded, with the detail `quota`, unless the tenant has room for that much more.
   Result<> check_room(const TenantId& tenant, const Amounts& wanted);
@@ -86,11 +92,13 @@ class Tenants {
   // Asks the node, unless it has been asked within `age`.
   Task<Result<>> measure_storage(Duration age);
   Task<> measure_storage_to_show();
+  Task<Result<>> measure_the_unowned();
 
   store::Store& store_;
   Node& node_;
   Clock& clock_;
   Metrics& metrics_;
+  Owns owns_;  // Null for all.
   std::map<TenantId, std::shared_ptr<Account>> accounts_;
   size_t seats_ = 0;
   Mutex measuring_;

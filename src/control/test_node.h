@@ -133,6 +133,7 @@ class FakeNode final : public Node {
         "capture", request.sandbox, &capture_gate, [this, request]() -> Result<SnapshotSize> {
           if (!held.lives.contains(request.sandbox)) return fail(Code::kNotFound, "no such life");
           Guest& guest = held.lives.at(request.sandbox);
+          if (request.replaces) held.snapshots.erase({request.tenant, request.id});
           EXPECT_TRUE(held.snapshots.emplace(StoredSnapshot{request.tenant, request.id}, guest).second)
               << "an id was used twice";
           guest.paused = guest.paused || request.then_pause;

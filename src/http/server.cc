@@ -7,6 +7,7 @@
 #include "base/defer.h"
 #include "base/log.h"
 #include "http/responder.h"
+#include "http/socket.h"
 
 namespace airlock::http {
 namespace {
@@ -24,14 +25,6 @@ Task<Result<bool>> speaks_tls(const Fd& socket) {
     if (count > 0) co_return begins_tls(first);
     if (count == 0 || errno != EAGAIN) co_return fail(Code::kUnavailable, "the client left without a word");
   }
-}
-
-// Empty if the connection was lost before it could be taken.
-Task<Result<Fd>> accept_one(const Fd& listener) {
-  CO_TRY(co_await wait_readable(listener));
-  Fd socket{::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
-  if (!socket && errno != EAGAIN && errno != ECONNABORTED) co_return errno_error("accept a connection");
-  co_return socket;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/fd.h"
 #include "base/task.h"
@@ -16,6 +17,9 @@ struct Endpoint {
   std::string text() const;  // "127.0.0.1:80" or "[::1]:80".
 };
 
+// "HOST:PORT" or "[IPV6]:PORT".
+Result<Endpoint> parse_endpoint(std::string_view text);
+
 struct Listener {
   Fd socket;
   Endpoint address;       // As bound: numeric, and with the real port.
@@ -27,6 +31,12 @@ struct Listener {
 
 // Takes "HOST:PORT" or "[IPV6]:PORT"; port 0 picks a free one. Blocks, and needs no event loop.
 Result<Listener> listen(std::string_view host_and_port);
+
+// Empty if the connection was lost before it could be taken.
+Task<Result<Fd>> accept_one(const Fd& listener);
+
+// Each of the host's addresses, as numbers.
+Task<Result<std::vector<Endpoint>>> look_up(Endpoint endpoint);
 
 // Tries each of the host's addresses. Has no deadline of its own.
 Task<Result<Fd>> dial(Endpoint endpoint);

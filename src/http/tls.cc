@@ -228,6 +228,22 @@ Result<std::shared_ptr<SSL_CTX>> make_client_settings(const std::vector<Certific
   return settings;
 }
 
+// One certificate serves for both ends, whatever use it names.
+Result<std::shared_ptr<SSL_CTX>> make_mutual_settings(const SSL_METHOD* method, const Identity& identity,
+                                                      const Certificate& root) {
+  TRY(auto settings, make_settings(method));
+  SSL_CTX* const raw_settings = settings.get();
+  SSL_CTX_set_verify(raw_settings, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  SSL_CTX_set_mode(raw_settings, SSL_MODE_NO_AUTO_CHAIN);  // The peer has the root.
+  const bool done = SSL_CTX_set_min_proto_version(raw_settings, TLS1_3_VERSION) == 1 &&
+                    SSL_CTX_set_purpose(raw_settings, X509_PURPOSE_ANY) == 1 &&
+                    X509_STORE_add_cert(SSL_CTX_get_cert_store(raw_settings), root.get()) == 1 &&
+                    SSL_CTX_use_certificate(raw_settings, identity.chain.front().get()) == 1 &&
+                    SSL_CTX_use_PrivateKey(raw_settings, identity.key.get()) == 1;
+  if (!done) return tls_failure(Code::kInternal, "set up TLS");
+  return settings;
+}
+
 }  // namespace
 
 Result<TlsServer> TlsServer::make(Source source) {
@@ -241,6 +257,12 @@ Result<TlsServer> TlsServer::make(Source source) {
   SSL_CTX_set_cert_cb(server.settings_.get(), on_hello, server.source_.get());
   TRY(const Session trial, make_session(server.settings_.get()));
   TRY(present(trial.get(), *server.source_));
+  return server;
+}
+
+Result<TlsServer> TlsServer::mutual(const Identity& identity, const Certificate& root) {
+  TlsServer server;
+  TRY(server.settings_, make_mutual_settings(TLS_server_method(), identity, root));
   return server;
 }
 
@@ -260,6 +282,13 @@ Result<TlsClient> TlsClient::trusting(const std::vector<Certificate>& more_roots
 Result<TlsClient> TlsClient::pinned_to(const Certificate& pinned) {
   TlsClient client;
   TRY(client.settings_, make_client_settings({pinned}));
+  client.checks_name_ = false;
+  return client;
+}
+
+Result<TlsClient> TlsClient::mutual(const Identity& identity, const Certificate& root) {
+  TlsClient client;
+  TRY(client.settings_, make_mutual_settings(TLS_client_method(), identity, root));
   client.checks_name_ = false;
   return client;
 }

@@ -27,6 +27,9 @@ class TlsServer {
   // Fails if what `source` gives for no name could not be used, as when its key is too weak.
   static Result<TlsServer> make(Source source);
 
+  // Accepts only a client that proves an identity which `root` has issued, in TLS 1.3.
+  static Result<TlsServer> mutual(const Identity& identity, const Certificate& root);
+
   Task<Result<std::unique_ptr<TlsStream>>> accept(std::unique_ptr<Stream> stream) const;
 
  private:
@@ -41,6 +44,9 @@ class TlsClient {
 
   // Accepts only a server whose certificate is `pinned` or was issued by it, whatever its name.
   static Result<TlsClient> pinned_to(const Certificate& pinned);
+
+  // Likewise, and proves `identity` to it.
+  static Result<TlsClient> mutual(const Identity& identity, const Certificate& root);
 
   // Accepts any server, and an end without its word: for a link that nobody else can reach.
   static Result<TlsClient> unchecked();

@@ -32,7 +32,7 @@ enum class OperationKind {
 };
 enum class OperationState { kQueued, kRunning, kSucceeded, kFailed, kCanceled };
 
-// Who wanted it: a client, the sandbox's Lifecycle, or a server that is stopping.
+// Who wanted it: a client, the sandbox's Lifecycle, or a server or a node that is going away.
 enum class Cause { kRequest, kPolicy, kShutdown };
 
 // The spellings in the API and in stored data: "create_sandbox", "succeeded", "request" and so on.
@@ -78,7 +78,7 @@ struct Operation {
 
   OperationState state = OperationState::kQueued;
   std::string error;                    // Why it failed or was canceled.
-  bool lacked_room = false;             // It failed for want of memory, and is worth retrying.
+  bool lacked_room = false;             // It failed for want of memory or storage, and is worth retrying.
   bool was_over_quota = false;          // It failed for its tenant's quota.
   std::optional<SandboxState> outcome;  // What it left the sandbox as.
   std::vector<Operation> children;      // Of a fork: the create of each.

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/clock.h"
-#include "control/keyed_mutex.h"
+#include "base/keyed_mutex.h"
 #include "model/idempotency.h"
 #include "model/ids.h"
 #include "model/tenant.h"
@@ -44,7 +44,7 @@ class Replays {
   TaskGroup& background_;
   Clock& clock_;
   size_t capacity_;
-  control::KeyedMutex keys_;
+  KeyedMutex keys_;
   Outcomes outcomes_;
   std::map<TenantId, size_t> held_;
   std::deque<Outcomes::iterator> by_age_;

@@ -50,6 +50,12 @@ Result<> insert_key(Database& db, const HashedKey& hashed) {
   return {};
 }
 
+Result<std::optional<ApiKey>> find_key(Database& db, const std::string& hash) {
+  TRY(const auto found, select(db, "WHERE hash = ?", {hash}));
+  if (found.empty()) return std::nullopt;
+  return found.front().key;
+}
+
 Result<int64_t> count_valid_keys(Database& db, const TenantId& tenant, Time now) {
   TRY(const auto rows,
       db.query(fmt::format("SELECT count(*) FROM api_keys WHERE tenant = ? AND {}", kIsValid),

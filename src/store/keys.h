@@ -17,6 +17,9 @@ struct HashedKey {
 };
 
 Result<> insert_key(Database& db, const HashedKey& hashed);
+// Of any tenant, be it valid or not.
+Result<std::optional<ApiKey>> find_key(Database& db, const std::string& hash);
+
 Result<int64_t> count_valid_keys(Database& db, const TenantId& tenant, Time now);
 
 // Erases the tenant's keys that have ended, but for the `keep` newest.

@@ -129,7 +129,7 @@ Task<Result<>> get_usage(Call& call) {
 Task<Result<>> get_metrics(Call& call) {
   control::Control& control = call.services.control;
   const auto only = call.caller.key().rank() == Role::kOperator ? std::nullopt : std::optional{call.tenant};
-  std::vector<control::Survey> surveys = co_await control::take_census(control.sandboxes().fleet(), only);
+  std::vector<control::Survey> surveys = co_await control.take_census(only);
   surveys.push_back({"airlock_info",
                      "Always 1.",
                      {{{{"version", AIRLOCK_VERSION},

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/clock.h"
-#include "control/keyed_mutex.h"
+#include "base/keyed_mutex.h"
 #include "model/node.h"
 #include "model/run_defaults.h"
 

@@ -44,6 +44,7 @@ Task<Result<ChosenTemplate>> Templates::resolve(TenantId tenant, std::string ref
   CO_TRY(const TemplateRef parsed, TemplateRef::parse(reference));
   if (is_the_nodes(parsed.name)) {
     CO_TRY(const Template base, resolve_template(reference, the_nodes_));
+    if (base.digest.empty()) co_return fail(Code::kNoCapacity, "no node has joined the cluster yet");
     co_return choose(base);
   }
   CO_TRY(auto release, co_await follow(tenant, parsed));

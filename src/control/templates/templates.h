@@ -60,6 +60,9 @@ class Templates {
   // With its tags, and cancels its builds. Its sandboxes and their snapshots go on.
   Task<Result<>> remove(TenantId tenant, std::string name);
 
+  // A cluster's `base` has no digest until a node has joined, and may get another with an upgrade.
+  void notice_the_nodes(std::vector<Template> templates) { the_nodes_ = std::move(templates); }
+
   // Whether it is `base`, by that or another name.
   bool is_the_nodes(std::string_view name) const;
 

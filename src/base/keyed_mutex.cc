@@ -1,6 +1,6 @@
-#include "control/keyed_mutex.h"
+#include "base/keyed_mutex.h"
 
-namespace airlock::control {
+namespace airlock {
 
 Task<Mutex::Lock> KeyedMutex::lock(std::string key) {
   struct Held {
@@ -19,4 +19,4 @@ Task<Mutex::Lock> KeyedMutex::lock(std::string key) {
   co_return held;
 }
 
-}  // namespace airlock::control
+}  // namespace airlock

@@ -6,7 +6,7 @@
 
 #include "base/task.h"
 
-namespace airlock::control {
+namespace airlock {
 
 // A Mutex for each key, which exists only while a task holds it or waits for it. Must outlive its locks.
 class KeyedMutex {
@@ -17,4 +17,4 @@ class KeyedMutex {
   std::map<std::string, std::weak_ptr<Mutex>> mutexes_;
 };
 
-}  // namespace airlock::control
+}  // namespace airlock
