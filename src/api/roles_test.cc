@@ -82,7 +82,7 @@ class Routes : public TeamTest {
               {"path...", "a"},
               {"tag", "latest"},
               {"namespace", "ours"}};
-    for (const char* name : {"name", "secret", "key", "hash"}) things[name] = "private";
+    for (const char* name : {"name", "secret", "key", "hash", "node"}) things[name] = "private";
   }
 
   // A parameter that is new to the tables throws, until this test has something for it.
@@ -229,7 +229,7 @@ TEST(RouteTables, AReadOnlyKeyHasNoWayIntoAGuestAndAMemberNoneToTheRules) {
         door.path == "/metrics") {
       EXPECT_GE(door.role, kAdmin) << door.name();
     }
-    if (door.path.contains("quotas") || door.path == "/v1/tenants")
+    if (door.path.contains("quotas") || door.path == "/v1/tenants" || door.path.contains("/nodes"))
       EXPECT_EQ(door.role, kOperator) << door.name();
   }
 }

@@ -210,3 +210,16 @@ def test_commands_wait_out_a_rate_limit_and_finish(operator, tenant, member, tmp
     member.says("cp", tmp_path / "data", f"{sandbox}:/tmp/")
     assert member.says("exec", sandbox, "cat", "/tmp/data", text=False) == data
     assert refusals(operator, tenant, "requests_per_second") > 0
+
+
+def test_a_single_machine_has_no_nodes_and_says_so(server, operator):
+    for words in (["ls"], ["cordon", "a"], ["drain", "a", "--no-wait"], ["rm", "a"]):
+        assert "this is not a cluster" in operator.complaint("node", *words)
+    for reply in (server.api.patch("/v1/nodes/a", json={"mode": "open"}), server.api.delete("/v1/nodes/a")):
+        assert reply.status_code == 400
+        assert reply.json()["details"] == [{"key": "reason", "value": "not_supported"}]
+
+    for words in (["drain"], ["ls", "a"], ["evict", "a"]):
+        assert "node takes" in operator.complaint("node", *words)
+    assert "only for node drain" in operator.complaint("node", "cordon", "a", "--no-wait")
+    assert "--timeout" in operator.complaint("node", "drain", "a", "--timeout", "soon")
