@@ -20,6 +20,7 @@ use_seaweedfs() { install_once install_seaweedfs "${WEED%/bin/weed}"; }
 
 # run_seaweedfs DIRECTORY ADDRESS PORT: becomes the server, with the data that the directory has, if any.
 # It answers S3 on ADDRESS:PORT. It also takes PORT to PORT + 7 on 127.0.0.1, and PORT + 7 on ADDRESS.
+# It starts in 3 s, but with old data it takes no write for 15 s.
 run_seaweedfs() {
   local address=$2 port=$3
   mkdir -p "$1"
@@ -30,8 +31,6 @@ run_seaweedfs() {
 EOF
   # By default a bucket's first write makes seven volumes.
   printf '[master.volume_growth]\ncopy_1 = 1\n' >master.toml
-  # With its old state the master waits 15 s to lead. It learns all that it needs from the volumes.
-  rm -rf "m$((port + 1))"
   # It has sockets in /tmp that are named by port alone, and would reach a server in another network
   # namespace through them. So the directory becomes its /tmp, which may hide the program: hence descriptor 3.
   local private=(unshare --mount)

@@ -1,10 +1,7 @@
 // Which snapshots exist and what they need. Every manifest is stored, opened and removed through here.
 #pragma once
 
-#include <array>
-#include <functional>
 #include <map>
-#include <mutex>
 
 #include "snapshot/manifest.h"
 #include "snapshot/pins.h"
@@ -12,50 +9,55 @@
 
 namespace airlock::snapshot {
 
+// The part of a head that is kept in memory.
+struct Needs {
+  static Needs of(const Head& head);
+  void add_to(Dependencies& all) const;
+
+  std::vector<PackId> packs;
+  std::string base;
+  std::string vmm_build;
+};
+
+// The tenants that have a head which cannot be read, each with one such error.
+using Unreadable = std::map<TenantId, Error>;
+
 class Catalog {
  public:
-  Catalog(Blobs& blobs, const Keys& keys, Pins& pins) : blobs_{blobs}, keys_{keys}, pins_{pins} {}
+  Catalog(Blobs& blobs, const Keys& keys) : blobs_{blobs}, keys_{keys} {}
+  virtual ~Catalog() = default;
 
   Result<bool> contains(const StoredSnapshot& name) const;
   Result<> check_unused(const StoredSnapshot& name) const;
-
-  // Stores `blobs`, of which the last is the manifest. On failure the snapshot is gone again if `undone` is
-  // still true; otherwise it may exist, and its packs must stay.
-  Result<> add(const StoredSnapshot& name, std::span<const Blob> blobs, bool& undone);
-
-  // Adds the snapshot's packs to `hold`.
-  Result<Manifest> open(const Vault& vault, const SnapshotId& id, Pins::Hold& hold);
-
-  Result<> remove(const StoredSnapshot& name);
   Result<std::vector<StoredSnapshot>> list() const;
-  Result<Dependencies> dependencies();
-  Result<uint64_t> collect();
 
- private:
-  // The part of a head that is kept in memory.
-  struct Needs {
-    std::vector<PackId> packs;
-    std::string base;
-    std::string vmm_build;
-  };
+  // Stores `blobs`, of which the last is the manifest, for a save that `began` at that time_since_boot(). On
+  // failure the snapshot is gone again if `undone` is still true; otherwise it may exist, and its packs must
+  // stay.
+  virtual Result<> add(const StoredSnapshot& name, std::span<const Blob> blobs, Duration began,
+                       bool& undone) = 0;
 
-  // The lock is held while one of the shelf's manifests is read, stored or removed.
-  struct Shelf {
-    std::mutex mutex;
-    std::map<StoredSnapshot, Needs> needs;
-  };
+  // Adds the snapshot's packs to `hold`, if that is what keeps them.
+  virtual Result<Manifest> open(const Vault& vault, const SnapshotId& id, Pins::Hold& hold) = 0;
 
-  Shelf& shelf_of(const SnapshotId& id);
+  virtual Result<> remove(const StoredSnapshot& name) = 0;
+  virtual Result<Dependencies> dependencies() = 0;
+  virtual Result<uint64_t> collect() = 0;
 
-  // Visits every snapshot whose head can be read, and gives an error for each tenant that has others.
-  Result<std::map<TenantId, Error>> survey(const std::function<void(const Needs&)>& visit);
-  Result<Needs> read_needs(const StoredSnapshot& name) const;
+ protected:
+  using Garbage = std::map<TenantId, std::vector<std::string>>;
+
+  // Spares the packs of a tenant with an unreadable head or key. Gives the bytes freed.
+  Result<uint64_t> remove_packs(const Garbage& garbage, const Unreadable& unreadable) const;
 
   Blobs& blobs_;
   const Keys& keys_;
-  Pins& pins_;
-  std::array<Shelf, 64> shelves_;
-  std::mutex collecting_;
 };
+
+// Goes on while the machine sleeps.
+Duration time_since_boot();
+
+std::unique_ptr<Catalog> make_local_catalog(Blobs& blobs, const Keys& keys, Pins& pins);
+std::unique_ptr<Catalog> make_shared_catalog(Blobs& blobs, const Keys& keys, const Tuning& tuning);
 
 }  // namespace airlock::snapshot

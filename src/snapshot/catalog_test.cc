@@ -70,7 +70,7 @@ TEST(SnapshotCrash, AtAnyWriteOfARemovalOrACollectionIsFinishedByTheNext) {
     EXPECT_EQ(rig.files(), files);
     EXPECT_EQ(must(rig.load(keeper)), kept);
   }
-  EXPECT_EQ(writes, 4);
+  EXPECT_EQ(writes, uses_bucket() ? 10 : 4);  // A tombstone and a probe each take three.
 }
 
 TEST(SnapshotFullDisk, AtAnyWriteFailsTheSaveAndLeavesNothing) {
@@ -87,6 +87,7 @@ TEST(SnapshotFullDisk, AtAnyWriteFailsTheSaveAndLeavesNothing) {
     const auto saved = rig.save(name, model, earlier.id);
     if (saved) break;
     ASSERT_THAT(saved, FailsWith(Code::kNoSpace, name.id.text()));
+    rig.let_grace_pass();
     ASSERT_EQ(rig.files(), files);
   }
   EXPECT_EQ(writes, 6);
@@ -107,7 +108,7 @@ TEST(SnapshotFullDisk, StopsEveryThreadOfASaveAndLeavesNothing) {
 }
 
 TEST(SnapshotCollection, SparesWhatAnOpenReaderNeedsUntilItIsDropped) {
-  const Rig rig;
+  Rig rig{{}, 1h};
   const Model model = some_model(1);
   const StoredSnapshot name = rig.add(model);
   auto reader = must(rig.store->open(name));
@@ -116,13 +117,15 @@ TEST(SnapshotCollection, SparesWhatAnOpenReaderNeedsUntilItIsDropped) {
   EXPECT_EQ(must(read_model(*reader)), model);
 
   reader.reset();
+  rig.tuning.grace = 0s;
+  if (uses_bucket()) rig.reopen();
   const uint64_t bytes = rig.bytes(kPacks);
   EXPECT_EQ(must(rig.store->collect()), bytes);
   EXPECT_THAT(rig.files(kPacks), IsEmpty());
 }
 
 TEST(SnapshotCollection, InTheMiddleOfASaveSparesItsNewAndReusedPacks) {
-  const Rig rig{kSerial};
+  const Rig rig{kSerial, 1h};
   Model model = some_model(1);
   const StoredSnapshot earlier = rig.add(model);
   overwrite(model.memory, noisy_pages(9, 32, 8 * kWindowPages));
@@ -138,7 +141,7 @@ TEST(SnapshotCollection, InTheMiddleOfASaveSparesItsNewAndReusedPacks) {
 }
 
 TEST(SnapshotCollection, SparesASaveThatBeginsAndEndsWithinIt) {
-  Rig rig;
+  Rig rig{{}, 1h};
   const Model model = some_model(1);
   std::optional<StoredSnapshot> name;
   rig.hook = [&](Step step, std::string_view prefix) -> Result<> {
@@ -194,14 +197,14 @@ TEST(SnapshotCollection, RemovesAbandonedDraftsButNoFileThatItDidNotName) {
   rig.set("packs/notes.txt", "x");
   rig.set(manifest_name(name) + ".bak", "x");
   const auto files = rig.files();
-  rig.set(".drafts/abandoned", "12345");
-  EXPECT_EQ(must(rig.store->collect()), 5);
+  if (!uses_bucket()) rig.set(".drafts/abandoned", "12345");
+  EXPECT_EQ(must(rig.store->collect()), uses_bucket() ? 0 : 5);
   EXPECT_EQ(rig.files(), files);
   EXPECT_EQ(must(rig.store->list()), std::vector{name});
 }
 
 TEST(SnapshotCollection, RacesSafelyWithSavesReadsAndRemovals) {
-  const Rig rig{kTiny};
+  const Rig rig{kTiny, 1h};
   const auto save_again_and_again = [&](uint64_t seed) {
     Model model = some_model(seed, 5);
     StoredSnapshot last = rig.add(model);
@@ -229,6 +232,7 @@ TEST(SnapshotCollection, RacesSafelyWithSavesReadsAndRemovals) {
     const std::jthread other{save_again_and_again, 1};
     save_again_and_again(2);
   }
+  rig.let_grace_pass();
   must(rig.store->collect());
   EXPECT_EQ(rig.files(), rig.files(kKeys));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "snapshot/names.h"
 #include "snapshot/parallel.h"
 
 namespace airlock::snapshot {
@@ -59,6 +60,21 @@ Result<std::vector<ChunkRef>> ChunkWriter::write(size_t count, uint64_t bytes, c
   return chunks;
 }
 
+bool ChunkWriter::OldPack::is_worth_keeping() const { return used * kLeastUseDivisor >= size; }
+
+// Authenticating each chunk would download all the old data, so shared blobs are trusted to keep their bytes.
+Result<> ChunkWriter::look_for_old_packs() {
+  std::vector<std::pair<std::string, OldPack*>> unseen;
+  for (auto& [id, pack] : old_packs_) {
+    if (pack.is_worth_keeping() && !pack.is_stored) unseen.emplace_back(pack_name(vault_.tenant, id), &pack);
+  }
+  return in_parallel(tuning_.most_requests, unseen.size(), 1, [&](size_t, size_t i, size_t) -> Result<> {
+    TRY(const uint64_t size, vault_.blobs->size_of(unseen[i].first));
+    unseen[i].second->is_stored = size == unseen[i].second->size;
+    return {};
+  });
+}
+
 // Only now is it known how much of each old pack is wanted.
 Result<> ChunkWriter::reuse_or_write(std::vector<Wanted> wanted, size_t threads, const Load& load) {
   std::ranges::sort(wanted, {}, [](const Wanted& item) -> const Place& { return item.known->chunk.place; });
@@ -69,12 +85,16 @@ Result<> ChunkWriter::reuse_or_write(std::vector<Wanted> wanted, size_t threads,
     old_packs_.at(old.back().place.pack).used += old.back().place.length;
   }
 
+  if (vault_.is_shared) TRY(look_for_old_packs());
+
   const auto settle = [&](size_t thread, size_t begin, size_t end) -> Result<> {
     Worker& worker = workers_[thread];
     for (size_t i = begin; i < end; ++i) {
       const OldPack& pack = old_packs_.at(old[i].place.pack);
-      const bool worth_keeping = pack.used * kLeastUseDivisor >= pack.size;
-      if (worth_keeping && worker.reader.is_intact(std::span{old}.subspan(i, end - i))) continue;
+      if (pack.is_worth_keeping() &&
+          (vault_.is_shared ? pack.is_stored : worker.reader.is_intact(std::span{old}.subspan(i, end - i)))) {
+        continue;
+      }
       TRY(const std::string_view content, load(wanted[i].index, worker.buffer));
       if (chunk_id(vault_, content) != old[i].id)
         return fail(Code::kInternal, "it changed while it was being saved");

@@ -50,6 +50,9 @@ class ChunkWriter {
   struct OldPack {
     uint64_t size = 0;
     uint64_t used = 0;
+    bool is_stored = false;  // In shared blobs: it was found there, with its size.
+
+    bool is_worth_keeping() const;
   };
   struct Worker {
     Worker(const Vault& vault, Pins::Hold& hold, size_t pack_bytes)
@@ -73,6 +76,7 @@ class ChunkWriter {
   };
 
   size_t hire(uint64_t bytes);
+  Result<> look_for_old_packs();
   Result<> reuse_or_write(std::vector<Wanted> wanted, size_t threads, const Load& load);
 
   const Vault& vault_;

@@ -11,29 +11,13 @@
 #include "base/defer.h"
 #include "base/extents.h"
 #include "base/id.h"
-#include "base/text.h"
 #include "snapshot/blobs.h"
+#include "snapshot/names.h"
 
 namespace airlock::snapshot {
 namespace {
 
 constexpr std::string_view kDrafts = ".drafts";
-
-bool is_plain(std::string_view word) {
-  const auto allowed = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '.' || c == '_' || c == '-';
-  };
-  return !word.empty() && word.front() != '.' && std::ranges::all_of(word, allowed);
-}
-
-Result<std::string> folder_of(std::string_view name, bool is_prefix = false) {
-  const size_t slash = name.find('/');
-  if (slash != std::string_view::npos && is_plain(name.substr(0, slash)) &&
-      (is_prefix || is_plain(name.substr(slash + 1)))) {
-    return std::string{name.substr(0, slash)};
-  }
-  return fail(Code::kInvalid, "\"{}\" is not the name of a blob", printable(name));
-}
 
 // The disk works on each piece while the next is copied, so little is left for the sync.
 Result<> write_out(const Fd& file, std::string_view content) {
@@ -219,7 +203,7 @@ Result<std::unique_ptr<Blobs>> open_directory_blobs(const Path& directory) {
   // A process that was killed may have linked or removed a blob and not synced. We are about to rely on both.
   TRY(const auto folders, list_directory(directory));
   for (const std::string& folder : folders) {
-    if (is_plain(folder)) TRY(sync_path(directory / folder));
+    if (folder_of(folder + "/", true)) TRY(sync_path(directory / folder));
   }
   return std::make_unique<DirectoryBlobs>(directory);
 }

@@ -12,7 +12,7 @@ constexpr uint64_t kGroupPages = kGroupBytes / kPageBytes;
 // A few sandboxes' worth of history, played on a store and on a map.
 class History {
  public:
-  explicit History(Tuning tuning) : rig_{tuning} {}
+  explicit History(Tuning tuning) : rig_{tuning, 1h} {}
 
   void step() {
     const int choice = below(20);
@@ -30,6 +30,7 @@ class History {
       RC_ASSERT(rig_.store->open(name).error().code == Code::kNotFound);
     } else if (choice < 19) {
       must(rig_.store->collect());
+      if (readers_.empty()) rig_.let_grace_pass();
     } else {
       close_readers();
       rig_.reopen();
@@ -44,8 +45,10 @@ class History {
       RC_ASSERT(must(rig_.load(name)) == model);
       must(rig_.store->remove(name));
       must(rig_.store->collect());
+      rig_.let_grace_pass();
     }
     must(rig_.store->collect());
+    rig_.let_grace_pass();
     RC_ASSERT(rig_.files() == rig_.files(kKeys));
   }
 

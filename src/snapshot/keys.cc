@@ -42,19 +42,30 @@ std::string Keys::wrap(const TenantId& tenant, const Key& key) const {
 
 Result<Vault> Keys::open(const TenantId& tenant) const {
   TRY(const auto key, try_open(tenant));
+  return vault_of(tenant, key);
+}
+
+Result<Vault> Keys::vault_of(const TenantId& tenant, const std::optional<Key>& key) const {
   if (!key) return fail(Code::kInternal, "wrong master key: {} was stored under another", key_of(tenant));
-  return Vault{.blobs = &blobs_, .tenant = tenant, .key = *key};
+  return Vault{.blobs = &blobs_, .tenant = tenant, .key = *key, .is_shared = is_shared_};
 }
 
 Result<Vault> Keys::open_or_make(const TenantId& tenant) {
-  // Also keeps a save from using a key that is visible, but not yet durable.
-  const std::scoped_lock lock{making_};
+  TRY(check_master_size());
+  // Keeps a save from using a key that is visible, but not yet durable. A bucket shows none such.
+  std::unique_lock lock{making_, std::defer_lock};
+  if (!is_shared_) lock.lock();
   TRY(const auto existing, fetch(tenant));
-  if (existing) return open(tenant);
+  if (existing) {
+    TRY(const auto key, unwrap(tenant, *existing));
+    return vault_of(tenant, key);
+  }
 
   TRY(check_master());
-  TRY(const auto manifests, blobs_.list(manifest_prefix(tenant)));
+  TRY(const auto manifests, blobs_.describe(manifest_prefix(tenant), 1));
   if (!manifests.empty()) {
+    TRY(const auto made_meanwhile, fetch(tenant));
+    if (made_meanwhile) return open(tenant);
     return fail(Code::kInternal, "{} is missing: put it back, or delete the tenant's snapshots",
                 key_of(tenant));
   }
@@ -69,15 +80,19 @@ Result<Vault> Keys::open_or_make(const TenantId& tenant) {
 
 Result<> Keys::check_master() const {
   TRY(check_master_size());
-  TRY(const auto names, blobs_.list(kKeys));
   bool refused = false;
-  for (const std::string& name : names) {
-    const auto tenant = parse_key_name(name);
-    if (!tenant) continue;
-    TRY(const auto blob, fetch(*tenant));
-    const auto key = unwrap(*tenant, blob.value_or(""));
-    if (key && *key) return {};
-    refused = refused || key.has_value();
+  // The first key nearly always settles it, however many there are.
+  for (const size_t most : {size_t{1}, SIZE_MAX}) {
+    TRY(const auto listed, blobs_.describe(kKeys, most));
+    for (const BlobInfo& info : listed) {
+      const auto tenant = parse_key_name(info.name);
+      if (!tenant) continue;
+      TRY(const auto blob, fetch(*tenant));
+      const auto key = unwrap(*tenant, blob.value_or(""));
+      if (key && *key) return {};
+      refused = refused || key.has_value();
+    }
+    if (listed.empty()) break;
   }
   if (refused) return fail(Code::kInternal, "wrong master key: the store's keys were stored under another");
   return {};

@@ -15,12 +15,17 @@ struct Vault {
   Blobs* blobs = nullptr;
   TenantId tenant;
   Key key{};
+  bool is_shared = false;  // As in Tuning.
 };
+
+// The blobs could not be reached, which says nothing about what they hold.
+inline bool is_outage(const Error& error) { return error.code == Code::kUnavailable; }
 
 // Keeps no tenant's key in memory: a save or a check that succeeds must also hold for the next process.
 class Keys {
  public:
-  Keys(Blobs& blobs, std::string master) : blobs_{blobs}, master_{std::move(master)} {}
+  Keys(Blobs& blobs, std::string master, bool is_shared = false)
+      : blobs_{blobs}, master_{std::move(master)}, is_shared_{is_shared} {}
 
   // Never gives kNotFound.
   Result<Vault> open(const TenantId& tenant) const;
@@ -40,10 +45,12 @@ class Keys {
  private:
   Result<std::optional<std::string>> fetch(const TenantId& tenant) const;
   Result<std::optional<Key>> unwrap(const TenantId& tenant, std::string_view blob) const;
+  Result<Vault> vault_of(const TenantId& tenant, const std::optional<Key>& key) const;
   Result<> check_master_size() const;
 
   Blobs& blobs_;
   const std::string master_;
+  const bool is_shared_;
   std::mutex making_;
 };
 

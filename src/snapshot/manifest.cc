@@ -21,13 +21,40 @@ Key section_key(const Vault& vault, const SnapshotId& id, std::string_view front
   return keyed_hash(view_of(vault.key), "manifest", context);
 }
 
+// Where the first `count` sections end, as far as the lengths are there and plausible.
+size_t end_of_sections(std::string_view start, int count) {
+  size_t end = kFrontBytes;
+  FieldReader lengths{start.substr(std::min(kPreambleBytes, start.size()))};
+  uint32_t length = 0;
+  while (count-- > 0 && lengths.take(length) && length <= kMostSectionBytes + kBoxOverhead) end += length;
+  return end;
+}
+
+// Gives the first `count` sections out of one get: that saves round trips, and another process may replace
+// the manifest between two.
+Result<std::string> read_at_once(Blobs& blobs, const std::string& name, int count) {
+  std::string bytes(count == 1 ? 16 * kKiB : 512 * kKiB, '\0');
+  while (true) {  // Each turn asks for more, and end_of_sections() is bounded.
+    TRY(const size_t size, blobs.get(name, 0, bytes));
+    const size_t end = end_of_sections({bytes.data(), size}, count);
+    if (size < bytes.size() || end <= size) {
+      bytes.resize(std::min(size, end));
+      return bytes;
+    }
+    bytes.resize(std::max(end, 2 * size));
+  }
+}
+
 class Sections {
  public:
-  Sections(const Vault& vault, const SnapshotId& id)
-      : vault_{vault}, id_{id}, name_{manifest_name({vault.tenant, id})} {}
+  Sections(const Vault& vault, const SnapshotId& id, std::string name)
+      : vault_{vault}, id_{id}, name_{std::move(name)} {}
 
-  // Comes first.
-  Result<Head> head() {
+  // Comes first. Only the first `count` sections will be asked for.
+  Result<Head> head(int count) {
+    if (vault_.is_shared) {
+      TRY(fetched_, read_at_once(*vault_.blobs, name_, count));
+    }
     TRY(front_, get(0, kFrontBytes));
     TRY(check_preamble(front_, kMagic, kFrontBytes, "the manifest"));
     return decoded(kHead, decode_head);
@@ -61,6 +88,7 @@ class Sections {
 
  private:
   Result<std::string> get(uint64_t offset, size_t length) {
+    if (fetched_) return fetched_->substr(std::min(offset, fetched_->size()), length);
     std::string bytes(length, '\0');
     TRY(const size_t count, vault_.blobs->get(name_, offset, bytes));
     bytes.resize(count);
@@ -70,6 +98,7 @@ class Sections {
   const Vault& vault_;
   const SnapshotId id_;
   const std::string name_;
+  std::optional<std::string> fetched_;
   std::string front_;
   Boxer boxer_;
 };
@@ -96,11 +125,21 @@ Result<Blob> seal_manifest(const Vault& vault, const SnapshotId& id, const Head&
   return Blob{.name = manifest_name({vault.tenant, id}), .content = front + boxes};
 }
 
-Result<Head> read_head(const Vault& vault, const SnapshotId& id) { return Sections{vault, id}.head(); }
+Result<Head> read_head(const Vault& vault, const SnapshotId& id) {
+  return read_head(vault, id, manifest_name({vault.tenant, id}));
+}
+
+Result<Head> read_head(const Vault& vault, const SnapshotId& id, const std::string& blob) {
+  return Sections{vault, id, blob}.head(1);
+}
+
+Result<std::string> read_sealed_head(Blobs& blobs, const std::string& blob) {
+  return read_at_once(blobs, blob, 1);
+}
 
 Result<Manifest> read_manifest(const Vault& vault, const SnapshotId& id) {
-  Sections sections{vault, id};
-  TRY(Head head, sections.head());
+  Sections sections{vault, id, manifest_name({vault.tenant, id})};
+  TRY(Head head, sections.head(kSections));
   return Manifest{.head = std::move(head),
                   .disk = sections.decoded(kDisk, decode_index),
                   .memory = sections.decoded(kMemory, decode_index),

@@ -6,6 +6,9 @@
 namespace airlock::snapshot {
 namespace {
 
+constexpr uint32_t kMostGetBytes = 2 * kMiB;
+constexpr uint32_t kMostGapBytes = 32 * kKiB;  // Cheaper to fetch and drop than another request is.
+
 // A pack's id is random and it is written once, so no two boxes have one key.
 Key chunk_key(const Vault& vault, const ChunkRef& chunk) {
   std::string context;
@@ -52,7 +55,26 @@ void PackWriter::hand_over(std::vector<Blob>& blobs) {
   pack_.content.clear();
 }
 
+bool widen(Place& range, const Place& next, const Vault& vault) {
+  if (next.pack != range.pack || next.offset < range.offset) return false;
+  const uint32_t start = next.offset - range.offset;
+  if (start > range.length + (vault.is_shared ? kMostGapBytes : 0) || start + next.length > kMostGetBytes) {
+    return false;
+  }
+  range.length = std::max(range.length, start + next.length);
+  return true;
+}
+
 Result<std::string_view> PackReader::read(std::span<const ChunkRef> chunks) {
+  auto content = read_once(chunks);
+  if (content || is_outage(content.error()) || &vault_.blobs->uncached() == vault_.blobs) return content;
+  // Perhaps only the cache's copy is damaged.
+  vault_.blobs->forget(pack_name(vault_.tenant, chunks.front().place.pack));
+  fetched_ = {};
+  return read_once(chunks);
+}
+
+Result<std::string_view> PackReader::read_once(std::span<const ChunkRef> chunks) {
   TRY(const std::string_view box, fetch(chunks));
   const ChunkRef& chunk = chunks.front();
   auto content = boxer_.open(chunk_key(vault_, chunk), box, kWindowBytes);
@@ -66,10 +88,10 @@ bool PackReader::is_intact(std::span<const ChunkRef> chunks) {
   return box && boxer_.is_authentic(chunk_key(vault_, chunks.front()), *box);
 }
 
-Result<std::vector<Window>> PackReader::read_list(const Group& group) {
-  TRY(const std::string_view bytes, read({&group.list, 1}));
-  auto windows = decode_list(bytes, group.number);
-  if (!windows) return fail(Code::kInternal, "the list of group {} is malformed", group.number);
+Result<std::vector<Window>> PackReader::read_list(std::span<const ChunkRef> chunks, uint32_t group) {
+  TRY(const std::string_view bytes, read(chunks));
+  auto windows = decode_list(bytes, group);
+  if (!windows) return fail(Code::kInternal, "the list of group {} is malformed", group);
   return *std::move(windows);
 }
 
@@ -77,11 +99,11 @@ Result<std::string_view> PackReader::fetch(std::span<const ChunkRef> chunks) {
   const Place& place = chunks.front().place;
   if (place.pack != fetched_.pack || place.offset < fetched_.offset ||
       place.offset + place.length > fetched_.offset + fetched_.length) {
-    uint32_t length = 0;
+    Place range = place;
     for (const ChunkRef& next : chunks) {
-      if (next.place.pack != place.pack || next.place.offset != place.offset + length) break;
-      length += next.place.length;
+      if (!widen(range, next.place, vault_)) break;
     }
+    const uint32_t length = range.length;
     if (buffer_.size() < length) buffer_.resize(length);
     fetched_ = {};
     const std::string name = pack_name(vault_.tenant, place.pack);

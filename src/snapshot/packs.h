@@ -36,8 +36,11 @@ class PackWriter {
   std::vector<PackInfo> packs_;
 };
 
-// Each call is about the first of `chunks`. Those after it are fetched with it, as far as they lie right
-// behind.
+// Widens `range` to cover `next`, if one get should fetch both: it lies right behind or, in shared blobs,
+// nearly so.
+bool widen(Place& range, const Place& next, const Vault& vault);
+
+// Each call is about the first of `chunks`. Those after it are fetched with it, as far as widen() allows.
 class PackReader {
  public:
   explicit PackReader(const Vault& vault) : vault_{vault} {}
@@ -47,9 +50,10 @@ class PackReader {
 
   bool is_intact(std::span<const ChunkRef> chunks);
 
-  Result<std::vector<Window>> read_list(const Group& group);
+  Result<std::vector<Window>> read_list(std::span<const ChunkRef> chunks, uint32_t group);
 
  private:
+  Result<std::string_view> read_once(std::span<const ChunkRef> chunks);
   Result<std::string_view> fetch(std::span<const ChunkRef> chunks);
 
   const Vault& vault_;

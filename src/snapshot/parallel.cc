@@ -21,6 +21,7 @@ Result<> run_caught(const Batch& batch, size_t thread, size_t begin, size_t end)
 
 size_t threads_for(uint64_t bytes, const Tuning& tuning) {
   const size_t wanted = std::min(bytes / std::max<size_t>(tuning.bytes_per_thread, 1), tuning.most_threads);
+  if (tuning.is_shared) return std::max<size_t>(wanted, 1);  // They wait more than they work.
   return wanted <= 1 ? 1 : std::clamp<size_t>(std::thread::hardware_concurrency(), 1, wanted);
 }
 

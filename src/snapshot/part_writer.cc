@@ -94,8 +94,9 @@ Result<> write_round(ChunkWriter& chunks, Part part, const Source& source, std::
 }
 
 // Gives the count of its windows. A list that cannot be read only means that there is more to write.
-size_t offer_group(ChunkWriter& chunks, PackReader& reader, const Group& group) {
-  const auto windows = reader.read_list(group);
+Result<size_t> offer_group(ChunkWriter& chunks, PackReader& reader, const Group& group) {
+  const auto windows = reader.read_list({&group.list, 1}, group.number);
+  if (!windows && is_outage(windows.error())) return Failure{windows.error()};
   if (!windows) return 0;
   chunks.offer(group.list);
   for (const Window& window : *windows) {
@@ -127,7 +128,9 @@ Result<WrittenPart> write_part(const Vault& vault, Pins::Hold& hold, const Tunin
       offered = 0;
     }
     append_windows(windows, source.extents, number);
-    if (old_group != nullptr) offered += offer_group(chunks, old_lists, *old_group);
+    if (old_group == nullptr) continue;
+    TRY(const size_t count, offer_group(chunks, old_lists, *old_group));
+    offered += count;
   }
   TRY(write_round(chunks, part, source, std::move(windows), written));
   TRY(chunks.finish(written.unstored));

@@ -51,19 +51,22 @@ Result<> check_contents(const Contents& contents) {
 
 struct Store::State {
   State(std::shared_ptr<Blobs> owned, std::string master_key, Tuning chosen)
-      : blobs{std::move(owned)}, tuning{chosen}, keys{*blobs, std::move(master_key)} {}
+      : blobs{std::move(owned)}, tuning{chosen}, keys{*blobs, std::move(master_key), tuning.is_shared} {}
 
   Result<SnapshotSize> save(const StoredSnapshot& name, const Contents& contents,
                             std::optional<SnapshotId> like) {
+    const Duration began = time_since_boot();
     TRY(check_tenant(name.tenant));
     TRY(check_contents(contents));
-    TRY(catalog.check_unused(name));
+    TRY(catalog->check_unused(name));
     TRY(const Vault vault, keys.open_or_make(name.tenant));
 
     Pins::Hold old_packs{pins};
     std::optional<Manifest> old;
     if (like) {
-      if (auto opened = catalog.open(vault, *like, old_packs)) old = *std::move(opened);
+      auto opened = catalog->open(vault, *like, old_packs);
+      if (!opened && is_outage(opened.error())) return Failure{opened.error()};
+      if (opened) old = *std::move(opened);
     }
 
     Pins::Hold new_packs{pins};
@@ -89,7 +92,7 @@ struct Store::State {
     TRY(Blob manifest, seal_manifest(vault, name.id, head, disk, memory, contents.device_state));
     size.stored_bytes += manifest.content.size();
     last.push_back(std::move(manifest));
-    TRY(catalog.add(name, last, undone));
+    TRY(catalog->add(name, last, began, undone));
     clean_up.dismiss();
     return size;
   }
@@ -105,25 +108,32 @@ struct Store::State {
 
   Result<std::unique_ptr<Reader>> open(const StoredSnapshot& name, Blobs& source) {
     TRY(check_tenant(name.tenant));
-    TRY(const bool exists, catalog.contains(name));
-    if (!exists) return fail(Code::kNotFound, "its manifest is missing");
-    TRY(Vault vault, keys.open(name.tenant));
-    vault.blobs = &source;
+    const auto missing = [] { return fail(Code::kNotFound, "its manifest is missing"); };
+    auto vault = keys.open(name.tenant);
+    if (!vault && !is_outage(vault.error())) {
+      TRY(const bool exists, catalog->contains(name));
+      if (!exists) return missing();
+      vault = keys.open(name.tenant);  // The tenant's first save may just have made both.
+    }
+    if (!vault) return Failure{vault.error()};
+    vault->blobs = &source;
     auto hold = std::make_unique<Pins::Hold>(pins);
-    TRY(Manifest manifest, catalog.open(vault, name.id, *hold));
-    return make_reader(std::move(vault), name.id, std::move(manifest), std::move(hold), tuning);
+    auto manifest = catalog->open(*vault, name.id, *hold);
+    if (!manifest) return manifest.error().code == Code::kNotFound ? missing() : Failure{manifest.error()};
+    return make_reader(*std::move(vault), name.id, *std::move(manifest), std::move(hold), tuning);
   }
 
   Result<> remove(const StoredSnapshot& name) {
     TRY(check_tenant(name.tenant));
-    return catalog.remove(name);
+    return catalog->remove(name);
   }
 
   const std::shared_ptr<Blobs> blobs;
   const Tuning tuning;
   Keys keys;
   Pins pins;
-  Catalog catalog{*blobs, keys, pins};
+  const std::unique_ptr<Catalog> catalog =
+      tuning.is_shared ? make_shared_catalog(*blobs, keys, tuning) : make_local_catalog(*blobs, keys, pins);
 };
 
 Store::Store(std::shared_ptr<Blobs> blobs, std::string master_key, Tuning tuning)
@@ -146,11 +156,11 @@ Result<std::unique_ptr<Reader>> Store::open_uncached(const StoredSnapshot& name)
 
 Result<> Store::remove(const StoredSnapshot& name) { return naming(name.id, state_->remove(name)); }
 
-Result<uint64_t> Store::collect() { return state_->catalog.collect(); }
+Result<uint64_t> Store::collect() { return state_->catalog->collect(); }
 
-Result<std::vector<StoredSnapshot>> Store::list() { return state_->catalog.list(); }
+Result<std::vector<StoredSnapshot>> Store::list() { return state_->catalog->list(); }
 
-Result<Dependencies> Store::dependencies() { return state_->catalog.dependencies(); }
+Result<Dependencies> Store::dependencies() { return state_->catalog->dependencies(); }
 
 Result<std::map<TenantId, uint64_t>> Store::stored_bytes() {
   std::map<TenantId, uint64_t> totals;

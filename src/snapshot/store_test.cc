@@ -51,7 +51,7 @@ TEST(SnapshotStore, WritesTheLaterVersionOnlyForASnapshotOnARelease) {
     const StoredSnapshot name = new_name();
     must(rig.save(name, model));
     EXPECT_EQ(must(rig.load(name)), model);
-    EXPECT_EQ(must(read_file(rig.dir / rig.files(kManifests).at(0))).at(8), on_a_release ? 2 : 1);
+    EXPECT_EQ(rig.get(rig.files(kManifests).at(0)).at(8), on_a_release ? 2 : 1);
   }
 }
 
@@ -130,7 +130,12 @@ TEST(SnapshotStore, RefusesDataThatChangesBetweenItsTwoReadings) {
   const Rig rig;
   Model model{.memory = noisy_pages(1, 0, 1)};
   const StoredSnapshot first = rig.add(model);
-  rig.flip(rig.files(kPacks).at(0), 0);
+  const std::string pack = rig.files(kPacks).at(0);
+  if (uses_bucket()) {
+    rig.set(pack, rig.get(pack) + "x");
+  } else {
+    rig.flip(pack, 0);
+  }
   Contents contents = model.contents();
   contents.memory.read = [&, read = contents.memory.read](uint64_t offset, std::span<char> buffer) {
     auto done = read(offset, buffer);
@@ -246,6 +251,7 @@ TEST(SnapshotStore, GivesTheBasesAndVmmsThatItsSnapshotsNeed) {
   EXPECT_THAT(needed.vmm_builds, UnorderedElementsAre("the-build", "another"));
 
   must(rig.store->remove(first));
+  rig.let_grace_pass();
   needed = must(rig.store->dependencies());
   EXPECT_THAT(needed.bases, IsEmpty());
   EXPECT_THAT(needed.vmm_builds, UnorderedElementsAre("another"));

@@ -1,4 +1,5 @@
-// A store on a real directory, with a hook at each call to its blobs, and a plain model of a snapshot.
+// A store on a real directory or bucket, with a hook at each call to its blobs, and a plain model of a
+// snapshot.
 #pragma once
 
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 #include <random>
 
 #include "base/test_support.h"
+#include "snapshot/bucket.h"
 #include "snapshot/names.h"
 #include "snapshot/store.h"
 
@@ -125,7 +127,7 @@ using Hook = std::function<Result<>(Step step, std::string_view name)>;
 // With a hook, blobs are put and removed one at a time, so that a failure can fall between any two.
 class HookedBlobs final : public Blobs {
  public:
-  HookedBlobs(std::unique_ptr<Blobs> real, const Hook& hook) : real_{std::move(real)}, hook_{hook} {}
+  HookedBlobs(std::shared_ptr<Blobs> real, const Hook& hook) : real_{std::move(real)}, hook_{hook} {}
 
   Result<> put(std::span<const Blob> blobs) override {
     if (!hook_) return real_->put(blobs);
@@ -162,21 +164,45 @@ class HookedBlobs final : public Blobs {
   Result<uint64_t> sweep() override { return real_->sweep(); }
 
  private:
-  std::unique_ptr<Blobs> real_;
+  std::shared_ptr<Blobs> real_;
   const Hook& hook_;
 };
 
 // Four chunks to a pack, and threads however little there is to do.
 inline constexpr Tuning kTiny{.pack_bytes = 260 * kKiB, .bytes_per_thread = 1};
 
+// If AIRLOCK_TEST_S3 holds an endpoint, each rig is a shared store in that server's bucket "airlock".
+inline bool uses_bucket() {
+  const char* const endpoint = std::getenv("AIRLOCK_TEST_S3");
+  return endpoint != nullptr && *endpoint != '\0';
+}
+
+inline BucketOptions new_test_bucket() {
+  return {.url = "s3://airlock/" + Uuid::random().hex(), .endpoint = std::getenv("AIRLOCK_TEST_S3")};
+}
+
 struct Rig {
-  explicit Rig(Tuning chosen = {}) : tuning{chosen} { reopen(); }
+  // A shared store has no grace, unless the test needs what is in use to be spared.
+  explicit Rig(Tuning chosen = {}, Duration grace = 0s) : tuning{chosen} {
+    tuning.is_shared = uses_bucket();
+    tuning.grace = grace;
+    reopen();
+  }
 
   void reopen(char master = 'm') {
     store.reset();
-    store =
-        std::make_unique<Store>(std::make_unique<HookedBlobs>(must(open_directory_blobs(dir.path())), hook),
-                                std::string(kMasterKeyBytes, master), tuning);
+    if (!uses_bucket() || !blobs) {
+      blobs = must(uses_bucket() ? open_bucket(new_test_bucket()) : open_directory_blobs(dir.path()));
+    }
+    store = std::make_unique<Store>(std::make_unique<HookedBlobs>(blobs, hook),
+                                    std::string(kMasterKeyBytes, master), tuning);
+  }
+
+  // In a shared store, what others might use goes only at a collection after the grace.
+  void let_grace_pass() const {
+    Tuning impatient = tuning;
+    impatient.grace = 0s;
+    if (uses_bucket()) must(Store{blobs, std::string(kMasterKeyBytes, 'm'), impatient}.collect());
   }
 
   Result<SnapshotSize> save(const StoredSnapshot& name, const Model& model,
@@ -197,6 +223,13 @@ struct Rig {
 
   std::vector<std::string> files(std::string_view prefix = "") const {
     std::vector<std::string> names;
+    if (uses_bucket()) {
+      for (const std::string_view folder : {kKeys, kManifests, kPacks, kTombstones}) {
+        if (!prefix.empty() && !prefix.starts_with(folder)) continue;
+        std::ranges::move(must(blobs->list(prefix.empty() ? folder : prefix)), std::back_inserter(names));
+      }
+      return names;
+    }
     for (const std::string& folder : must(list_directory(dir.path()))) {
       for (const std::string& file : must(list_directory(dir / folder))) {
         if (std::string name = Path{folder} / file; name.starts_with(prefix))
@@ -208,28 +241,36 @@ struct Rig {
 
   uint64_t bytes(std::string_view prefix = "") const {
     uint64_t total = 0;
-    for (const std::string& name : files(prefix)) total += std::filesystem::file_size(dir / name);
+    for (const std::string& name : files(prefix)) total += must(blobs->size_of(name));
     return total;
   }
 
-  std::string get(const std::string& name) const { return must(read_file(dir / name)); }
-  void set(const std::string& name, std::string_view content) const {
-    must(write_all(must(open_file(dir / name, O_WRONLY | O_CREAT | O_TRUNC)), content));
+  std::string get(const std::string& name) const {
+    std::string content(must(blobs->size_of(name)), '\0');
+    must(blobs->get(name, 0, content));
+    return content;
   }
-  void erase(const std::string& name) const { must(remove_tree(dir / name)); }
+
+  void set(const std::string& name, std::string_view content) const {
+    if (!uses_bucket())
+      return must(write_all(must(open_file(dir / name, O_WRONLY | O_CREAT | O_TRUNC)), content));
+    erase(name);
+    must(blobs->put(std::array{Blob{name, std::string{content}}}));
+  }
+
+  void erase(const std::string& name) const { must(blobs->remove({&name, 1})); }
 
   // A second flip mends it.
   void flip(const std::string& name, size_t offset) const {
-    const Fd file = must(open_file(dir / name, O_RDWR));
-    std::string byte(1, '\0');
-    must(read_at(file, offset, byte));
-    byte[0] ^= 4;
-    must(write_at(file, offset, byte));
+    std::string content = get(name);
+    content.at(offset) ^= 4;
+    set(name, content);
   }
 
   TempDir dir;
   Tuning tuning;
   Hook hook;
+  std::shared_ptr<Blobs> blobs;  // Without the hook.
   std::unique_ptr<Store> store;
 };
 

@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include "snapshot/cached_blobs.h"
 #include "snapshot/names.h"
 #include "snapshot/records.h"
 
@@ -32,6 +33,11 @@ void decode(std::string_view bytes) {
   if (const auto tenant = parse_key_name(bytes)) require(key_name(*tenant) == bytes);
   if (const auto snapshot = parse_manifest_name(bytes)) require(manifest_name(*snapshot) == bytes);
   if (const auto pack = parse_pack_name(bytes)) require(pack_name(pack->tenant, pack->id) == bytes);
+  if (const auto snapshot = parse_tombstone_name(bytes)) {
+    require(tombstone_name(*snapshot, Uuid::parse_hex(bytes.substr(bytes.rfind('.') + 1)).value()) == bytes);
+  }
+  if (const auto range = CachedRange::parse(bytes))
+    require(range->file_name() == bytes && !bytes.contains('/'));
 }
 
 }  // namespace
