@@ -20,7 +20,7 @@ use_seaweedfs() { install_once install_seaweedfs "${WEED%/bin/weed}"; }
 
 # run_seaweedfs DIRECTORY ADDRESS PORT: becomes the server, with the data that the directory has, if any.
 # It answers S3 on ADDRESS:PORT. It also takes PORT to PORT + 7 on 127.0.0.1, and PORT + 7 on ADDRESS.
-# It starts in 3 s, but with old data it takes no write for 15 s.
+# It answers after 3 s, but holds back every write except the very first until 15 s have passed, idly.
 run_seaweedfs() {
   local address=$2 port=$3
   mkdir -p "$1"
@@ -46,14 +46,14 @@ EOF
     -s3.config=s3.json -s3.iam=false -s3.port.iceberg=0
 }
 
-# wait_for_seaweedfs ADDRESS PORT: makes the bucket if it is missing, and returns once it takes a write.
+# wait_for_seaweedfs ADDRESS PORT: makes the bucket if it is missing, and returns once it takes writes.
 wait_for_seaweedfs() {
   local url=http://$1:$2/$S3_BUCKET end=$((SECONDS + 90))
   local ask=(curl --silent --fail --output /dev/null --max-time 20 --noproxy '*' --aws-sigv4 aws:amz:us-east-1:s3
     --user "$S3_ACCESS_KEY:$S3_SECRET_KEY" --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD')
+  local write=("${ask[@]}" --request PUT --header 'Content-Type: text/plain' --data ready "$url/ready")
   until { "${ask[@]}" --head "$url" || "${ask[@]}" --request PUT "$url"; } &&
-    "${ask[@]}" --request PUT --header 'Content-Type: text/plain' --data ready "$url/ready" &&
-    "${ask[@]}" --request DELETE "$url/ready"; do
+    "${write[@]}" && "${write[@]}" && "${ask[@]}" --request DELETE "$url/ready"; do
     ((SECONDS < end)) || return 1
     sleep 0.1
   done
