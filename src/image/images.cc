@@ -11,23 +11,15 @@
 
 #include "base/crypto.h"
 #include "base/defer.h"
+#include "image/adoption.h"
 #include "image/archive.h"
 #include "image/kernel.h"
-#include "image/manifest.h"
 #include "image/recipe.h"
 
 namespace airlock::image {
 namespace {
 
 constexpr size_t kMaxModuleBytes = 64 * kMiB;
-
-Result<Manifest> read_manifest(const Path& directory) {
-  const Path path = directory / "manifest";
-  TRY(const std::string text, read_file(path, 64 * kKiB));
-  auto manifest = parse_manifest(text);
-  if (!manifest) return while_doing("read " + path.native(), manifest.error());
-  return manifest;
-}
 
 // By size alone: hashing a gigabyte would delay every start.
 bool holds(const Path& directory, std::initializer_list<Blob> blobs) {
@@ -105,12 +97,35 @@ class Preparation {
     }
     TRY(manifest.images, assemble(debian, kernel));
     manifest.inputs = inputs;
-    TRY(replace_file(scratch_ / "manifest", to_text(manifest), 0644));
-    TRY(rename_durably(scratch_ / "manifest", directory_ / "manifest"));
+    TRY(record(manifest));
     return manifest.images;
   }
 
+  Result<> take_over(const Manifest& theirs, const Fetch& fetch) const {
+    TRY(make_directories(directory_ / "blobs"));
+    TRY(const Fd lock, take_turn());
+    const Defer clean_up{[&] { std::ignore = remove_tree(scratch_.parent_path()); }};
+
+    TRY(const Manifest ours, previous_manifest());
+    const Debian& debian = theirs.debian;
+    if (ours.debian == debian && holds(directory_, {debian.layer, debian.kernel, debian.modules})) return {};
+    TRY(make_scratch());
+    for (const Blob& blob : blobs_of(theirs)) {
+      if (holds(directory_, {blob})) continue;
+      say(fmt::format("Fetching image {:.12}, of {} MiB", blob.digest, blob.size_bytes / kMiB));
+      TRY(fetch(blob, scratch_ / "fetched"));
+      TRY(const Blob stored, store_file(scratch_ / "fetched"));
+      if (stored != blob) return fail(Code::kInternal, "image {} is not what its digest says", blob.digest);
+    }
+    return record(theirs);
+  }
+
  private:
+  Result<> record(const Manifest& manifest) const {
+    TRY(replace_file(scratch_ / "manifest", to_text(manifest), 0644));
+    return rename_durably(scratch_ / "manifest", directory_ / "manifest");
+  }
+
   void say(std::string_view line) const {
     if (options_.progress) options_.progress(line);
   }
@@ -197,7 +212,22 @@ class Preparation {
 
 }  // namespace
 
+Result<Manifest> read_manifest(const Path& directory) {
+  const Path path = directory / "manifest";
+  TRY(const std::string text, read_file(path, 64 * kKiB));
+  auto manifest = parse_manifest(text);
+  if (!manifest) return while_doing("read " + path.native(), manifest.error());
+  return manifest;
+}
+
 Result<Images> prepare(const Options& options) { return Preparation{options}.run(); }
+
+Result<Images> adopt(const Options& options, const Manifest& theirs, const Fetch& fetch) {
+  if (theirs.debian.recipe != recipe_digest())
+    return fail(Code::kInvalid, "the images are of another recipe");
+  TRY(Preparation{options}.take_over(theirs, fetch));
+  return prepare(options);
+}
 
 Result<Images> load(const Path& directory) {
   const auto manifest = read_manifest(directory);

@@ -59,6 +59,11 @@ std::string_view take_value(std::string_view& text, std::string_view key) {
 
 }  // namespace
 
+std::vector<Blob> blobs_of(const Manifest& manifest) {
+  const auto& [debian, inputs, images] = manifest;
+  return {debian.layer, debian.kernel, debian.modules, images.kernel, images.initramfs, images.base_layer};
+}
+
 std::string to_text(const Manifest& manifest) {
   std::string text = fmt::format("version {}\n", kVersion);
   for_each_field(manifest, [&](std::string_view key, const auto& field) {

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "image/images.h"
 
@@ -24,6 +25,9 @@ struct Manifest {
   Images images;
   bool operator==(const Manifest&) const = default;
 };
+
+// All that it names. Some may be named twice.
+std::vector<Blob> blobs_of(const Manifest& manifest);
 
 // Lines of "key value", the first of which gives the version. `built_at` is kept to the second.
 std::string to_text(const Manifest& manifest);

@@ -8,8 +8,8 @@
 
 #include "base/crypto.h"
 #include "base/log.h"
-#include "node/cache.h"
 #include "node/guest_setup.h"
+#include "node/sharing.h"
 
 namespace airlock::node {
 namespace {
@@ -55,23 +55,6 @@ Result<> write_capture(const vmm::Capture& capture, const Base& draft, Resources
   return {};
 }
 
-// Gives its digest.
-Result<std::string> finish_draft(const Base& draft) {
-  for (const Path& file : {draft.memory(), draft.disk()}) {
-    TRY(set_mode(file, 0444));
-    TRY(sync_path(file));
-  }
-  TRY(sync_path(draft.directory));
-  return digest_of_memory(draft.memory());
-}
-
-Result<> publish(const Base& draft, const std::string& digest, const Path& recipe) {
-  TRY(rename_durably(draft.directory, recipe.parent_path() / digest));
-  TRY(remove_tree(recipe));
-  if (::symlink(digest.c_str(), recipe.c_str()) < 0) return errno_error("link {}", recipe.native());
-  return {};
-}
-
 // The digests that recipes lead to. Removes the recipes whose bases have gone, and those of earlier images.
 Result<std::set<std::string>> check_recipes(const Path& directory, std::string_view prefix) {
   TRY(const auto names, list_directory(directory));
@@ -86,6 +69,15 @@ Result<std::set<std::string>> check_recipes(const Path& directory, std::string_v
 }
 
 }  // namespace
+
+Result<std::string> Base::seal() const {
+  for (const Path& file : {memory(), disk()}) {
+    TRY(set_mode(file, 0444));
+    TRY(sync_path(file));
+  }
+  TRY(sync_path(directory));
+  return digest_of_memory(memory());
+}
 
 // The digest of a list that has the offset and the digest of each mebibyte that is not all zeros.
 Result<std::string> digest_of_memory(const Path& file) {
@@ -122,6 +114,9 @@ Path Bases::recipe_for(const Kind& kind) const {
 
 Task<Result<snapshot::Description>> Bases::describe(const Kind& kind) {
   if (!kind.release) co_return context_.describe(kind.size);
+  if (context_.sharing != nullptr && !layers_.is_described(kind.release->layer())) {
+    co_await recall_description(kind);
+  }
   co_return co_await layers_.describe(kind.release->layer(), kind.size);
 }
 
@@ -131,21 +126,31 @@ Bases::Pin Bases::pin(const std::string& digest) {
   return base;
 }
 
+std::shared_ptr<Bases::Queue> Bases::queue_for(const Path& path) {
+  std::erase_if(queues_, [](const auto& entry) { return entry.second.expired(); });
+  auto queue = queues_[path].lock();
+  if (!queue || queue->failure) queues_[path] = queue = std::make_shared<Queue>();
+  return queue;
+}
+
 Task<Result<Bases::Pin>> Bases::get(Kind kind, Node::Output output) {
   const Path recipe = recipe_for(kind);
   if (const auto known = known_.find(recipe); known != known_.end()) {
     Pin base = pin(known->second);
     if (co_await context_.workers.run([&] { return touch(base->directory); })) co_return base;
   }
-  std::erase_if(queues_, [](const auto& entry) { return entry.second.expired(); });
-  auto queue = queues_[recipe].lock();
-  if (!queue || queue->failure) queues_[recipe] = queue = std::make_shared<Queue>();
+  const auto queue = queue_for(recipe);
   const auto turn = co_await queue->turn.lock();
   // A startup may take minutes to fail, and those who have waited for it would each take as long again.
   if (queue->failure) co_return Failure{*queue->failure};
 
-  Result<Pin> base = co_await find(recipe);
-  if (!*base) base = co_await make(kind, std::move(output));
+  Result<Pin> base;
+  if (context_.sharing != nullptr) {
+    base = co_await get_shared(kind, std::move(output));
+  } else {
+    base = co_await find(recipe);
+    if (!*base) base = co_await make(kind, std::move(output));
+  }
   if (base) known_[recipe] = (*base)->digest();
   if (!base) queue->failure = base.error();
   co_return base;
@@ -163,22 +168,36 @@ Task<Bases::Pin> Bases::find(const Path& recipe) {
   co_return whole ? base : nullptr;
 }
 
-Task<Result<Bases::Pin>> Bases::make(const Kind& kind, Node::Output output) {
+Task<Result<>> Bases::make_room() {
   const auto check_room = [&] { return context_.disk.check_room(kRoomForABase); };
   const bool is_short = !co_await context_.workers.run(check_room);
   if (const auto evicted = co_await evict(is_short ? 0 : kMostIdleBytes); !evicted)
     log::warning("old bases are kept: {}", evicted.error().message);
+  co_return co_await context_.workers.run(check_room);
+}
+
+// The caller holds `changing_`.
+Task<Result<>> Bases::link(const Path& recipe, const std::string& digest) {
+  co_return co_await context_.workers.run([&]() -> Result<> {
+    TRY(remove_tree(recipe));
+    if (::symlink(digest.c_str(), recipe.c_str()) < 0) return errno_error("link {}", recipe.native());
+    return {};
+  });
+}
+
+Task<Result<Bases::Pin>> Bases::make(const Kind& kind, Node::Output output) {
+  CO_TRY(co_await make_room());
   const Scratch::Entry place = context_.scratch.take();
   const Base draft{.directory = *place};
   const Time began = context_.clock.now();
-  CO_TRY(co_await context_.workers.run(check_room));
   CO_TRY(co_await context_.workers.run([&] { return begin_draft(draft, kind.size); }));
   if (auto captured = co_await boot_and_capture(kind, draft, std::move(output)); !captured) {
     co_return while_doing(kind.release ? "start the template" : "boot the guest", captured.error());
   }
-  CO_TRY(const std::string digest, co_await context_.bulk.run([&] { return finish_draft(draft); }));
+  CO_TRY(const std::string digest, co_await context_.bulk.run([&] { return draft.seal(); }));
   const auto turn = co_await changing_.lock();
-  CO_TRY(co_await context_.workers.run([&] { return publish(draft, digest, recipe_for(kind)); }));
+  CO_TRY(co_await context_.workers.run([&] { return rename_durably(draft.directory, directory_ / digest); }));
+  CO_TRY(co_await link(recipe_for(kind), digest));
   verified_.insert(digest);
   log::debug("booted a base with {} vCPUs, {} MiB of memory and {} MiB of disk in {:.1f} s", kind.size.vcpu,
              kind.size.memory_mib, kind.size.disk_mib,
@@ -188,6 +207,7 @@ Task<Result<Bases::Pin>> Bases::make(const Kind& kind, Node::Output output) {
 
 Task<Result<>> Bases::boot_and_capture(const Kind& kind, Base draft, Node::Output output) {
   CO_TRY(const snapshot::Description description, co_await describe(kind));
+  if (context_.sharing != nullptr) CO_TRY(co_await context_.sharing->provide_images(context_, description));
   const Scratch::Entry memory = context_.scratch.take();
   const SandboxRef life{.id = SandboxId::random()};
   vmm::Machine machine = context_.machine(life, description, draft.disk());
@@ -227,15 +247,16 @@ Task<Result<>> Bases::evict(uint64_t budget) {
   // after the snapshots have been looked at.
   std::erase_if(pinned_, [](const auto& entry) { return entry.second.expired(); });
   CO_TRY(const auto needed, co_await context_.bulk.run(needed_));
-  CO_TRY(const auto reachable,
-         co_await context_.workers.run([&] { return check_recipes(directory_, prefix_); }));
+  CO_TRY(auto useful, co_await context_.workers.run([&] { return check_recipes(directory_, prefix_); }));
   CO_TRY(auto idle, co_await context_.workers.run([&] { return newest_first(directory_); }));
+  if (context_.sharing != nullptr) useful = co_await read_labels(idle);
   std::erase_if(
       idle, [&](const Cached& base) { return needed.contains(base.name) || pinned_.contains(base.name); });
-  for (const std::string& name : surplus(idle, reachable, budget)) {
+  for (const std::string& name : surplus(idle, useful, budget)) {
     if (pinned_.contains(name)) continue;
     std::erase_if(known_, [&](const auto& entry) { return entry.second == name; });
     verified_.erase(name);
+    labels_.erase(name);
     CO_TRY(co_await context_.bulk.run([&] { return context_.scratch.remove(directory_ / name); }));
   }
   co_return Result<>{};
@@ -245,6 +266,7 @@ Task<Result<>> Bases::forget(Resources size) {
   const auto turn = co_await changing_.lock();
   const Path recipe = recipe_for({.size = size});
   known_.erase(recipe);
+  if (const auto use = uses_.find(recipe); use != uses_.end()) use->second.is_apart = true;
   co_return co_await context_.workers.run([&] { return remove_tree(recipe); });
 }
 

@@ -12,6 +12,8 @@
 
 namespace airlock::node {
 
+class Sharing;
+
 struct Context {
   // A machine with the images that `description` names.
   vmm::Machine machine(SandboxRef life, const snapshot::Description& description, Path file) const {
@@ -44,7 +46,14 @@ struct Context {
 
   Path layer_file(SnapshotId release) const { return layers_directory / release.text(); }
 
+  bool is_todays(std::string_view digest) const {
+    return digest == images.kernel.digest || digest == images.initramfs.digest ||
+           digest == images.base_layer.digest;
+  }
+
+  // With a bucket, an earlier image is there only after Sharing::provide_images().
   Path image(std::string digest) const {
+    if (sharing != nullptr && !is_todays(digest)) return earlier_images_directory / digest;
     return image::blob_path(images_directory, {.digest = std::move(digest)});
   }
 
@@ -66,14 +75,22 @@ struct Context {
   Executor executor;
   std::shared_ptr<const Egress> egress;
   Path images_directory;
+  Path earlier_images_directory;
   Path layers_directory;
   image::Images images;
   vmm::Vmm& vmm;
   Clock& clock;
   Workers& workers;
   Workers& bulk;  // For work that grows with a guest's data, so that it never holds up the rest.
+
+  // The same two, for work on stored snapshots. With a bucket they are other threads, so that its outage
+  // holds up nothing else.
+  Workers& lookups;
+  Workers& transfers;
+
   Scratch& scratch;
   const DiskGuard& disk;
+  Sharing* sharing = nullptr;  // Null without a bucket.
 };
 
 }  // namespace airlock::node

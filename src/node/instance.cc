@@ -242,7 +242,8 @@ Task<Result<SnapshotSize>> Instance::capture(CaptureRequest request, Snapshots& 
     CO_TRY(co_await settle(*held));
     turn.reset();
   }
-  auto size = contents ? co_await snapshots.save(request, *std::move(contents)) : Failure{contents.error()};
+  auto size = contents ? co_await snapshots.save(request, *std::move(contents), held ? held->base : nullptr)
+                       : Failure{contents.error()};
   if (held && !copy) {
     paused_ = paused_ || (size && request.then_pause);
     std::ignore = co_await settle(*held);  // If that fails the VM has ended, which wait_for_exit tells.

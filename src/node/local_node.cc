@@ -6,10 +6,14 @@
 #include <algorithm>
 #include <array>
 
+#include "base/crypto.h"
 #include "base/log.h"
+#include "node/sharing.h"
 
 namespace airlock::node {
 namespace {
+
+constexpr Duration kFollowEvery = 30s;
 
 Result<NodeInfo> measure_machine(const Path& directory) {
   struct sysinfo memory{};
@@ -42,22 +46,27 @@ LocalNode::LocalNode(const Executor& executor, const Settings& settings,
                      Workers& workers)
     : lives_directory_{settings.directory / "lives"},
       vmm_{std::move(vmm)},
-      store_{std::move(blobs), settings.master_key},
+      own_store_{std::move(blobs), settings.master_key},
+      sharing_{settings.bucket ? std::make_unique<Sharing>(settings.bucket, settings.master_key) : nullptr},
       bulk_{std::clamp<size_t>(get_nprocs(), 4, 16)},
       scratch_{executor, settings.directory / "scratch", bulk_},
       disk_{std::bind_front(free_bytes, lives_directory_), settings.disk_reserve, clock, workers},
       context_{.executor = executor,
                .egress = settings.egress,
                .images_directory = settings.images_directory,
+               .earlier_images_directory = settings.directory / "images",
                .layers_directory = settings.directory / "layers",
                .images = settings.images,
                .vmm = *vmm_,
                .clock = clock,
                .workers = workers,
                .bulk = bulk_,
+               .lookups = sharing_ ? sharing_->lookups() : workers,
+               .transfers = sharing_ ? sharing_->transfers() : bulk_,
                .scratch = scratch_,
-               .disk = disk_},
-      snapshots_{executor, context_, store_},
+               .disk = disk_,
+               .sharing = sharing_.get()},
+      snapshots_{executor, context_, sharing_ ? sharing_->snapshots() : own_store_},
       layers_{context_, snapshots_},
       bases_{context_, settings.directory / "bases", layers_,
              [this]() -> Result<std::set<std::string>> {
@@ -68,17 +77,21 @@ LocalNode::LocalNode(const Executor& executor, const Settings& settings,
       pool_{executor, clock, std::bind_front(&Starter::for_pool, &starter_)},
       background_{executor} {}
 
+LocalNode::~LocalNode() = default;
+
 Task<Result<std::unique_ptr<LocalNode>>> LocalNode::open(Settings settings, std::unique_ptr<vmm::Vmm> vmm,
                                                          Clock& clock, Workers& workers) {
   CO_TRY(auto blobs, co_await workers.run([&]() -> Result<std::unique_ptr<snapshot::Blobs>> {
     for (const char* const name : {"bases", "layers", "lives"})
       TRY(make_directory(settings.directory / name, 0700));
+    if (settings.bucket) TRY(make_directory(settings.directory / "images", 0700));
     TRY(sync_path(settings.directory));
     return snapshot::open_directory_blobs(settings.directory / "snapshots");
   }));
   std::unique_ptr<LocalNode> node{new LocalNode{co_await boost::asio::this_coro::executor, settings,
                                                 std::move(blobs), std::move(vmm), clock, workers}};
   auto opened = co_await node->scratch_.open();
+  if (opened) opened = co_await node->layers_.open();
   if (opened) opened = co_await node->load_lives();
   if (opened) opened = co_await node->prove();
   if (opened) co_return node;
@@ -106,16 +119,19 @@ Task<Result<>> LocalNode::load_lives() {
 
 Task<Result<>> LocalNode::prove() {
   const auto base = co_await bases_.get({.size = kDefaultResources});
+  if (const auto shared = co_await bases_.share_all(); !shared) {
+    log::warning("the base is not yet shared: {}", shared.error().message);
+  }
   auto proved = base ? co_await try_a_guest() : Failure{base.error()};
   if (base && !proved && proved.error().code != Code::kNoSpace) {
     log::warning("the stored base does not run, so it is booted again: {}", proved.error().message);
     CO_TRY(co_await bases_.forget(kDefaultResources));
     proved = co_await try_a_guest();
   }
+  if (proved || proved.error().code != Code::kNoSpace) co_return proved;
   // A server that has sandboxes must start on a full disk too, or nobody could delete them.
-  const bool in_use =
-      !lives_.empty() || !(co_await snapshots_.list()).value_or(std::vector<StoredSnapshot>{}).empty();
-  if (proved || proved.error().code != Code::kNoSpace || !in_use) co_return proved;
+  const auto stored = co_await context_.workers.run([&] { return own_store_.list(); });
+  if (lives_.empty() && (!stored || stored->empty())) co_return proved;
   log::warning("no guest was tried: {}", proved.error().message);
   co_return Result<>{};
 }
@@ -130,7 +146,10 @@ Task<Result<>> LocalNode::take_charge(std::vector<PoolSize> pool) {
   for (const auto& [ref, instance] : lives_) background_.spawn(try_to("adopt", instance, &Instance::adopt));
   co_await background_.join();
   CO_TRY(co_await vmm_->end_unadopted());
-  if (const auto removed = co_await remove_unneeded_builds(); !removed) {
+  if (sharing_) {
+    // Every build of the VMM stays: any snapshot in the bucket might need it, and no other node have it.
+    background_.spawn(follow_bucket());
+  } else if (const auto removed = co_await remove_unneeded_builds(); !removed) {
     log::warning("earlier builds of the VMM are kept: {}", removed.error().message);
   }
   snapshots_.collect();
@@ -141,7 +160,7 @@ Task<Result<>> LocalNode::take_charge(std::vector<PoolSize> pool) {
 }
 
 Result<snapshot::Dependencies> LocalNode::dependencies() {
-  TRY(snapshot::Dependencies needed, store_.dependencies());
+  TRY(snapshot::Dependencies needed, own_store_.dependencies());
   if (!needed.complete) return fail(Code::kConflict, "a snapshot cannot be read, and might need them");
   return needed;
 }
@@ -174,6 +193,40 @@ Task<> LocalNode::evict() {
 Task<> LocalNode::evict_after(SnapshotId layer) {
   co_await layers_.wait_until_unpinned(layer);
   co_await evict();
+}
+
+// No node tells another what it has done.
+Task<> LocalNode::follow_bucket() {
+  while (true) {
+    co_await context_.clock.sleep(kFollowEvery);
+    auto followed = co_await forget_removed_releases();
+    if (followed) followed = co_await bases_.share_all();
+    // An outage has been logged by whoever met it first.
+    if (!followed && followed.error().code != Code::kUnavailable) {
+      log::warning("bring the templates in line with the bucket: {}", followed.error().message);
+    }
+  }
+}
+
+Task<Result<>> LocalNode::forget_removed_releases() {
+  CO_TRY(const auto removed, co_await layers_.find_removed());
+  for (const StoredSnapshot& layer : removed) {
+    pool_.withdraw(layer.id);
+    CO_TRY(co_await bases_.forget(layer.id));
+    co_await layers_.forget(layer);
+    background_.spawn(evict_after(layer.id));
+  }
+  co_return Result<>{};
+}
+
+Task<Result<>> LocalNode::collect_bucket() {
+  if (!sharing_) co_return fail(Code::kUnsupported, "this node has no bucket");
+  const Time now = context_.clock.now();
+  co_return co_await context_.transfers.run([&] { return sharing_->collect(now); });
+}
+
+std::string LocalNode::compatibility() const {
+  return fmt::format("{}-{:.16}", name_of(vmm_->identity().isolation), sha256(vmm_->fingerprint()));
 }
 
 Task<> LocalNode::close() {
@@ -244,6 +297,7 @@ Task<Result<>> LocalNode::prepare(TenantId tenant, std::string digest, Resources
     }
     co_return Failure{base.error()};
   }
+  CO_TRY(co_await bases_.share(kind));
   pool_.note_prepared(kind);
   co_return Result<>{};
 }
@@ -349,8 +403,8 @@ Task<Result<>> LocalNode::check_room(StoredSnapshot snapshot, size_t restores) {
 }
 
 Task<Result<>> LocalNode::verify_snapshot(StoredSnapshot snapshot) {
-  CO_TRY(const auto opened, co_await snapshots_.open(snapshot));
-  auto verified = co_await bulk_.run([&] { return opened->read_all(); });
+  CO_TRY(const auto opened, co_await snapshots_.open_uncached(snapshot));
+  auto verified = co_await context_.transfers.run([&] { return opened->read_all(); });
   if (verified) verified = co_await starter_.check_dependencies(*opened, snapshot.tenant);
   co_return verified ? verified : opened->cannot("verify", verified.error());
 }

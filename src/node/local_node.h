@@ -3,8 +3,9 @@
 // Under its directory, which only the server may enter:
 //   lives/SANDBOX_ID.GENERATION/   `disk`, a raw and sparse ext4 image; and `record`, see record.h
 //   bases/                         see bases.h
+//   images/                        see sharing.h
 //   layers/                        see layers.h
-//   snapshots/                     see snapshot/store.h
+//   snapshots/                     see snapshot/store.h; with a bucket, only what the machine had before
 //   scratch/                       see scratch.h
 #pragma once
 
@@ -24,12 +25,17 @@ class LocalNode final : public Node {
     std::string master_key;
     uint64_t disk_reserve = 0;  // In bytes.
     std::shared_ptr<const Egress> egress;
+
+    // If set, snapshots live here, and bases and images are shared through it with the other nodes.
+    std::shared_ptr<snapshot::Blobs> bucket;
   };
 
   // Succeeds only once a guest has really run on `vmm`, booting the default base if need be. Touches no VM
   // that an earlier server left.
   static Task<Result<std::unique_ptr<LocalNode>>> open(Settings settings, std::unique_ptr<vmm::Vmm> vmm,
                                                        Clock& clock, Workers& workers);
+
+  ~LocalNode() override;
 
   // Whether an earlier server left any life in `directory`. Blocks.
   static bool has_lives(const Path& directory);
@@ -40,6 +46,15 @@ class LocalNode final : public Node {
 
   // Ends the background work and the pool. The sandboxes' VMs go on. Call it before destroying this.
   Task<> close();
+
+  // Removes from the bucket the data and the bases that nothing needs, which nothing else does. Any node may.
+  Task<Result<>> collect_bucket();
+
+  // Equal on nodes that can load each other's memory.
+  std::string compatibility() const;
+
+  // The digests of the releases that a node with a bucket can restore with no fetch: at most 64, the latest.
+  std::vector<std::string> cached_templates() const { return bases_.cached_templates(); }
 
   Task<Result<NodeInfo>> info() override;
   Task<Result<>> prepare(TenantId tenant, std::string digest, Resources resources, ReleaseImage release,
@@ -80,6 +95,8 @@ class LocalNode final : public Node {
   Task<> guard_disk();
   Task<> evict();
   Task<> evict_after(SnapshotId layer);
+  Task<> follow_bucket();
+  Task<Result<>> forget_removed_releases();
   Task<Starter::Started> start(SandboxLaunch launch);
   Result<std::shared_ptr<Instance>> find(SandboxRef sandbox) const;
   Result<snapshot::Dependencies> dependencies();
@@ -87,7 +104,8 @@ class LocalNode final : public Node {
 
   Path lives_directory_;
   std::unique_ptr<vmm::Vmm> vmm_;
-  snapshot::Store store_;
+  snapshot::Store own_store_;
+  std::unique_ptr<Sharing> sharing_;
   Workers bulk_;
   Scratch scratch_;
   DiskGuard disk_;

@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "base/log.h"
+#include "node/sharing.h"
 
 namespace airlock::node {
 namespace {
@@ -110,15 +111,25 @@ Task<Result<std::shared_ptr<void>>> Snapshots::copy(snapshot::Contents& contents
   co_return share;
 }
 
-Task<Result<SnapshotSize>> Snapshots::save(CaptureRequest request, snapshot::Contents contents) {
+Task<Result<SnapshotSize>> Snapshots::save(CaptureRequest request, snapshot::Contents contents,
+                                           Bases::Pin base) {
   watch_room(contents.disk, context_.disk);
   watch_room(contents.memory, context_.disk);
-  co_return co_await context_.bulk.run(
-      [&] { return store_.save({.tenant = request.tenant, .id = request.id}, contents, request.like); });
+  const StoredSnapshot name{.tenant = request.tenant, .id = request.id};
+  const Time now = context_.clock.now();
+  co_return co_await context_.transfers.run([&] {
+    if (context_.sharing == nullptr) return store_.save(name, contents, request.like);
+    return context_.sharing->save(name, contents, request.like, context_.images_directory, base.get(), now);
+  });
 }
 
 Task<Result<std::unique_ptr<OpenSnapshot>>> Snapshots::open(StoredSnapshot name) {
-  CO_TRY(auto reader, co_await context_.workers.run([&] { return store_.open(name); }));
+  CO_TRY(auto reader, co_await context_.lookups.run([&] { return store_.open(name); }));
+  co_return std::make_unique<OpenSnapshot>(context_, name.id, std::move(reader));
+}
+
+Task<Result<std::unique_ptr<OpenSnapshot>>> Snapshots::open_uncached(StoredSnapshot name) {
+  CO_TRY(auto reader, co_await context_.lookups.run([&] { return store_.open_uncached(name); }));
   co_return std::make_unique<OpenSnapshot>(context_, name.id, std::move(reader));
 }
 
@@ -129,28 +140,29 @@ Task<Result<Scratch::Entry>> Snapshots::merged_memory(const OpenSnapshot& snapsh
   const auto turn = co_await merged->making.lock();
   if (!merged->file) {
     Scratch::Entry file = context_.scratch.take();
-    CO_TRY(co_await context_.bulk.run([&] { return snapshot.make_merged_memory(base, *file); }));
+    CO_TRY(co_await context_.transfers.run([&] { return snapshot.make_merged_memory(base, *file); }));
     merged->file = std::move(file);
   }
   co_return Scratch::Entry{merged, merged->file.get()};
 }
 
 Task<Result<>> Snapshots::remove(StoredSnapshot name) {
-  CO_TRY(co_await context_.workers.run([&] { return store_.remove(name); }));
+  CO_TRY(co_await context_.lookups.run([&] { return store_.remove(name); }));
   merged_.erase(name.id);
   collect();
   co_return Result<>{};
 }
 
 Task<Result<std::vector<StoredSnapshot>>> Snapshots::list() {
-  return context_.workers.run([this] { return store_.list(); });
+  return context_.lookups.run([this] { return store_.list(); });
 }
 
 Task<Result<std::map<TenantId, uint64_t>>> Snapshots::stored_bytes() {
-  return context_.workers.run([this] { return store_.stored_bytes(); });
+  return context_.lookups.run([this] { return store_.stored_bytes(); });
 }
 
 void Snapshots::collect() {
+  if (context_.sharing != nullptr) return;
   collection_wanted_ = true;
   if (!std::exchange(collection_running_, true)) collecting_.spawn(collect_while_wanted());
 }

@@ -49,10 +49,12 @@ class Snapshots {
   // takes. Null if they do not.
   Task<Result<std::shared_ptr<void>>> copy(snapshot::Contents& contents);
 
-  // Gives up, with kNoSpace, rather than eat into the disk's reserve.
-  Task<Result<SnapshotSize>> save(CaptureRequest request, snapshot::Contents contents);
+  // Gives up, with kNoSpace, rather than eat into the disk's reserve. With a bucket, that then also has the
+  // snapshot's images and `base`, which is the one that its memory names, if any.
+  Task<Result<SnapshotSize>> save(CaptureRequest request, snapshot::Contents contents, Bases::Pin base);
 
   Task<Result<std::unique_ptr<OpenSnapshot>>> open(StoredSnapshot name);
+  Task<Result<std::unique_ptr<OpenSnapshot>>> open_uncached(StoredSnapshot name);
 
   // A file that holds the snapshot's whole memory. The VMs that come from one snapshot share it, and its
   // pages.
@@ -62,7 +64,7 @@ class Snapshots {
   Task<Result<std::vector<StoredSnapshot>>> list();
   Task<Result<std::map<TenantId, uint64_t>>> stored_bytes();
 
-  // Frees, in the background, what no snapshot needs.
+  // Frees, in the background, what no snapshot needs. Leaves a bucket alone.
   void collect();
   Task<> wait_for_collection() { return collecting_.join(); }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "node/guest_setup.h"
+#include "node/sharing.h"
 
 namespace airlock::node {
 namespace {
@@ -24,8 +25,8 @@ Task<Result<>> make_durable(Workers& workers, Path directory, std::string record
   });
 }
 
-Task<Result<>> patch(Workers& bulk, const OpenSnapshot& snapshot, vmm::MemoryWriter write) {
-  co_return co_await bulk.run([&] { return snapshot.read_memory(write); });
+Task<Result<>> patch(Workers& transfers, const OpenSnapshot& snapshot, vmm::MemoryWriter write) {
+  co_return co_await transfers.run([&] { return snapshot.read_memory(write); });
 }
 
 Task<Result<>> nothing_to_do() { co_return Result<>{}; }
@@ -60,6 +61,7 @@ struct Starter::Draft {
 
 Task<Result<Starter::Draft>> Starter::begin(SandboxLaunch launch, snapshot::Description description) {
   description.sandbox = launch.sandbox.id;
+  if (context_.sharing != nullptr) CO_TRY(co_await context_.sharing->provide_images(context_, description));
   Layers::Pin layer;
   if (description.release) {
     CO_TRY(layer, co_await layers_.get({.tenant = launch.tenant, .id = *description.release}));
@@ -126,13 +128,14 @@ Result<> Starter::check_images(const snapshot::Description& description) const {
 
 Task<Result<>> Starter::check_dependencies(const OpenSnapshot& snapshot, TenantId tenant) {
   const snapshot::Description& about = snapshot.description();
+  if (context_.sharing != nullptr) CO_TRY(co_await context_.sharing->provide_images(context_, about));
   CO_TRY(co_await context_.workers.run([&] { return check_images(about); }));
   if (about.release) {
-    CO_TRY(const auto layer, co_await snapshots_.open({.tenant = std::move(tenant), .id = *about.release}));
-    CO_TRY(co_await context_.bulk.run([&] { return layer->read_all(); }));
+    CO_TRY(const auto layer, co_await snapshots_.open_uncached({.tenant = tenant, .id = *about.release}));
+    CO_TRY(co_await context_.transfers.run([&] { return layer->read_all(); }));
   }
   if (!about.memory || about.memory->base.empty()) co_return Result<>{};
-  co_return co_await bases_.verify(bases_.pin(about.memory->base), /*again=*/true);
+  co_return co_await bases_.verify_stored(std::move(tenant), about);
 }
 
 Task<Result<>> Starter::restore_memory(Draft& draft, const OpenSnapshot& snapshot) {
@@ -141,7 +144,7 @@ Task<Result<>> Starter::restore_memory(Draft& draft, const OpenSnapshot& snapsho
   CO_TRY(from.state, co_await context_.workers.run([&] { return snapshot.device_state(); }));
   if (draft.guest.base && context_.vmm.takes_patches()) {
     from.memory = draft.guest.base->memory();
-    from.patch = std::bind_front(patch, std::ref(context_.bulk), std::cref(snapshot));
+    from.patch = std::bind_front(patch, std::ref(context_.transfers), std::cref(snapshot));
   } else {
     CO_TRY(draft.guest.memory, co_await snapshots_.merged_memory(snapshot, draft.guest.base));
     from.memory = *draft.guest.memory;
@@ -160,14 +163,14 @@ Task<Starter::Started> Starter::from_snapshot(SandboxLaunch launch, FromSnapshot
   if (with_memory) {
     if (!memory->base.empty()) base = bases_.pin(memory->base);
     auto loadable = co_await context_.workers.run([&] { return context_.vmm.check_loadable(memory->vmm); });
-    if (loadable && base) loadable = co_await bases_.verify(base, /*again=*/false);
+    if (loadable && base) loadable = co_await bases_.provide(base, launch.tenant, snapshot->description());
     if (!loadable) co_return snapshot->cannot("load the memory of", loadable.error());
   }
   auto begun = co_await begin(std::move(launch), snapshot->description());
   if (!begun) co_return snapshot->cannot("restore", begun.error());
   Draft& draft = *begun;
   draft.guest.base = std::move(base);
-  auto restored = co_await context_.bulk.run([&]() -> Result<> {
+  auto restored = co_await context_.transfers.run([&]() -> Result<> {
     TRY(check_images(draft.about()));
     TRY(make_directory(*draft.directory, 0700));
     return snapshot->make_disk(draft.disk(), vmm::kVmWritable);
