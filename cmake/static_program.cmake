@@ -36,6 +36,17 @@ function(airlock_static_program name)
     endforeach()
   endif()
 
-  pkg_check_modules(${name} REQUIRED QUIET ${arg_PACKAGES})
+  if(arg_PACKAGES)
+    pkg_check_modules(${name} REQUIRED QUIET ${arg_PACKAGES})
+  endif()
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ${${name}_STATIC_LIBRARIES})
+endfunction()
+
+# The static programs are built in, so that airlock is one file. In its depend mode ccache does not see
+# an .incbin, and hashes only what the dependency file lists.
+function(airlock_build_in library program source)
+  set(built ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${program})
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${built}
+    COMPILE_OPTIONS "-Wa,-I${CMAKE_RUNTIME_OUTPUT_DIRECTORY};-Xclang;-fdepfile-entry=${built}")
+  add_dependencies(${library} ${program})
 endfunction()

@@ -8,17 +8,9 @@ target_compile_definitions(airlock PRIVATE AIRLOCK_VERSION="${PROJECT_VERSION}")
 target_compile_options(airlock PRIVATE -Os)  # It only parses arguments, and CLI11 is slow to optimise.
 target_link_libraries(airlock PRIVATE airlock_cli CLI11::CLI11)
 
-# The static programs are built in, so that airlock is one file. In its depend mode ccache does not see
-# an .incbin, and hashes only what the dependency file lists.
-function(airlock_build_in program source)
-  set(built ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${program})
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${built}
-    COMPILE_OPTIONS "-Wa,-I${CMAKE_RUNTIME_OUTPUT_DIRECTORY};-Xclang;-fdepfile-entry=${built}")
-  add_dependencies(airlock_cli ${program})
-endfunction()
-airlock_build_in(airlock-guest guest_agent.cc)
-airlock_build_in(airlock-gateway gateway_program.cc)
-airlock_build_in(airlock-builder builder_program.cc)
+airlock_build_in(airlock_cli airlock-guest guest_agent.cc)
+airlock_build_in(airlock_cli airlock-gateway gateway_program.cc)
+airlock_build_in(airlock_cli airlock-builder builder_program.cc)
 
 # So is the containment suite, with the commit that it reports.
 set(suite ${CMAKE_CURRENT_BINARY_DIR}/selftest_suite.inc)

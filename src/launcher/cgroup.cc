@@ -32,7 +32,10 @@ Result<Path> v1_parent(const Path& mount, std::string_view membership, std::stri
   return fail(Code::kUnsupported, "the {} cgroup controller is not mounted at {}", controller, top.native());
 }
 
+// From the top of the hierarchy, to the children of `directory`.
 Result<> hand_down_controllers(const Path& directory) {
+  const Path above = directory.parent_path();
+  if (file_exists(above / "cgroup.subtree_control")) TRY(hand_down_controllers(above));
   const Path file = directory / "cgroup.subtree_control";
   TRY(const std::string text, read_file(file));
   for (const std::string_view controller : {"cpu", "memory", "pids"}) {
@@ -60,7 +63,9 @@ std::vector<pid_t> member_pids(const Path& directory) {
   return pids;
 }
 
-std::vector<Process> members(const Path& directory) {
+}  // namespace
+
+std::vector<Process> members_of(const Path& directory) {
   std::vector<Process> found;
   for (const pid_t pid : member_pids(directory)) {
     auto process = Process::hold(pid, Fd{static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))});
@@ -69,8 +74,6 @@ std::vector<Process> members(const Path& directory) {
   }
   return found;
 }
-
-}  // namespace
 
 Result<CgroupParents> CgroupParents::find(const Path& mount, const Path& own) {
   if (const auto offered = read_file(mount / "cgroup.controllers")) {
@@ -89,20 +92,47 @@ Result<CgroupParents> CgroupParents::find(const Path& mount, const Path& own) {
   return parents;
 }
 
-std::vector<Path> CgroupParents::distinct() const {
+Result<CgroupParents> CgroupParents::find_at_top(const Path& mount) {
+  TRY(CgroupParents parents, find(mount));
+  if (parents.unified()) return parents;
+  parents = {
+      .cpu = mount / "cpu/airlock", .memory = mount / "memory/airlock", .pids = mount / "pids/airlock"};
+  TRY(const auto names, list_directory(mount));
+  for (const std::string& name : names) {
+    if (file_exists(mount / name / "tasks")) parents.tops.push_back(mount / name);
+  }
+  return parents;
+}
+
+std::vector<Path> CgroupParents::limiting() const {
   return unified() ? std::vector{cpu} : std::vector{cpu, memory, pids};
 }
 
+std::vector<Path> CgroupParents::distinct() const {
+  std::vector<Path> all = limiting();
+  if (!fenced.empty() && !unified()) all.push_back(fenced);
+  return all;
+}
+
+// Refused, rightly, while another server has jails in them.
+void CgroupParents::remove_if_unused() const {
+  for (const Path& parent : limiting()) {
+    if (parent != fenced) ::rmdir(parent.c_str());
+  }
+}
+
 Cgroup::Cgroup(const CgroupParents& parents, const std::string& name)
-    : own_{.cpu = parents.cpu / name, .memory = parents.memory / name, .pids = parents.pids / name} {}
+    : own_{.cpu = parents.cpu / name,
+           .memory = parents.memory / name,
+           .pids = parents.pids / name,
+           .fenced = parents.fenced.empty() ? Path{} : parents.fenced / name,
+           .tops = parents.tops} {}
 
 Result<> Cgroup::create(const Resources& guest) const {
   for (const Path& directory : directories()) {
-    TRY(make_directory(directory.parent_path(), 0755));
-    if (own_.unified()) {
-      TRY(hand_down_controllers(directory.parent_path().parent_path()));
-      TRY(hand_down_controllers(directory.parent_path()));
-    }
+    // A fence that has gone is not made again: nothing would ever freeze it.
+    if (directory != own_.fenced) TRY(make_directory(directory.parent_path(), 0755));
+    if (own_.unified()) TRY(hand_down_controllers(directory.parent_path()));
     TRY(make_directory(directory, 0755));
   }
 
@@ -123,12 +153,14 @@ Result<> Cgroup::create(const Resources& guest) const {
 }
 
 Result<Fd> Cgroup::open_for_clone() const {
-  return own_.unified() ? open_file(own_.cpu, O_RDONLY | O_DIRECTORY) : Fd{};
+  const Path& directory = own_.fenced.empty() && own_.unified() ? own_.cpu : own_.fenced;
+  return directory.empty() ? Fd{} : open_file(directory, O_RDONLY | O_DIRECTORY);
 }
 
 Result<> Cgroup::join() const {
   if (own_.unified()) return {};
-  for (const Path& directory : directories()) TRY(write_setting(directory / "tasks", "0"));
+  for (const Path& top : own_.tops) TRY(write_setting(top / "tasks", "0"));
+  for (const Path& directory : own_.limiting()) TRY(write_setting(directory / "tasks", "0"));
   return {};
 }
 
@@ -139,14 +171,18 @@ bool Cgroup::ran_out_of_memory() const {
 }
 
 Result<Process> Cgroup::find_member(uid_t uid) const {
-  for (Process& process : members(own_.pids)) {
-    if (process.runs_as(uid) && !process.has_ended()) return std::move(process);
+  // One that was born frozen has yet to join those of v1.
+  for (const Path& directory : {own_.pids, own_.fenced}) {
+    if (directory.empty()) continue;
+    for (Process& process : members_of(directory)) {
+      if (process.runs_as(uid) && !process.has_ended()) return std::move(process);
+    }
   }
   return fail(Code::kNotFound, "the jail's process has ended");
 }
 
 Result<> destroy_cgroup(const Path& directory) {
-  for (const Process& process : members(directory)) {
+  for (const Process& process : members_of(directory)) {
     process.kill();
     pollfd ended{.fd = process.pidfd.get(), .events = POLLIN};
     ::poll(&ended, 1, kExitWaitMs);

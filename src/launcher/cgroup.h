@@ -13,19 +13,27 @@ namespace airlock::launcher {
 // The most that a gateway may allocate. Its jail has this much more, so that it fails before the VMM would.
 inline constexpr uint64_t kGatewayMemory = 320 * kMiB;
 
+inline constexpr const char* kCgroupMount = "/sys/fs/cgroup";
+
 // Where jails' cgroups go, for each controller. On v2 the three are one directory.
 struct CgroupParents {
   // v2: "airlock" at the top, as no cgroup with processes of its own may hand controllers down.
   // v1: "airlock" below this process's cgroups, so that limits on the server cover its sandboxes.
-  static Result<CgroupParents> find(const Path& mount = "/sys/fs/cgroup",
-                                    const Path& own = "/proc/self/cgroup");
+  static Result<CgroupParents> find(const Path& mount = kCgroupMount, const Path& own = "/proc/self/cgroup");
+
+  // On v1 too, "airlock" at the top, and nothing in common with this process in any hierarchy.
+  static Result<CgroupParents> find_at_top(const Path& mount = kCgroupMount);
 
   bool unified() const { return cpu == memory; }
-  std::vector<Path> distinct() const;
+  std::vector<Path> limiting() const;
+  std::vector<Path> distinct() const;  // Those, and `fenced`.
+  void remove_if_unused() const;       // But for `fenced`, which is the watchdog's.
 
   Path cpu;
   Path memory;
   Path pids;
+  Path fenced;  // On a cluster's node, the v2 cgroup in its Fence. On v2 that is the same directory again.
+  std::vector<Path> tops;  // v1 hierarchies whose top a process joins first.
 };
 
 class Cgroup {
@@ -36,7 +44,7 @@ class Cgroup {
   std::vector<Path> directories() const { return own_.distinct(); }
   Result<> create(const Resources& guest) const;
 
-  // On v2, the directory to give clone3. On v1 it is empty, and the child calls join() instead. Either way
+  // The v2 directory to give clone3, if there is one. For those of v1 the child calls join(). Either way
   // avoids the kernel's slow path for moving a process.
   Result<Fd> open_for_clone() const;
   Result<> join() const;
@@ -49,6 +57,8 @@ class Cgroup {
  private:
   CgroupParents own_;
 };
+
+std::vector<Process> members_of(const Path& directory);
 
 // Kills what is in the cgroup, waits a bounded time for it to end, and removes the cgroup. It signals only
 // processes that are members, never a pid that was merely recorded.

@@ -55,6 +55,8 @@ Result<std::unique_ptr<Jail>> Jail::adopt(Leases::Kept kept, const Program& prog
   jail->process_ = std::move(process);
   jail->network_.space = std::move(space);
   jail->kept_ = true;
+  // A gateway that was frozen before it could drop its privileges. No launcher is left that knows of it.
+  if (const auto unborn = jail->lease_.cgroup.find_member(0)) unborn->end();
   jail->gateway_.adopt(jail->lease_);
   TRY(jail->make_ends(ends));
   ends[kConsole] = std::move(console);

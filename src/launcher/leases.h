@@ -49,16 +49,23 @@ class Leases {
   Result<> release(uid_t uid);
 
   // Releases this holder's leases, whichever process made them, but gives those that are kept and still run.
+  // If there is a fence, those outside it are released too.
   Result<std::vector<Kept>> release_all_but_kept();
 
  private:
-  Result<Fd> lock() const;
+  bool may_keep(const Kept& kept) const;
   Path file_of(uid_t uid) const { return directory_ / std::to_string(uid); }
 
   Path directory_;
   std::string holder_;
   CgroupParents parents_;
 };
+
+// The one that the machine's servers share.
+Path leases_directory();
+
+// Makes it if it is missing, and waits for its lock.
+Result<Fd> lock_leases(const Path& directory);
 
 // Nothing unless `record` is the whole text of a lease that is kept.
 std::optional<Leases::Kept> parse_kept_lease(uid_t uid, std::string_view record);

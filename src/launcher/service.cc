@@ -1,6 +1,7 @@
 #include "launcher/service.h"
 
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -11,6 +12,7 @@
 
 #include "base/log.h"
 #include "base/packet.h"
+#include "launcher/fence.h"
 #include "launcher/firecracker.h"
 #include "launcher/jail.h"
 #include "launcher/mounts.h"
@@ -22,14 +24,16 @@ namespace {
 class Service {
  public:
   Service(Settings settings, Leases leases, std::vector<Leases::Kept> unadopted,
-          std::unique_ptr<Program> qemu, GatewayProgram gateway)
+          std::unique_ptr<Program> qemu, GatewayProgram gateway, std::optional<Fence> fence)
       : settings_{std::move(settings)},
         leases_{std::move(leases)},
         unadopted_{std::move(unadopted)},
         qemu_{std::move(qemu)},
-        gateway_{std::move(gateway)} {}
+        gateway_{std::move(gateway)},
+        fence_{std::move(fence)} {}
 
   void run(const Fd& server) {
+    if (fence_) find_watchdog();
     while (step(server)) {
     }
     for (const auto& jail : jails_) jail->hear_fate();  // Kills all at once, before waiting for any.
@@ -40,6 +44,16 @@ class Service {
  private:
   using Reply = Result<std::vector<Fd>>;
 
+  // Without one, nothing would stop the jails when the lease ends.
+  void find_watchdog() {
+    std::vector<Process> found = members_of(fence_->watchdog());
+    watchdog_ = found.empty() ? Fd{} : std::move(found.front().pidfd);
+    if (watchdog_) return;
+    if (const auto frozen = fence_->freeze(); !frozen && frozen.error().code != Code::kNotFound) {
+      log::error("{}", frozen.error().message);
+    }
+  }
+
   // Waits for something to happen, and deals with it. False once the server has gone.
   bool step(const Fd& server) {
     std::vector<pollfd> watched;
@@ -48,8 +62,10 @@ class Service {
         watched.push_back({.fd = fd->get(), .events = POLLIN});
       }
     }
+    watched.push_back({.fd = watchdog_.get(), .events = POLLIN});
     watched.push_back({.fd = server.get(), .events = POLLIN});
     if (::poll(watched.data(), watched.size(), -1) < 0) return errno == EINTR;
+    if (watched[4 * jails_.size()].revents != 0) find_watchdog();
 
     for (size_t i = 0; i < jails_.size(); ++i) {
       const auto has_news = [&](size_t which) { return watched[4 * i + which].revents != 0; };
@@ -176,16 +192,32 @@ class Service {
   std::vector<Leases::Kept> unadopted_;
   std::unique_ptr<Program> qemu_;
   GatewayProgram gateway_;
+  std::optional<Fence> fence_;
+  Fd watchdog_;
   std::unique_ptr<Program> firecracker_ = make_firecracker(settings_.builds);
   std::vector<std::unique_ptr<Jail>> jails_;
 };
 
+// A child that is frozen before it has closed our descriptors would hold the lock until it thaws, which takes
+// another server, which needs the lock. A mapping holds a lock as well, and can be kept from children.
+Result<> hide_from_children(int lock) {
+  void* const mapping = ::mmap(nullptr, 1, PROT_NONE, MAP_SHARED, lock, 0);
+  if (mapping == MAP_FAILED || ::madvise(mapping, 1, MADV_DONTFORK) < 0) {
+    return errno_error("map the data directory's lock");
+  }
+  ::close(lock);
+  return {};
+}
+
 }  // namespace
 
 Result<Connection> fork_launcher(const Settings& settings, const Fd& lock) {
-  TRY(CgroupParents parents, CgroupParents::find());
-  TRY(make_directory(kRuntimeDirectory, 0755));
-  Leases leases{Path{kRuntimeDirectory} / "leases", settings.holder, std::move(parents)};
+  std::optional<Fence> fence;
+  if (settings.is_watched) {
+    TRY(fence, Fence::of(settings.holder));
+  }
+  TRY(CgroupParents parents, fence ? fence->parents(settings.uses_host_cgroups) : CgroupParents::find());
+  Leases leases{leases_directory(), settings.holder, std::move(parents)};
   TRY(auto kept, leases.release_all_but_kept());
   TRY(auto qemu, make_qemu(settings.builds));
   TRY(GatewayProgram gateway, GatewayProgram::from(settings.gateway));
@@ -208,8 +240,11 @@ Result<Connection> fork_launcher(const Settings& settings, const Fd& lock) {
     ::_exit(1);
   }
   gateway.file.reset(kGatewayFd);
-  Service{settings, std::move(leases), std::move(kept), std::move(qemu), std::move(gateway)}.run(
-      Fd{kServerFd});
+  if (const auto hidden = fence ? hide_from_children(kLockFd) : Result<>{}; !hidden) {
+    log::warning("{}", hidden.error().message);
+  }
+  Service{settings, std::move(leases), std::move(kept), std::move(qemu), std::move(gateway), std::move(fence)}
+      .run(Fd{kServerFd});
   ::_exit(0);
 }
 

@@ -17,6 +17,11 @@ struct Settings {
   Path builds;                 // Root's own. Holds a directory for each Build.
   std::vector<Build> current;  // Those that are never removed.
   std::string_view gateway;    // The program. Not read after the fork.
+
+  // For a node in a container that has the host's PIDs and the host's /sys/fs/cgroup: its jails and its
+  // watchdog go to the top of every hierarchy, and so outlive the container. Set it before watch_over.
+  bool uses_host_cgroups = false;
+  bool is_watched = false;  // Set by watch_over.
 };
 
 struct Connection {
