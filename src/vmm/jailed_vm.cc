@@ -9,7 +9,8 @@ JailedVm::JailedVm(const Executor& executor, const Context& context, const Diale
     : context_{context},
       dialect_{dialect},
       memory_bytes_{size.memory_mib * kMiB},
-      jail_{std::make_shared<WatchedJail>(context.clock, context.patience, std::move(jail))},
+      jail_{
+          std::make_shared<WatchedJail>(context.clock, context.patience, context.is_frozen, std::move(jail))},
       background_{executor} {
   background_.spawn(WatchedJail::drain_console(jail_, make_stream(executor, jail_->handle.take_console())));
   background_.spawn(WatchedJail::await_ending(jail_));

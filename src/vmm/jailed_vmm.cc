@@ -34,7 +34,7 @@ Result<> make_empty_memory(const Path& path, const Resources& size) {
 class JailedVmm final : public Vmm {
  public:
   JailedVmm(Context context, Driver driver, Path builds)
-      : context_{context}, driver_{std::move(driver)}, builds_{std::move(builds)} {}
+      : context_{std::move(context)}, driver_{std::move(driver)}, builds_{std::move(builds)} {}
 
   const VmmIdentity& identity() const override { return driver_.identity; }
   const std::string& fingerprint() const override { return driver_.fingerprint; }
@@ -127,7 +127,7 @@ class JailedVmm final : public Vmm {
 }  // namespace
 
 std::unique_ptr<Vmm> make_jailed_vmm(Context context, Driver driver, Path builds) {
-  return std::make_unique<JailedVmm>(context, std::move(driver), std::move(builds));
+  return std::make_unique<JailedVmm>(std::move(context), std::move(driver), std::move(builds));
 }
 
 }  // namespace airlock::vmm

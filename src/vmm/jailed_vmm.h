@@ -15,6 +15,10 @@ struct Context {
 
   // A VMM that leaves a request unanswered for this long is killed. An idle one is asked six times as often.
   Duration patience = 60s;
+
+  // If set and true, the node's watchdog has frozen the jails. No VMM is then killed for not answering, and
+  // each has its whole patience again afterwards.
+  std::function<bool()> is_frozen;
 };
 
 // `builds` is where the VMMs are installed.

@@ -3,6 +3,8 @@
 namespace airlock::vmm {
 namespace {
 
+constexpr Duration kLeaseCheck = 1s;
+
 std::string describe(const Result<launcher::Ending>& ending) {
   if (!ending) return ending.error().message;
   if (ending->out_of_memory) return "the VMM was killed for want of memory";
@@ -26,10 +28,22 @@ Task<Result<>> WatchedJail::until_ended() {
   co_return fail(Code::kUnavailable, "{}", *reason_);
 }
 
+// Only a request that is already slow looks at the lease, whose lapse is no event.
+Task<Result<>> WatchedJail::until_out_of_patience(std::string doing, Duration limit) {
+  const auto is_fenced = [this] { return is_fenced_ && is_fenced_(); };
+  for (Duration left = limit; left > 0s;) {
+    const Duration step = is_fenced_ ? std::min<Duration>(left, kLeaseCheck) : left;
+    const bool was_fenced = is_fenced();
+    co_await clock_.sleep(step);
+    left = was_fenced || is_fenced() ? limit : left - step;
+  }
+  co_return timed_out(doing, limit);
+}
+
 Task<Result<>> WatchedJail::try_asking(std::string doing, Task<Result<>> request, Duration longer) {
   const auto turn = co_await turns_.lock();
-  auto answer =
-      co_await with_deadline(clock_, patience_ + longer, doing, first_of(std::move(request), until_ended()));
+  auto answer = co_await first_of(first_of(std::move(request), until_ended()),
+                                  until_out_of_patience(std::move(doing), patience_ + longer));
   if (answer) co_return answer;
   if (answer.error().code == Code::kTimeout) kill("the VMM stopped answering: " + answer.error().message);
   // A closed connection means that the VMM is ending by itself, and how it ends will say more.

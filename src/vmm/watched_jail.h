@@ -14,8 +14,9 @@ class WatchedJail {
  public:
   using Shared = std::shared_ptr<WatchedJail>;
 
-  WatchedJail(Clock& clock, Duration patience, launcher::JailHandle jail)
-      : handle{std::move(jail)}, clock_{clock}, patience_{patience} {}
+  // `is_fenced` is Context::is_frozen.
+  WatchedJail(Clock& clock, Duration patience, std::function<bool()> is_fenced, launcher::JailHandle jail)
+      : handle{std::move(jail)}, clock_{clock}, patience_{patience}, is_fenced_{std::move(is_fenced)} {}
 
   // The first reason given is the one reported.
   void kill(std::string reason);
@@ -47,8 +48,11 @@ class WatchedJail {
   std::unique_ptr<Control> control;
 
  private:
+  Task<Result<>> until_out_of_patience(std::string doing, Duration limit);
+
   Clock& clock_;
   Duration patience_;
+  std::function<bool()> is_fenced_;
   Mutex turns_;
   std::optional<std::string> reason_;
   bool frozen_ = false;
