@@ -11,7 +11,7 @@ use_postgres() {
 # Replaces this shell with a command. PostgreSQL refuses to run as root.
 exec_unprivileged() {
   cd / || exit
-  ((EUID != 0)) || exec setpriv --reuid postgres --regid postgres --clear-groups -- "$@"
+  ((EUID != 0)) || exec setpriv --reuid postgres --regid postgres --clear-groups --pdeathsig keep -- "$@"
   exec "$@"
 }
 

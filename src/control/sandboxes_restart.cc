@@ -2,7 +2,6 @@
 #include "base/log.h"
 #include "control/sandboxes.h"
 #include "control/supervisor.h"
-#include "store/housekeeping.h"
 #include "store/keys.h"
 #include "store/operations.h"
 #include "store/policies.h"
@@ -22,25 +21,29 @@ struct Leftover {
 };
 
 Result<std::vector<Leftover>> read_leftovers(store::Database& db) {
-  TRY(auto sandboxes, store::all_sandboxes(db));
+  TRY(auto sandboxes, store::read_all_sandboxes(db));
+  TRY(auto policies, store::read_all_policies(db));
+  TRY(auto queues, store::read_all_queues(db));
   std::vector<Leftover> leftovers;
-  for (Sandbox& sandbox : sandboxes) {
-    TRY(auto env, store::get_sandbox_env(db, sandbox.tenant, sandbox.id));
-    TRY(auto policy, store::find_policy(db, sandbox.tenant, sandbox.id));
-    TRY(auto queue, store::get_queue(db, sandbox.tenant, sandbox.id));
-    leftovers.push_back({std::move(sandbox), std::move(env), std::move(policy), std::move(queue)});
+  leftovers.reserve(sandboxes.size());
+  for (auto& [sandbox, env] : sandboxes) {
+    const SandboxId id = sandbox.id;
+    Leftover& leftover =
+        leftovers.emplace_back(Leftover{.sandbox = std::move(sandbox), .env = std::move(env)});
+    if (auto policy = policies.extract(id)) leftover.policy = std::move(policy.mapped());
+    if (auto queue = queues.extract(id)) leftover.queue = std::move(queue.mapped());
   }
   return leftovers;
 }
 
 Result<std::map<TenantId, Grants::Tenancy>> read_tenancies(store::Database& db) {
-  TRY(const auto tenants, store::all_tenants(db));
+  TRY(auto ceilings, store::read_all_ceilings(db));
+  TRY(const auto secrets, store::read_all_secrets(db));
   std::map<TenantId, Grants::Tenancy> tenancies;
-  for (const TenantId& tenant : tenants) {
-    Grants::Tenancy& tenancy = tenancies[tenant];
-    TRY(tenancy.ceiling, store::find_ceiling(db, tenant));
-    TRY(const auto secrets, store::get_secrets(db, tenant));
-    for (const store::SealedSecret& secret : secrets) tenancy.secrets.emplace(secret.record.name, secret);
+  for (auto& [tenant, ceiling] : ceilings) tenancies[tenant].ceiling = std::move(ceiling);
+  for (const auto& [tenant, own] : secrets) {
+    for (const store::SealedSecret& secret : own)
+      tenancies[tenant].secrets.emplace(secret.record.name, secret);
   }
   return tenancies;
 }

@@ -178,7 +178,7 @@ TEST_F(Checkpoints, ASandboxHasOnlySoMany) {
   must(must(store::Database::open(options.database))
            .execute("WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?) "
                     "INSERT INTO snapshots SELECT tenant, printf('snap_00000000-0000-4000-8000-%012d', n), "
-                    "sandbox_id, kind, state, label, content_id, 1, 1, 1, '', '', 1, 1, 1, 1, 1, 1, n "
+                    "sandbox_id, kind, state, label, content_id, 1, 1, 1, '', '', 1, 1, 1, 1, 1, 1, n, 0 "
                     "FROM snapshots, copies",
                     {kMostCheckpoints - 2}));
   perform(id, kCheckpoint);

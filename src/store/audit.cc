@@ -41,26 +41,30 @@ Result<int64_t> first_seq_to_skip(const PageRequest& page) {
 
 }  // namespace
 
+// The first statement locks the tenant's row, so another shard's entry comes wholly before or after.
 Result<> append_audit_entry(Database& db, const AuditEntry& entry, int64_t most) {
-  TRY(const auto count,
-      db.query("UPDATE tenants SET audit_count = audit_count + 1 WHERE tenant = ? RETURNING audit_count",
-               {entry.tenant.name}));
-  if (count.empty()) return no_such_tenant(entry.tenant);
-  const int64_t seq = count[0][0].integer();
+  constexpr std::string_view kLastPlace =
+      "(SELECT coalesce(max(place), 0) FROM audit_log WHERE tenant = ?1 AND shelf = ?2)";
+  static const std::string insert = fmt::format(
+      "INSERT INTO audit_log ({}, place) VALUES (?1, (SELECT audit_count FROM tenants WHERE tenant = ?1), "
+      "?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?2, {} + 1)",
+      kColumns, kLastPlace);
+  static const std::string trim =
+      fmt::format("DELETE FROM audit_log WHERE tenant = ?1 AND shelf = ?2 AND place <= {} - ?3", kLastPlace);
   const auto shelf = static_cast<int64_t>(entry.shelf);
-  TRY(const auto last, db.query("SELECT max(place) FROM audit_log WHERE tenant = ? AND shelf = ?",
-                                {entry.tenant.name, shelf}));
-  const int64_t place = last[0][0].integer() + 1;
-  // clang-format off
-  const Parameters values{entry.tenant.name, seq, entry.time,
-                          entry.key.text(), entry.key_name, entry.key_tenant.name,
-                          entry.action, entry.method, entry.path, entry.target, entry.status,
-                          entry.address, entry.request_id, shelf, place};
-  // clang-format on
-  TRY(db.execute(fmt::format("INSERT INTO audit_log ({}, place) VALUES ({})", kColumns, marks(values.size())),
-                 values));
-  TRY(db.execute("DELETE FROM audit_log WHERE tenant = ? AND shelf = ? AND place <= ?",
-                 {entry.tenant.name, shelf, place - most}));
+  TRY(db.defer("UPDATE tenants SET audit_count = audit_count + 1 WHERE tenant = ?", {entry.tenant.name}));
+  TRY(db.defer(insert, {entry.tenant.name, shelf, entry.time, entry.key.text(), entry.key_name,
+                        entry.key_tenant.name, entry.action, entry.method, entry.path, entry.target,
+                        entry.status, entry.address, entry.request_id}));
+  return db.defer(trim, {entry.tenant.name, shelf, most});
+}
+
+Result<> append_audit_entries(Database& db, std::span<const AuditEntry> entries) {
+  std::map<TenantId, std::vector<const AuditEntry*>> by_tenant;
+  for (const AuditEntry& entry : entries) by_tenant[entry.tenant].push_back(&entry);
+  for (const auto& [tenant, own] : by_tenant) {
+    for (const AuditEntry* const entry : own) TRY(append_audit_entry(db, *entry));
+  }
   return {};
 }
 

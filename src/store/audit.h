@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "model/audit.h"
 #include "model/page.h"
@@ -14,6 +15,10 @@ inline constexpr int64_t kMostAuditEntries = 1'000'000;
 
 // Gives it the next `seq`.
 Result<> append_audit_entry(Database& db, const AuditEntry& entry, int64_t most = kMostAuditEntries);
+
+// Each tenant's in the order given. It takes the tenants in the order of their names, so shards that write in
+// each other's logs cannot deadlock.
+Result<> append_audit_entries(Database& db, std::span<const AuditEntry> entries);
 
 // Newest first.
 Result<Page<AuditEntry>> list_audit_entries(Database& db, const TenantId& tenant, std::optional<KeyId> key,

@@ -38,44 +38,41 @@ Result<Build> read_build(const Row& row) {
 }
 
 Result<> trim_builds(Database& db, const TenantId& tenant) {
-  TRY(
-      db.execute("DELETE FROM builds WHERE tenant = ? AND ended_at IS NOT NULL AND id NOT IN "
-                 "(SELECT id FROM builds WHERE tenant = ? AND ended_at IS NOT NULL "
-                 "ORDER BY ended_at DESC, id DESC LIMIT ?) "
-                 "AND id NOT IN (SELECT build_id FROM template_tags WHERE tenant = ?) "
-                 "AND id NOT IN (SELECT build_id FROM images WHERE tenant = ?)",
-                 {tenant.name, tenant.name, kMostEndedBuilds, tenant.name, tenant.name}));
-  return {};
+  return db.defer(
+      "DELETE FROM builds WHERE tenant = ? AND ended_at IS NOT NULL AND id NOT IN "
+      "(SELECT id FROM builds WHERE tenant = ? AND ended_at IS NOT NULL "
+      "ORDER BY ended_at DESC, id DESC LIMIT ?) "
+      "AND id NOT IN (SELECT build_id FROM template_tags WHERE tenant = ?) "
+      "AND id NOT IN (SELECT build_id FROM images WHERE tenant = ?)",
+      {tenant.name, tenant.name, kMostEndedBuilds, tenant.name, tenant.name});
 }
 
 }  // namespace
 
 Result<> insert_build(Database& db, const Build& build) {
   const RequestedResources& asked = build.target.resources;
-  TRY(db.execute(fmt::format("INSERT INTO builds ({}) VALUES ({}, NULL, NULL, ?, ?, ?)", kColumns, marks(8)),
-                 {build.tenant.name, build.id.text(), build.target.name, pack(build.target.tags), asked.vcpu,
-                  asked.memory_mib, asked.disk_mib, name_of(build.state), build.release, build.created_at,
-                  build.ended_at}));
+  TRY(db.defer(fmt::format("INSERT INTO builds ({}) VALUES ({}, NULL, NULL, ?, ?, ?)", kColumns, marks(8)),
+               {build.tenant.name, build.id.text(), build.target.name, pack(build.target.tags), asked.vcpu,
+                asked.memory_mib, asked.disk_mib, name_of(build.state), build.release, build.created_at,
+                build.ended_at}));
   return trim_builds(db, build.tenant);
 }
 
 Result<> update_build(Database& db, const Build& build) {
   const auto& failure = build.failure;
-  TRY(db.execute(
+  return db.defer(
       "UPDATE builds SET state = ?, failure_message = ?, failure_step = ?, release_digest = ?, "
       "ended_at = ? WHERE tenant = ? AND id = ? AND ended_at IS NULL",
       {name_of(build.state), failure ? failure->message : Value{}, failure ? failure->step : Value{},
-       build.release, build.ended_at, build.tenant.name, build.id.text()}));
-  return {};
+       build.release, build.ended_at, build.tenant.name, build.id.text()});
 }
 
 Result<> cancel_builds(Database& db, const TenantId& tenant, const std::string& name,
                        const std::string& reason, Time now) {
-  TRY(
-      db.execute("UPDATE builds SET state = 'cancelled', failure_message = ?, ended_at = ? "
-                 "WHERE tenant = ? AND name = ? AND ended_at IS NULL",
-                 {reason, now, tenant.name, name}));
-  return {};
+  return db.defer(
+      "UPDATE builds SET state = 'cancelled', failure_message = ?, ended_at = ? "
+      "WHERE tenant = ? AND name = ? AND ended_at IS NULL",
+      {reason, now, tenant.name, name});
 }
 
 Result<Build> get_build(Database& db, const TenantId& tenant, BuildId id) {
@@ -123,7 +120,7 @@ Result<> append_lines(Database& db, const TenantId& tenant, BuildId id, size_t f
                    {std::to_string(Value{line.time}.integer()),
                     std::string{kLevelNames.at(static_cast<size_t>(line.level))}, line.step, line.text});
     }
-    TRY(db.execute(
+    TRY(db.defer(
         "INSERT INTO build_logs (tenant, build_id, first_line, line_count, lines) VALUES (?, ?, ?, ?, ?)",
         {tenant.name, id.text(), first, batch.size(), pack(words)}));
     first += batch.size();

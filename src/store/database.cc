@@ -1,50 +1,8 @@
 #include "store/database.h"
 
-#include <fcntl.h>
-#include <sqlite3.h>
-
-#include "base/log.h"
+#include "store/connection.h"
 
 namespace airlock::store {
-namespace {
-
-// secure_delete keeps an erased environment from lingering in free pages. The log has a copy until it is
-// written over.
-//
-// Checkpoints stay on the one connection, though each holds up a commit for its syncs. Before SQLite 3.51.3,
-// a checkpoint that races with another connection's commit can corrupt the database (the "WAL-reset bug").
-constexpr const char* kSettings = R"(
-  PRAGMA busy_timeout = 5000;
-  PRAGMA journal_mode = WAL;
-  PRAGMA journal_size_limit = 16777216;
-  PRAGMA foreign_keys = ON;
-  PRAGMA secure_delete = ON;
-  PRAGMA temp_store = MEMORY;
-)";
-
-// SQLite copies nothing: the value must last until the statement is reset.
-int bind(sqlite3_stmt* statement, int index, const Value& value) {
-  if (const auto* number = std::get_if<int64_t>(&value.held())) {
-    return sqlite3_bind_int64(statement, index, *number);
-  }
-  if (const auto* text = std::get_if<std::string>(&value.held())) {
-    return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_STATIC, SQLITE_UTF8);
-  }
-  if (const auto* blob = std::get_if<Blob>(&value.held())) {
-    return sqlite3_bind_blob64(statement, index, blob->bytes.data(), blob->bytes.size(), SQLITE_STATIC);
-  }
-  return sqlite3_bind_null(statement, index);
-}
-
-Value column(sqlite3_stmt* statement, int index) {
-  const int type = sqlite3_column_type(statement, index);
-  if (type == SQLITE_NULL) return {};
-  if (type == SQLITE_INTEGER) return sqlite3_column_int64(statement, index);
-  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement, index));
-  return std::string_view{bytes, static_cast<size_t>(sqlite3_column_bytes(statement, index))};
-}
-
-}  // namespace
 
 int64_t Value::integer() const { return is_null() ? 0 : std::get<int64_t>(held_); }
 
@@ -58,87 +16,74 @@ std::optional<std::string> Value::optional_text() const {
   return is_null() ? std::nullopt : std::optional{text()};
 }
 
-void Database::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(handle); }
-void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+Result<> Connection::check_fresh() const {
+  if (!is_stale) return {};
+  return fail(Code::kUnavailable, "this tenant's records are changing hands; try again");
+}
+
+Database::Database(std::unique_ptr<Connection> connection) : connection_{std::move(connection)} {}
+Database::Database(Database&&) noexcept = default;
+Database& Database::operator=(Database&&) noexcept = default;
+Database::~Database() = default;
 
 Result<Database> Database::open(const Path& path) {
-  if (!file_exists(path)) {
-    TRY(open_file(path, O_WRONLY | O_CREAT, 0600));  // SQLite gives its other files the same mode.
-    TRY(sync_path(std::filesystem::absolute(path).parent_path()));
-  }
-  Database database;
-  sqlite3* handle = nullptr;
-  const int status = sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr);
-  database.handle_.reset(handle);
-  if (status != SQLITE_OK) return database.last_error();
-  TRY(database.run_script(kSettings));
+  TRY(auto connection, open_sqlite(path));
+  return Database{std::move(connection)};
+}
+
+Result<Database> Database::connect(std::string url, std::optional<Tenure> tenure) {
+  TRY(auto connection, connect_postgres(std::move(url), tenure));
+  Database database{std::move(connection)};
+  database.is_postgres_ = true;
+  if (tenure) database.shard_ = tenure->shard;
   return database;
 }
 
 Result<std::vector<Row>> Database::query(std::string_view sql, const Parameters& parameters) {
-  TRY(sqlite3_stmt* const statement, compiled(sql));
-  if (std::cmp_not_equal(parameters.size(), sqlite3_bind_parameter_count(statement))) {
-    return fail(Code::kInternal, "database: the wrong number of parameters for {}", sql);
-  }
-  const Defer reset{[statement] {
-    sqlite3_reset(statement);
-    sqlite3_clear_bindings(statement);
-  }};
-  for (int index = 1; const Value& parameter : parameters) {
-    if (bind(statement, index++, parameter) != SQLITE_OK) return last_error();
-  }
-
-  std::vector<Row> rows;
-  for (int status = sqlite3_step(statement); status != SQLITE_DONE; status = sqlite3_step(statement)) {
-    if (status != SQLITE_ROW) return last_error();
-    Row& row = rows.emplace_back(sqlite3_column_count(statement));
-    for (int index = 0; Value & value : row) value = column(statement, index++);
-  }
-  return rows;
+  TRY(connection_->check_fresh());
+  TRY(Outcome outcome, connection_->run(sql, parameters));
+  return std::move(outcome.rows);
 }
 
 Result<int64_t> Database::execute(std::string_view sql, const Parameters& parameters) {
-  TRY(query(sql, parameters));
-  return sqlite3_changes64(handle_.get());
+  TRY(connection_->check_fresh());
+  TRY(const Outcome outcome, connection_->run(sql, parameters));
+  return outcome.changed;
+}
+
+Result<> Database::defer(std::string_view sql, const Parameters& parameters) {
+  TRY(connection_->check_fresh());
+  return connection_->defer(sql, parameters);
 }
 
 Result<> Database::run_script(const char* sql) {
-  if (sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK) return last_error();
-  return {};
+  TRY(connection_->check_fresh());
+  return connection_->run_script(sql);
 }
+
+Result<> Database::be_patient() { return connection_->be_patient(); }
+
+Result<> Database::get_ready() {
+  TRY(connection_->check_fresh());
+  return connection_->get_ready();
+}
+
+int64_t Database::connections() const { return connection_->connections(); }
+
+bool Database::is_stale() const { return connection_->is_stale; }
+
+void Database::retire() { connection_->is_stale = true; }
 
 Result<> Database::begin(Survives survives) {
-  if (survives_ != survives) {
-    TRY(run_script(survives == Survives::kPowerCut ? "PRAGMA synchronous = FULL"
-                                                   : "PRAGMA synchronous = NORMAL"));
-    survives_ = survives;
-  }
-  TRY(execute("BEGIN IMMEDIATE"));
-  return {};
+  TRY(get_ready());
+  return connection_->begin(survives);
 }
 
-void Database::roll_back_if_open() {
-  if (sqlite3_get_autocommit(handle_.get()) != 0) return;
-  if (const auto undone = execute("ROLLBACK"); !undone) log::error("roll back: {}", undone.error().message);
+Result<> Database::commit() {
+  TRY(connection_->check_fresh());
+  return connection_->commit();
 }
 
-Result<sqlite3_stmt*> Database::compiled(std::string_view sql) {
-  if (const auto found = statements_.find(sql); found != statements_.end()) return found->second.get();
-  const std::string text{sql};
-  sqlite3_stmt* statement = nullptr;
-  if (sqlite3_prepare_v3(handle_.get(), text.c_str(), -1, SQLITE_PREPARE_PERSISTENT, &statement, nullptr) !=
-      SQLITE_OK) {
-    return last_error();
-  }
-  statements_[text].reset(statement);
-  return statement;
-}
-
-// A full disk is the host's trouble, so it is not kNoSpace, which tells a client of its sandbox's disk.
-Failure Database::last_error() const {
-  const int status = sqlite3_errcode(handle_.get());
-  const bool may_pass = status == SQLITE_BUSY || status == SQLITE_FULL;
-  return fail(may_pass ? Code::kUnavailable : Code::kInternal, "database: {}", sqlite3_errmsg(handle_.get()));
-}
+void Database::roll_back_if_open() { connection_->roll_back_if_open(); }
 
 }  // namespace airlock::store

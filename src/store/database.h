@@ -1,4 +1,5 @@
-// The thin layer over SQLite, which only maintenance.cc goes round. Everything here blocks; see Store.
+// The thin layer over SQLite and PostgreSQL, which only maintenance.cc goes round. Everything here blocks;
+// see Store.
 #pragma once
 
 #include <concepts>
@@ -14,9 +15,7 @@
 #include "base/defer.h"
 #include "base/files.h"
 #include "base/units.h"
-
-struct sqlite3;
-struct sqlite3_stmt;
+#include "store/shards.h"
 
 namespace airlock::store {
 
@@ -63,46 +62,70 @@ enum class Survives {
   kPowerCut,  // Anything; and so does every transaction before it.
 };
 
+class Connection;
+
 class Database {
  public:
-  // Makes the file, for its owner alone, if it is missing.
+  // SQLite. Makes the file, for its owner alone, if it is missing.
   static Result<Database> open(const Path& path);
 
-  // One statement, with a `?` for each parameter. It is compiled once and kept, so `sql` must never hold
-  // anything but the program's own words.
+  // PostgreSQL, at a postgres:// URL. No error shows the password. With a tenure, a transaction commits only
+  // while that lasts, and the database is stale as soon as it is seen to hold anything but the commits that
+  // were acknowledged.
+  static Result<Database> connect(std::string url, std::optional<Tenure> tenure = {});
+
+  Database(Database&&) noexcept;
+  Database& operator=(Database&&) noexcept;
+  ~Database();
+
+  // One statement, with a `?` for each parameter, or `?1`, `?2` and so on. It is compiled once and kept, so
+  // `sql` must never hold anything but the program's own words. After an error, a transaction must give up.
   Result<std::vector<Row>> query(std::string_view sql, const Parameters& parameters = {});
 
   // The same, but gives the number of rows changed.
   Result<int64_t> execute(std::string_view sql, const Parameters& parameters = {});
 
+  // The same, but within a transaction it may wait to travel with the next query or the commit, which then
+  // gives its error. So a transaction that only writes costs one round trip.
+  Result<> defer(std::string_view sql, const Parameters& parameters = {});
+
   // Any number of statements, with no parameters.
   Result<> run_script(const char* sql);
 
-  // Keeps all that `job` did if it gives a value, and none of it otherwise.
+  // Keeps all that `job` did if it gives a value, and none of it otherwise. If the connection is lost during
+  // the commit, it is an error, though all may have been kept.
   template <typename Job>
   std::invoke_result_t<Job&, Database&> transact(Survives survives, Job job) {
     TRY(begin(survives));
     const Defer undo{[this] { roll_back_if_open(); }};
     auto outcome = job(*this);
-    if (outcome) TRY(execute("COMMIT"));
+    if (outcome) TRY(commit());
     return outcome;
   }
 
+  // Lets the rest of this transaction wait for ten minutes at a time, and not for a few seconds.
+  Result<> be_patient();
+
+  // Connects again if the connection was lost. Only this and transact() do.
+  Result<> get_ready();
+  int64_t connections() const;  // How many there have been.
+
+  // For any thread. Once it is stale, everything fails with kUnavailable.
+  bool is_stale() const;
+  void retire();
+
+  bool is_postgres() const { return is_postgres_; }
+  std::optional<int> shard() const { return shard_; }  // Of its tenure.
+
  private:
-  struct Close {
-    void operator()(sqlite3* handle) const;
-    void operator()(sqlite3_stmt* statement) const;
-  };
-
-  Database() = default;
+  explicit Database(std::unique_ptr<Connection> connection);
   Result<> begin(Survives survives);
+  Result<> commit();
   void roll_back_if_open();
-  Result<sqlite3_stmt*> compiled(std::string_view sql);
-  Failure last_error() const;
 
-  std::unique_ptr<sqlite3, Close> handle_;
-  std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>, std::less<>> statements_;
-  std::optional<Survives> survives_;
+  std::unique_ptr<Connection> connection_;
+  bool is_postgres_ = false;
+  std::optional<int> shard_;
 };
 
 }  // namespace airlock::store

@@ -35,8 +35,7 @@ Result<> insert_line(Database& db, const TenantId& tenant, SandboxId id, int64_t
   static const std::string sql =
       fmt::format("INSERT INTO egress_log (tenant, sandbox_id, is_refusal, {}) VALUES ({})", kColumns,
                   marks(values.size()));
-  TRY(db.execute(sql, values));
-  return {};
+  return db.defer(sql, values);
 }
 
 Result<LoggedDecision> read_line(const Row& row) {
@@ -61,12 +60,11 @@ Result<LoggedDecision> read_line(const Row& row) {
 }
 
 Result<> trim(Database& db, const TenantId& tenant, SandboxId id, bool refusals) {
-  TRY(db.execute(
+  return db.defer(
       "DELETE FROM egress_log WHERE tenant = ?1 AND sandbox_id = ?2 AND is_refusal = ?3 AND seq <= "
       "(SELECT seq FROM egress_log WHERE tenant = ?1 AND sandbox_id = ?2 AND is_refusal = ?3 "
       "ORDER BY seq DESC LIMIT 1 OFFSET ?4)",
-      {tenant.name, id.text(), refusals, kMostLogLinesOfAKind}));
-  return {};
+      {tenant.name, id.text(), refusals, kMostLogLinesOfAKind});
 }
 
 }  // namespace

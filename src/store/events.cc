@@ -11,19 +11,15 @@ constexpr std::string_view kColumns =
     "seq, recorded_at, type, sandbox_id, operation_id, kind, cause, state, message";
 
 Result<> append(Database& db, const TenantId& tenant, const LifecycleEvent& event) {
-  TRY(const auto count,
-      db.query("UPDATE tenants SET event_count = event_count + 1 WHERE tenant = ? RETURNING event_count",
-               {tenant.name}));
-  if (count.empty()) return no_such_tenant(tenant);
-  const int64_t seq = count[0][0].integer();
-  // clang-format off
-  const Parameters values{seq, event.time, name_of(event.type), event.sandbox.text(),
-                          event.operation, event.kind, event.cause, event.state, event.message, tenant.name};
-  // clang-format on
-  TRY(db.execute(fmt::format("INSERT INTO events ({}, tenant) VALUES ({})", kColumns, marks(values.size())),
-                 values));
-  TRY(db.execute("DELETE FROM events WHERE tenant = ? AND seq <= ?", {tenant.name, seq - kMostEvents}));
-  return {};
+  constexpr std::string_view kCount = "(SELECT event_count FROM tenants WHERE tenant = ?1)";
+  static const std::string insert = fmt::format(
+      "INSERT INTO events (tenant, {}) VALUES (?1, {}, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)", kColumns, kCount);
+  static const std::string trim =
+      fmt::format("DELETE FROM events WHERE tenant = ?1 AND seq <= {} - ?2", kCount);
+  TRY(db.defer("UPDATE tenants SET event_count = event_count + 1 WHERE tenant = ?", {tenant.name}));
+  TRY(db.defer(insert, {tenant.name, event.time, name_of(event.type), event.sandbox.text(), event.operation,
+                        event.kind, event.cause, event.state, event.message}));
+  return db.defer(trim, {tenant.name, kMostEvents});
 }
 
 std::optional<EventType> parse_type(std::string_view name) {

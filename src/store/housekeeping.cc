@@ -2,7 +2,6 @@
 
 #include "store/columns.h"
 #include "store/idempotency.h"
-#include "store/sandboxes.h"
 
 namespace airlock::store {
 namespace {
@@ -39,17 +38,17 @@ constexpr Chore kChores[] = {
 constexpr std::string_view kUnneeded =
     "NOT EXISTS (SELECT 1 FROM operations o "
     "WHERE o.tenant = snapshots.tenant AND o.snapshot_id = snapshots.id AND o.completed_at IS NULL)";
-constexpr std::string_view kHadItsTime[] = {
-    "state = 'creating'",
-    "state = 'ready' AND kind IN ('suspend', 'fork') AND NOT EXISTS (SELECT 1 FROM sandboxes s "
-    "WHERE s.tenant = snapshots.tenant AND s.snapshot_id = snapshots.id)",
-};
+constexpr std::string_view kLastsWhileHeld =
+    "state = 'ready' AND is_held = 0 AND kind IN ('suspend', 'fork')";
+constexpr std::string_view kHasAHolder =
+    "EXISTS (SELECT 1 FROM sandboxes s WHERE s.tenant = snapshots.tenant AND s.snapshot_id = snapshots.id)";
 
 }  // namespace
 
 Result<std::vector<StoredSnapshot>> all_snapshot_contents(Database& db) {
-  TRY(const auto rows,
-      db.query("SELECT tenant, content_id FROM snapshots UNION ALL SELECT tenant, id FROM layers"));
+  TRY(const auto rows, db.query(fmt::format("SELECT tenant, content_id FROM snapshots WHERE {0} UNION ALL "
+                                            "SELECT tenant, id FROM layers WHERE {0}",
+                                            is_of_shards_tenants(db))));
   std::vector<StoredSnapshot> contents;
   for (const Row& row : rows) {
     TRY(const SnapshotId id, decode(row[1], SnapshotId::parse));
@@ -58,13 +57,19 @@ Result<std::vector<StoredSnapshot>> all_snapshot_contents(Database& db) {
   return contents;
 }
 
+// One that is seen to have a holder is not looked at again until a sandbox lets go of it. So this costs no
+// more however many sandboxes are suspended.
 Result<std::vector<DeadSnapshot>> find_dead_snapshots(Database& db) {
-  for (const std::string_view condition : kHadItsTime) {
-    TRY(db.execute(
-        fmt::format("UPDATE snapshots SET state = 'deleted' WHERE {} AND {}", condition, kUnneeded)));
+  const std::string ours = is_in_shard(db);
+  TRY(db.defer(fmt::format("UPDATE snapshots SET is_held = 1 WHERE {} AND {} AND {}", kLastsWhileHeld, ours,
+                           kHasAHolder)));
+  for (const std::string_view had_its_time : {std::string_view{"state = 'creating'"}, kLastsWhileHeld}) {
+    TRY(db.defer(fmt::format("UPDATE snapshots SET state = 'deleted' WHERE {} AND {} AND {}", had_its_time,
+                             ours, kUnneeded)));
   }
   TRY(const auto rows,
-      db.query(fmt::format("SELECT tenant, id FROM snapshots WHERE state = 'deleted' AND {}", kUnneeded)));
+      db.query(fmt::format("SELECT tenant, id FROM snapshots WHERE state = 'deleted' AND {} AND {}", ours,
+                           kUnneeded)));
   std::vector<DeadSnapshot> dead;
   for (const Row& row : rows) {
     TRY(const SnapshotId id, decode(row[1], SnapshotId::parse));
@@ -73,38 +78,21 @@ Result<std::vector<DeadSnapshot>> find_dead_snapshots(Database& db) {
   return dead;
 }
 
-Result<std::vector<TenantId>> all_tenants(Database& db) {
-  TRY(const auto rows, db.query("SELECT tenant FROM tenants"));
-  std::vector<TenantId> tenants;
-  tenants.reserve(rows.size());
-  for (const Row& row : rows) tenants.push_back({row[0].text()});
-  return tenants;
-}
-
-Result<std::vector<Sandbox>> all_sandboxes(Database& db) {
-  TRY(const auto rows, db.query("SELECT tenant, id FROM sandboxes"));
-  std::vector<Sandbox> sandboxes;
-  for (const Row& row : rows) {
-    TRY(const SandboxId id, decode(row[1], SandboxId::parse));
-    TRY(sandboxes.emplace_back(), get_sandbox(db, {row[0].text()}, id));
-  }
-  return sandboxes;
-}
-
 Result<> fail_builds(Database& db, BuildState state, Time opened_by, const std::string& reason, Time now) {
-  TRY(
-      db.execute("UPDATE builds SET state = 'failed', failure_message = ?, ended_at = ? "
-                 "WHERE ended_at IS NULL AND state = ? AND created_at <= ?",
-                 {reason, now, name_of(state), opened_by}));
-  return {};
+  return db.defer(
+      "UPDATE builds SET state = 'failed', failure_message = ?, ended_at = ? "
+      "WHERE ended_at IS NULL AND state = ? AND created_at <= ? AND " +
+          is_in_shard(db),
+      {reason, now, name_of(state), opened_by});
 }
 
+// It waits for no row, since another shard may be trimming an audit log in another order.
 Result<bool> sweep(Database& db, Time now, Duration audit_lifetime) {
   int64_t total = 0;
   for (const Chore& chore : kChores) {
-    const std::string sql =
-        fmt::format("DELETE FROM {0} WHERE ({1}) IN (SELECT {1} FROM {0} due WHERE {2} LIMIT ?)", chore.table,
-                    chore.key, chore.is_due);
+    const std::string sql = fmt::format(
+        "DELETE FROM {0} WHERE ({1}) IN (SELECT {1} FROM {0} due WHERE {2} AND {3} LIMIT ?{4})", chore.table,
+        chore.key, chore.is_due, is_in_shard(db), db.is_postgres() ? " FOR UPDATE SKIP LOCKED" : "");
     TRY(const int64_t erased, db.execute(sql, {now - chore.kept_for.value_or(audit_lifetime), kBatchRows}));
     total += erased;
   }

@@ -1,15 +1,11 @@
-// The server's own queries, which span all tenants. No request leads to one.
+// The server's own queries, which span all tenants, or all of a shard's. No request leads to one.
 #pragma once
 
 #include "model/build.h"
 #include "model/node.h"
-#include "model/sandbox.h"
 #include "store/database.h"
 
 namespace airlock::store {
-
-Result<std::vector<TenantId>> all_tenants(Database& db);
-Result<std::vector<Sandbox>> all_sandboxes(Database& db);
 
 // The content of every snapshot and layer that has a row, in any state.
 Result<std::vector<StoredSnapshot>> all_snapshot_contents(Database& db);

@@ -23,13 +23,12 @@ Result<std::optional<std::string>> find_replay(Database& db, const Request& requ
 // The conflict is with a record that has expired and is not yet swept.
 Result<> record_replay(Database& db, const Request& request, const std::string& result_id) {
   if (!request.idempotency) return {};
-  TRY(db.execute(
+  return db.defer(
       "INSERT INTO idempotency_keys (tenant, scope, request_key, fingerprint, result_id, expires_at) "
       "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (tenant, scope, request_key) DO UPDATE SET "
       "fingerprint = excluded.fingerprint, result_id = excluded.result_id, expires_at = excluded.expires_at",
       {request.tenant.name, request.idempotency->scope, request.idempotency->key, fingerprint_of(request),
-       result_id, request.now + kReplayLifetime}));
-  return {};
+       result_id, request.now + kReplayLifetime});
 }
 
 }  // namespace airlock::store

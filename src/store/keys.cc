@@ -45,9 +45,8 @@ Result<> insert_key(Database& db, const HashedKey& hashed) {
                           key.is_first ? kFirst : "issued", text_or_null(key.created_by),
                           key.created_at, key.expires_at, key.revoked_at, key.last_used_at};
   // clang-format on
-  TRY(db.execute(fmt::format("INSERT INTO api_keys ({}) VALUES ({})", kColumns, marks(values.size())),
-                 values));
-  return {};
+  return db.defer(fmt::format("INSERT INTO api_keys ({}) VALUES ({})", kColumns, marks(values.size())),
+                  values);
 }
 
 Result<std::optional<ApiKey>> find_key(Database& db, const std::string& hash) {
@@ -65,10 +64,9 @@ Result<int64_t> count_valid_keys(Database& db, const TenantId& tenant, Time now)
 
 Result<> trim_ended_keys(Database& db, const TenantId& tenant, Time now, int64_t keep) {
   const std::string ended = fmt::format("FROM api_keys WHERE tenant = ? AND NOT {}", kIsValid);
-  TRY(db.execute(
+  return db.defer(
       fmt::format("DELETE {0} AND id NOT IN (SELECT id {0} ORDER BY created_at DESC LIMIT ?)", ended),
-      {tenant.name, now, tenant.name, now, keep}));
-  return {};
+      {tenant.name, now, tenant.name, now, keep});
 }
 
 Result<Page<ApiKey>> list_keys(Database& db, const TenantId& tenant, const PageRequest& page) {
@@ -87,21 +85,20 @@ Result<Page<ApiKey>> list_keys(Database& db, const TenantId& tenant, const PageR
 }
 
 Result<ApiKey> revoke_key(Database& db, const TenantId& tenant, KeyId id, Time now) {
-  TRY(db.execute("UPDATE api_keys SET revoked_at = ? WHERE tenant = ? AND id = ? AND revoked_at IS NULL",
-                 {now, tenant.name, id.text()}));
+  TRY(db.defer("UPDATE api_keys SET revoked_at = ? WHERE tenant = ? AND id = ? AND revoked_at IS NULL",
+               {now, tenant.name, id.text()}));
   TRY(auto found, select(db, "WHERE tenant = ? AND id = ?", {tenant.name, id.text()}));
   if (found.empty()) return fail(Code::kNotFound, "there is no key {}", id.text());
   return std::move(found[0].key);
 }
 
 Result<> note_key_use(Database& db, const TenantId& tenant, KeyId id, Time now) {
-  TRY(db.execute("UPDATE api_keys SET last_used_at = ? WHERE tenant = ? AND id = ?",
-                 {now, tenant.name, id.text()}));
-  return {};
+  return db.defer("UPDATE api_keys SET last_used_at = ? WHERE tenant = ? AND id = ?",
+                  {now, tenant.name, id.text()});
 }
 
 Result<> replace_first_key(Database& db, const HashedKey& hashed) {
-  TRY(db.execute("DELETE FROM api_keys WHERE origin = ? AND hash <> ?", {kFirst, hashed.hash}));
+  TRY(db.defer("DELETE FROM api_keys WHERE origin = ? AND hash <> ?", {kFirst, hashed.hash}));
   TRY(const auto same, select(db, "WHERE hash = ?", {hashed.hash}));
   if (same.empty()) return insert_key(db, hashed);
   if (same[0].key.is_first) return {};
@@ -110,25 +107,26 @@ Result<> replace_first_key(Database& db, const HashedKey& hashed) {
               same[0].key.id.text());
 }
 
-Result<std::vector<HashedKey>> read_all_keys(Database& db) { return select(db, "", {}); }
+Result<std::vector<HashedKey>> read_all_keys(Database& db) {
+  return select(db, "WHERE " + is_of_shards_tenants(db), {});
+}
 
 Result<> insert_holder(Database& db, const TenantId& tenant, SandboxId sandbox, KeyId key) {
-  TRY(
-      db.execute("INSERT INTO token_holders (tenant, sandbox_id, key_id) "
-                 "SELECT s.tenant, s.id, k.id FROM sandboxes s JOIN api_keys k ON k.tenant = s.tenant "
-                 "WHERE s.tenant = ? AND s.id = ? AND k.id = ? ON CONFLICT DO NOTHING",
-                 {tenant.name, sandbox.text(), key.text()}));
-  return {};
+  return db.defer(
+      "INSERT INTO token_holders (tenant, sandbox_id, key_id) "
+      "SELECT s.tenant, s.id, k.id FROM sandboxes s JOIN api_keys k ON k.tenant = s.tenant "
+      "WHERE s.tenant = ? AND s.id = ? AND k.id = ? ON CONFLICT DO NOTHING",
+      {tenant.name, sandbox.text(), key.text()});
 }
 
 Result<> erase_holder(Database& db, const TenantId& tenant, SandboxId sandbox, KeyId key) {
-  TRY(db.execute("DELETE FROM token_holders WHERE tenant = ? AND sandbox_id = ? AND key_id = ?",
-                 {tenant.name, sandbox.text(), key.text()}));
-  return {};
+  return db.defer("DELETE FROM token_holders WHERE tenant = ? AND sandbox_id = ? AND key_id = ?",
+                  {tenant.name, sandbox.text(), key.text()});
 }
 
 Result<std::map<SandboxId, std::vector<KeyId>>> read_all_holders(Database& db) {
-  TRY(const auto rows, db.query("SELECT sandbox_id, key_id FROM token_holders"));
+  TRY(const auto rows,
+      db.query("SELECT sandbox_id, key_id FROM token_holders WHERE " + is_of_shards_tenants(db)));
   std::map<SandboxId, std::vector<KeyId>> holders;
   for (const Row& row : rows) {
     TRY(const SandboxId sandbox, decode(row[0], SandboxId::parse));

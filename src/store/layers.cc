@@ -5,11 +5,10 @@
 namespace airlock::store {
 
 Result<> insert_layer(Database& db, const TenantId& tenant, SnapshotId id) {
-  TRY(
-      db.execute("INSERT INTO layers (tenant, id, state, depth, size_bytes, stored_bytes, used_at) "
-                 "VALUES (?, ?, 'creating', 0, 0, 0, 0)",
-                 {tenant.name, id.text()}));
-  return {};
+  return db.defer(
+      "INSERT INTO layers (tenant, id, state, depth, size_bytes, stored_bytes, used_at) "
+      "VALUES (?, ?, 'creating', 0, 0, 0, 0)",
+      {tenant.name, id.text()});
 }
 
 // If it shares chunks with something that is not a layer here, nothing else counts those, so it counts whole.
@@ -20,29 +19,26 @@ Result<> complete_layer(Database& db, const CaptureRequest& request, const Snaps
   const Row parent = parents.empty() ? Row{Value{}, Value{0}} : parents[0];
   const uint64_t stored =
       request.like && parents.empty() ? std::max(size.stored_bytes, size.logical_bytes) : size.stored_bytes;
-  TRY(db.execute(
+  return db.defer(
       "UPDATE layers SET state = 'ready', parent_id = ?, depth = ?, size_bytes = ?, stored_bytes = ? "
       "WHERE tenant = ? AND id = ?",
-      {parent[0], parent[1], size.logical_bytes, stored, request.tenant.name, request.id.text()}));
-  return {};
+      {parent[0], parent[1], size.logical_bytes, stored, request.tenant.name, request.id.text()});
 }
 
 Result<> put_step(Database& db, const TenantId& tenant, const std::string& key, SnapshotId layer,
                   const RunDefaults& defaults) {
-  TRY(
-      db.execute("INSERT INTO build_steps (tenant, step_key, layer_id, defaults) VALUES (?, ?, ?, ?) "
-                 "ON CONFLICT (tenant, step_key) DO UPDATE SET layer_id = excluded.layer_id, defaults = "
-                 "excluded.defaults",
-                 {tenant.name, key, layer.text(), Blob{to_text(defaults)}}));
-  return {};
+  return db.defer(
+      "INSERT INTO build_steps (tenant, step_key, layer_id, defaults) VALUES (?, ?, ?, ?) "
+      "ON CONFLICT (tenant, step_key) DO UPDATE SET layer_id = excluded.layer_id, defaults = "
+      "excluded.defaults",
+      {tenant.name, key, layer.text(), Blob{to_text(defaults)}});
 }
 
 Result<> put_note(Database& db, const TenantId& tenant, const std::string& key, std::string text, Time now) {
-  TRY(db.execute(
+  return db.defer(
       "INSERT INTO build_notes (tenant, note_key, used_at, content) VALUES (?, ?, ?, ?) "
       "ON CONFLICT (tenant, note_key) DO UPDATE SET used_at = excluded.used_at, content = excluded.content",
-      {tenant.name, key, now, Blob{std::move(text)}}));
-  return {};
+      {tenant.name, key, now, Blob{std::move(text)}});
 }
 
 Result<std::optional<CachedStep>> find_step(Database& db, const TenantId& tenant, const std::string& key) {

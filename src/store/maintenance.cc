@@ -27,22 +27,22 @@ Result<bool> has_table(Database& db, const char* name) {
 }
 
 // SQLite's backup works on two bare connections, which a Database does not give out.
-using Connection = std::unique_ptr<sqlite3, decltype(&sqlite3_close_v2)>;
+using Handle = std::unique_ptr<sqlite3, decltype(&sqlite3_close_v2)>;
 
-Failure failure_of(const Connection& connection) {
+Failure failure_of(const Handle& connection) {
   return fail(Code::kInternal, "copy the database: {}", sqlite3_errmsg(connection.get()));
 }
 
-Result<> run(const Connection& connection, const char* sql) {
+Result<> run(const Handle& connection, const char* sql) {
   if (sqlite3_exec(connection.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK)
     return failure_of(connection);
   return {};
 }
 
-Result<Connection> connect(const Path& path, const char* settings) {
+Result<Handle> connect(const Path& path, const char* settings) {
   sqlite3* handle = nullptr;
   const int status = sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr);
-  Connection connection{handle, &sqlite3_close_v2};
+  Handle connection{handle, &sqlite3_close_v2};
   if (status != SQLITE_OK) return failure_of(connection);
   TRY(run(connection, settings));
   return connection;
@@ -92,14 +92,14 @@ Result<size_t> schema_of(Database& db) {
               version, migrations().size());
 }
 
-// Neither connection commits, so neither can meet the bug that database.cc tells of.
+// Neither connection commits, so neither can meet the bug that sqlite.cc tells of.
 Result<> copy_at_a_standstill(const Path& database, const Path& copy,
                               const std::function<Result<>()>& meanwhile) {
   constexpr const char* kPatient = "PRAGMA busy_timeout = 30000";
   TRY(open_file(copy, O_WRONLY | O_CREAT | O_EXCL));
-  TRY(const Connection target, connect(copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"));
-  TRY(const Connection reader, connect(database, kPatient));
-  TRY(const Connection holder, connect(database, kPatient));
+  TRY(const Handle target, connect(copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"));
+  TRY(const Handle reader, connect(database, kPatient));
+  TRY(const Handle holder, connect(database, kPatient));
 
   TRY(run(holder, "BEGIN IMMEDIATE"));
   TRY(run(reader, "BEGIN; SELECT count(*) FROM sqlite_schema"));  // From here on it sees no later commit.

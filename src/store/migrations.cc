@@ -448,31 +448,22 @@ CREATE INDEX audit_log_by_key ON audit_log (tenant, key_id, seq);
 CREATE INDEX audit_log_by_age ON audit_log (recorded_at);
 )";
 
-constexpr std::array kMigrations{kFirstSchema,      kSnapshotsAndQueues, kEgress,
-                                 kExpiryAndIngress, kTemplates,          kTeams};
+// With these, no query on the way of a sandbox reads the rows of all the others.
+constexpr const char* kManySandboxes = R"(
+ALTER TABLE snapshots ADD COLUMN is_held BIGINT NOT NULL DEFAULT 0;  -- Seen to be a sandbox's, and not let go since.
+DROP INDEX snapshots_by_state;
+CREATE INDEX snapshots_by_state ON snapshots (state, is_held, kind);
+CREATE INDEX snapshots_by_release ON snapshots (template_digest, tenant);
+CREATE INDEX sandboxes_by_release ON sandboxes (template_digest, tenant);
+CREATE INDEX sandboxes_not_resting ON sandboxes (tenant, created_at, id)
+  WHERE (state IN ('creating', 'running', 'failed') OR wakes_on_any_use = 1);
+)";
 
-Result<> apply_missing(Database& database, std::span<const char* const> steps) {
-  TRY(database.run_script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)"));
-  TRY(const auto latest, database.query("SELECT max(version) FROM migrations"));
-  auto version = static_cast<size_t>(latest[0][0].integer());
-  if (version > steps.size()) {
-    return fail(Code::kUnsupported,
-                "a newer Airlock wrote it (schema {}, and this program knows up to {}); upgrade Airlock",
-                version, steps.size());
-  }
-  for (const char* const step : steps.subspan(version)) {
-    TRY(database.run_script(step));
-    TRY(database.execute("INSERT INTO migrations VALUES (?)", {++version}));
-  }
-  return {};
-}
+constexpr std::array kMigrations{kFirstSchema, kSnapshotsAndQueues, kEgress, kExpiryAndIngress, kTemplates,
+                                 kTeams,       kManySandboxes};
 
 }  // namespace
 
 std::span<const char* const> migrations() { return kMigrations; }
-
-Result<> migrate(Database& database, std::span<const char* const> steps) {
-  return database.transact(Survives::kPowerCut, [&](Database& db) { return apply_missing(db, steps); });
-}
 
 }  // namespace airlock::store

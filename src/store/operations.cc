@@ -63,21 +63,19 @@ Result<> append_end(Database& db, const Operation& operation) {
 }  // namespace
 
 Result<> insert_operation(Database& db, const Operation& operation, std::optional<OperationId> fork) {
-  TRY(const auto last,
-      db.query(
-          "SELECT max(place) FROM operations WHERE tenant = ? AND sandbox_id = ? AND completed_at IS NULL",
-          {operation.tenant.name, operation.sandbox.text()}));
   // clang-format off
   const Parameters values{
       operation.tenant.name, operation.id.text(), operation.sandbox.text(),
       name_of(operation.kind), name_of(operation.cause), text_or_null(operation.snapshot), operation.disk_only,
       name_of(operation.state), operation.error, operation.lacked_room, outcome_of(operation),
       operation.created_at, operation.started_at, operation.completed_at, operation.was_over_quota,
-      last[0][0].integer() + 1, text_or_null(fork)};
+      text_or_null(fork), operation.tenant.name, operation.sandbox.text()};
   // clang-format on
-  TRY(db.execute(
-      fmt::format("INSERT INTO operations ({}, place, fork_id) VALUES ({})", kColumns, marks(values.size())),
-      values));
+  static const std::string sql = fmt::format(
+      "INSERT INTO operations ({}, fork_id, place) VALUES ({}, (SELECT coalesce(max(place), 0) + 1 "
+      "FROM operations WHERE tenant = ? AND sandbox_id = ? AND completed_at IS NULL))",
+      kColumns, marks(values.size() - 2));
+  TRY(db.defer(sql, values));
   TRY(append_event(db, EventType::kCreated, operation));
   return operation.finished() ? append_end(db, operation) : Result<>{};
 }
@@ -93,6 +91,13 @@ Result<std::vector<Operation>> get_queue(Database& db, const TenantId& tenant, S
                 {tenant.name, sandbox.text()});
 }
 
+Result<std::map<SandboxId, std::vector<Operation>>> read_all_queues(Database& db) {
+  TRY(auto all, select(db, fmt::format("completed_at IS NULL AND {} ORDER BY place", is_in_shard(db)), {}));
+  std::map<SandboxId, std::vector<Operation>> queues;
+  for (Operation& operation : all) queues[operation.sandbox].push_back(std::move(operation));
+  return queues;
+}
+
 Result<std::vector<Operation>> get_history(Database& db, const TenantId& tenant, SandboxId sandbox,
                                            size_t count) {
   return select(
@@ -102,11 +107,11 @@ Result<std::vector<Operation>> get_history(Database& db, const TenantId& tenant,
 
 Result<> finish_operation(Database& db, const Operation& operation) {
   TRY(
-      db.execute("UPDATE operations SET state = ?, error = ?, lacked_room = ?, outcome = ?, snapshot_id = ?, "
-                 "started_at = ?, completed_at = ?, was_over_quota = ? WHERE tenant = ? AND id = ?",
-                 {name_of(operation.state), operation.error, operation.lacked_room, outcome_of(operation),
-                  text_or_null(operation.snapshot), operation.started_at, operation.completed_at,
-                  operation.was_over_quota, operation.tenant.name, operation.id.text()}));
+      db.defer("UPDATE operations SET state = ?, error = ?, lacked_room = ?, outcome = ?, snapshot_id = ?, "
+               "started_at = ?, completed_at = ?, was_over_quota = ? WHERE tenant = ? AND id = ?",
+               {name_of(operation.state), operation.error, operation.lacked_room, outcome_of(operation),
+                text_or_null(operation.snapshot), operation.started_at, operation.completed_at,
+                operation.was_over_quota, operation.tenant.name, operation.id.text()}));
   return append_end(db, operation);
 }
 

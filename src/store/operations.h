@@ -14,6 +14,7 @@ Result<Operation> get_operation(Database& db, const TenantId& tenant, const std:
 
 // In the order of arrival.
 Result<std::vector<Operation>> get_queue(Database& db, const TenantId& tenant, SandboxId sandbox);
+Result<std::map<SandboxId, std::vector<Operation>>> read_all_queues(Database& db);
 
 // The last `count` of the sandbox's that have ended, the latest first.
 Result<std::vector<Operation>> get_history(Database& db, const TenantId& tenant, SandboxId sandbox,

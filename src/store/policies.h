@@ -18,11 +18,11 @@ Result<egress::Document> read_policy(const Value& column);
 Result<> insert_policy(Database& db, const TenantId& tenant, SandboxId id, const egress::Document& policy);
 Result<> inherit_policy(Database& db, const TenantId& tenant, SandboxId id, SandboxId parent);
 
-Result<std::optional<egress::Document>> find_policy(Database& db, const TenantId& tenant, SandboxId id);
+Result<std::map<SandboxId, egress::Document>> read_all_policies(Database& db);
 Result<> erase_policy(Database& db, const TenantId& tenant, SandboxId id);
 
 Result<> replace_ceiling(Database& db, const TenantId& tenant,
                          const std::optional<egress::Document>& ceiling);
-Result<std::optional<egress::Document>> find_ceiling(Database& db, const TenantId& tenant);
+Result<std::map<TenantId, egress::Document>> read_all_ceilings(Database& db);
 
 }  // namespace airlock::store

@@ -39,9 +39,9 @@ Result<> insert_release(Database& db, const TenantId& tenant, const Release& rel
       release.size_bytes, release.built_at, Blob{to_text(release.defaults)},
       pack(startup.start), pack(startup.ready), pack(startup.rehearse), policy};
   // clang-format on
-  TRY(db.execute(fmt::format("INSERT INTO releases (tenant, used_at, {}) VALUES ({}) ON CONFLICT DO NOTHING",
-                             kColumns, marks(values.size())),
-                 values));
+  TRY(db.defer(fmt::format("INSERT INTO releases (tenant, used_at, {}) VALUES ({}) ON CONFLICT DO NOTHING",
+                           kColumns, marks(values.size())),
+               values));
   TRY(get_release(db, tenant, release.digest));  // One that cannot be read back would break every list.
   return {};
 }
@@ -79,11 +79,10 @@ Result<bool> is_an_origin(Database& db, const TenantId& tenant, const std::strin
 }
 
 Result<> put_image(Database& db, const std::string& key, const Build& build) {
-  TRY(db.execute(
+  return db.defer(
       "INSERT INTO images (tenant, image_key, digest, build_id) VALUES (?, ?, ?, ?) "
       "ON CONFLICT (tenant, image_key) DO UPDATE SET digest = excluded.digest, build_id = excluded.build_id",
-      {build.tenant.name, key, build.release, build.id.text()}));
-  return {};
+      {build.tenant.name, key, build.release, build.id.text()});
 }
 
 Result<std::optional<FoundRelease>> find_image(Database& db, const TenantId& tenant, const std::string& key) {

@@ -21,27 +21,31 @@ constexpr std::string_view kColumns =
 // In the order of MetadataValue's alternatives.
 constexpr std::array<std::string_view, 3> kMetadataTypes{"string", "integer", "boolean"};
 
-Result<Metadata> get_metadata(Database& db, const TenantId& tenant, SandboxId id) {
-  TRY(const auto rows,
-      db.query("SELECT name, type, value FROM sandbox_metadata WHERE tenant = ? AND sandbox_id = ?",
-               {tenant.name, id.text()}));
-  Metadata metadata;
-  for (const Row& row : rows) {
-    MetadataValue& value = metadata[row[0].text()];
-    if (row[1].text() == "integer") {
-      TRY(value, decode(row[2], parse_number<int64_t>));
-    } else if (row[1].text() == "boolean") {
-      value = row[2].text() == "true";
-    } else {
-      value = row[2].text();
-    }
+// From a row that starts with its name, type and value.
+Result<> read_metadatum(const Row& row, Metadata& metadata) {
+  MetadataValue& value = metadata[row[0].text()];
+  if (row[1].text() == "integer") {
+    TRY(value, decode(row[2], parse_number<int64_t>));
+  } else if (row[1].text() == "boolean") {
+    value = row[2].text() == "true";
+  } else {
+    value = row[2].text();
   }
-  return metadata;
+  return {};
+}
+
+// Before the sandbox's row comes to name `next` as its snapshot. See find_dead_snapshots().
+Result<> let_go_of_snapshot(Database& db, const TenantId& tenant, SandboxId id,
+                            std::optional<SnapshotId> next) {
+  return db.defer(
+      "UPDATE snapshots SET is_held = 0 WHERE tenant = ?1 AND id = "
+      "(SELECT nullif(snapshot_id, ?3) FROM sandboxes WHERE tenant = ?1 AND id = ?2)",
+      {tenant.name, id.text(), text_or_null(next)});
 }
 
 Result<> insert_metadata(Database& db, const Sandbox& sandbox) {
   for (const auto& [key, value] : sandbox.metadata) {
-    TRY(db.execute(
+    TRY(db.defer(
         "INSERT INTO sandbox_metadata (tenant, sandbox_id, name, type, value) VALUES (?, ?, ?, ?, ?)",
         {sandbox.tenant.name, sandbox.id.text(), key, kMetadataTypes.at(value.index()), text_of(value)}));
   }
@@ -71,7 +75,8 @@ Row write_sandbox(const Sandbox& sandbox) {
   // clang-format on
 }
 
-Result<Sandbox> read_sandbox(Database& db, const Row& row) {
+// But for its metadata.
+Result<Sandbox> read_sandbox(const Row& row) {
   const auto size = [&](size_t column) { return static_cast<uint32_t>(row[column].integer()); };
   Sandbox sandbox{
       .tenant = {row[0].text()},
@@ -102,7 +107,6 @@ Result<Sandbox> read_sandbox(Database& db, const Row& row) {
   TRY(sandbox.lifecycle.expiry, unpack_expiry(row[27]));
   sandbox.lifecycle.retention = Duration{row[30].integer()};
   TRY(sandbox.ingress, unpack_ingress(row[28]));
-  TRY(sandbox.metadata, get_metadata(db, sandbox.tenant, sandbox.id));
   return sandbox;
 }
 
@@ -115,6 +119,8 @@ Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const
       filter.oldest_first ? '>' : '<');
   Parameters parameters{tenant.name,   after.created_at, after.id,
                         filter.failed, filter.running,   filter.resting};
+  // As the partial index has it.
+  if (!filter.resting) sql += " AND (state IN ('creating', 'running', 'failed') OR wakes_on_any_use = 1)";
   if (filter.template_ref) {
     sql += " AND template_ref = ?";
     parameters.emplace_back(*filter.template_ref);
@@ -141,8 +147,8 @@ Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const
 Result<> insert_sandbox(Database& db, const Sandbox& sandbox, const Environment& env) {
   Parameters values = write_sandbox(sandbox);
   values.emplace_back(pack(env));
-  TRY(db.execute(fmt::format("INSERT INTO sandboxes ({}, env) VALUES ({})", kColumns, marks(values.size())),
-                 values));
+  TRY(db.defer(fmt::format("INSERT INTO sandboxes ({}, env) VALUES ({})", kColumns, marks(values.size())),
+               values));
   return insert_metadata(db, sandbox);
 }
 
@@ -157,7 +163,29 @@ Result<Sandbox> get_sandbox(Database& db, const TenantId& tenant, SandboxId id) 
   TRY(const auto rows, db.query(fmt::format("SELECT {} FROM sandboxes WHERE tenant = ? AND id = ?", kColumns),
                                 {tenant.name, id.text()}));
   if (rows.empty()) return no_such_sandbox(id);
-  return read_sandbox(db, rows[0]);
+  TRY(Sandbox sandbox, read_sandbox(rows[0]));
+  TRY(const auto metadata,
+      db.query("SELECT name, type, value FROM sandbox_metadata WHERE tenant = ? AND sandbox_id = ?",
+               {tenant.name, id.text()}));
+  for (const Row& row : metadata) TRY(read_metadatum(row, sandbox.metadata));
+  return sandbox;
+}
+
+Result<std::vector<std::pair<Sandbox, Environment>>> read_all_sandboxes(Database& db) {
+  const std::string ours = is_of_shards_tenants(db);
+  std::map<std::string, Metadata> metadata;
+  TRY(auto rows, db.query("SELECT name, type, value, sandbox_id FROM sandbox_metadata WHERE " + ours));
+  for (const Row& row : rows) TRY(read_metadatum(row, metadata[row[3].text()]));
+
+  TRY(rows, db.query(fmt::format("SELECT {}, env FROM sandboxes WHERE {}", kColumns, ours)));
+  std::vector<std::pair<Sandbox, Environment>> all;
+  all.reserve(rows.size());
+  for (const Row& row : rows) {
+    TRY(Sandbox sandbox, read_sandbox(row));
+    sandbox.metadata = std::move(metadata[row[1].text()]);
+    all.emplace_back(std::move(sandbox), unpack_environment(row.back()));
+  }
+  return all;
 }
 
 Result<SandboxState> get_sandbox_state(Database& db, const TenantId& tenant, SandboxId id) {
@@ -188,7 +216,8 @@ std::string cursor_after(const Sandbox& sandbox) {
 
 Result<> update_sandbox_state(Database& db, const Sandbox& sandbox) {
   const auto& failure = sandbox.failure;
-  TRY(db.execute(
+  TRY(let_go_of_snapshot(db, sandbox.tenant, sandbox.id, sandbox.snapshot));
+  return db.defer(
       "UPDATE sandboxes SET generation = ?, isolation = ?, state = ?, failure_reason = ?, failure_console = "
       "?, "
       "snapshot_id = ?, in_snapshot = ?, wakes_on_any_use = ?, woken_at = ?, updated_at = ? "
@@ -196,35 +225,33 @@ Result<> update_sandbox_state(Database& db, const Sandbox& sandbox) {
       {sandbox.generation, name_of(sandbox.isolation), name_of(sandbox.state),
        failure ? failure->reason : Value{}, failure ? failure->console : Value{},
        text_or_null(sandbox.snapshot), sandbox.in_snapshot, sandbox.wakes_on_any_use, sandbox.woken_at,
-       sandbox.updated_at, sandbox.tenant.name, sandbox.id.text()}));
-  return {};
+       sandbox.updated_at, sandbox.tenant.name, sandbox.id.text()});
 }
 
 Result<> update_sandbox_settings(Database& db, const Sandbox& sandbox) {
-  TRY(db.execute(
+  TRY(db.defer(
       "UPDATE sandboxes SET lifecycle = ?, expiry = ?, retention = ?, ingress = ?, updated_at = ? WHERE "
       "tenant = "
       "? AND id = ?",
       {pack(sandbox.lifecycle), expiry_of(sandbox), sandbox.lifecycle.retention.count(),
        pack(sandbox.ingress), sandbox.updated_at, sandbox.tenant.name, sandbox.id.text()}));
-  TRY(db.execute("DELETE FROM sandbox_metadata WHERE tenant = ? AND sandbox_id = ?",
-                 {sandbox.tenant.name, sandbox.id.text()}));
+  TRY(db.defer("DELETE FROM sandbox_metadata WHERE tenant = ? AND sandbox_id = ?",
+               {sandbox.tenant.name, sandbox.id.text()}));
   return insert_metadata(db, sandbox);
 }
 
 Result<> update_sandbox_activity(Database& db, const TenantId& tenant, SandboxId id,
                                  const Activity& activity) {
-  TRY(db.execute(
+  return db.defer(
       "UPDATE sandboxes SET accessed_at = ?, commanded_at = ?, busy_at = ?, checkpointed_at = ?, in_use = ? "
       "WHERE tenant = ? AND id = ?",
       {activity.accessed_at, activity.commanded_at, activity.busy_at, activity.checkpointed_at,
-       activity.in_use, tenant.name, id.text()}));
-  return {};
+       activity.in_use, tenant.name, id.text()});
 }
 
 Result<> erase_sandbox(Database& db, const TenantId& tenant, SandboxId id) {
-  TRY(db.execute("DELETE FROM sandboxes WHERE tenant = ? AND id = ?", {tenant.name, id.text()}));
-  return {};
+  TRY(let_go_of_snapshot(db, tenant, id, std::nullopt));
+  return db.defer("DELETE FROM sandboxes WHERE tenant = ? AND id = ?", {tenant.name, id.text()});
 }
 
 }  // namespace airlock::store

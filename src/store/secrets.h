@@ -19,7 +19,7 @@ struct SealedSecret {
 
 // Replaces the one of that name, if there is one.
 Result<> put_secret(Database& db, const TenantId& tenant, const SealedSecret& secret);
-Result<std::vector<SealedSecret>> get_secrets(Database& db, const TenantId& tenant);
+Result<std::map<TenantId, std::vector<SealedSecret>>> read_all_secrets(Database& db);
 Result<> erase_secret(Database& db, const TenantId& tenant, const std::string& name);
 
 }  // namespace airlock::store

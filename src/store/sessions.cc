@@ -85,9 +85,8 @@ Result<> insert_session(Database& db, const Session& session, const SessionSpec&
   };
   if (const auto* command = std::get_if<CommandSpec>(&spec)) add(kCommandColumns, write_command(*command));
   if (const auto* watch = std::get_if<WatchSpec>(&spec)) add(kWatchColumns, write_watch(*watch));
-  TRY(db.execute(fmt::format("INSERT INTO sessions ({}) VALUES ({})", columns, marks(values.size())),
-                 values));
-  return {};
+  return db.defer(fmt::format("INSERT INTO sessions ({}) VALUES ({})", columns, marks(values.size())),
+                  values);
 }
 
 Result<Session> get_session(Database& db, const TenantId& tenant, SandboxId sandbox, SessionId id) {
@@ -143,9 +142,8 @@ Result<std::vector<Session>> oldest_sessions(Database& db, const TenantId& tenan
 }
 
 Result<> erase_session(Database& db, const Session& session) {
-  TRY(db.execute("DELETE FROM sessions WHERE tenant = ? AND id = ?",
-                 {session.tenant.name, session.id.text()}));
-  return {};
+  return db.defer("DELETE FROM sessions WHERE tenant = ? AND id = ?",
+                  {session.tenant.name, session.id.text()});
 }
 
 Result<bool> note_start(Database& db, const Session& session) {
@@ -169,17 +167,15 @@ Result<> update_session(Database& db, const Session& session) {
   const std::string sql = fmt::format(
       "UPDATE sessions SET state = ?, updated_at = ?, expires_at = ?{} WHERE tenant = ? AND id = ?",
       session.state == SessionState::kPending ? "" : ", argv = NULL, env = NULL");
-  TRY(db.execute(sql, {name_of(session.state), session.updated_at, session.expires_at, session.tenant.name,
-                       session.id.text()}));
-  return {};
+  return db.defer(sql, {name_of(session.state), session.updated_at, session.expires_at, session.tenant.name,
+                        session.id.text()});
 }
 
 Result<> set_session_failure(Database& db, const Session& session, const Error& error) {
   std::vector<std::string> strings{error.message};
   for (const auto& [key, value] : error.details) strings.insert(strings.end(), {key, value});
-  TRY(db.execute("UPDATE sessions SET failure = ? WHERE tenant = ? AND id = ?",
-                 {pack(strings), session.tenant.name, session.id.text()}));
-  return {};
+  return db.defer("UPDATE sessions SET failure = ? WHERE tenant = ? AND id = ?",
+                  {pack(strings), session.tenant.name, session.id.text()});
 }
 
 Result<Error> get_session_failure(Database& db, const Session& session) {
@@ -192,19 +188,17 @@ Result<Error> get_session_failure(Database& db, const Session& session) {
 
 Result<> insert_token(Database& db, const Session& session, KeyId bearer, const std::string& hash,
                       Time expires_at) {
-  TRY(db.execute(
+  return db.defer(
       "INSERT INTO attach_tokens (hash, tenant, session_id, expires_at, key_id) VALUES (?, ?, ?, ?, ?)",
-      {hash, session.tenant.name, session.id.text(), expires_at, bearer.text()}));
-  return {};
+      {hash, session.tenant.name, session.id.text(), expires_at, bearer.text()});
 }
 
 Result<> keep_newest_tokens(Database& db, const Session& session, int64_t count) {
-  TRY(
-      db.execute("DELETE FROM attach_tokens WHERE tenant = ? AND session_id = ? AND hash NOT IN "
-                 "(SELECT hash FROM attach_tokens WHERE tenant = ? AND session_id = ? "
-                 "ORDER BY expires_at DESC LIMIT ?)",
-                 {session.tenant.name, session.id.text(), session.tenant.name, session.id.text(), count}));
-  return {};
+  return db.defer(
+      "DELETE FROM attach_tokens WHERE tenant = ? AND session_id = ? AND hash NOT IN "
+      "(SELECT hash FROM attach_tokens WHERE tenant = ? AND session_id = ? "
+      "ORDER BY expires_at DESC LIMIT ?)",
+      {session.tenant.name, session.id.text(), session.tenant.name, session.id.text(), count});
 }
 
 Result<std::optional<Session>> find_token_session(Database& db, const std::string& hash, Time now) {

@@ -55,19 +55,17 @@ Result<> insert_snapshot(Database& db, const Snapshot& snapshot) {
       asked.vcpu, asked.memory_mib, asked.disk_mib, given.vcpu, given.memory_mib, given.disk_mib,
       snapshot.created_at};
   // clang-format on
-  TRY(db.execute(fmt::format("INSERT INTO snapshots ({}, state) VALUES ({}, 'creating')", kColumns,
-                             marks(values.size())),
-                 values));
-  return {};
+  return db.defer(fmt::format("INSERT INTO snapshots ({}, state) VALUES ({}, 'creating')", kColumns,
+                              marks(values.size())),
+                  values);
 }
 
 Result<> complete_snapshot(Database& db, const Snapshot& snapshot) {
-  TRY(
-      db.execute("UPDATE snapshots SET state = 'ready', content_id = ?, has_memory = ?, logical_bytes = ?, "
-                 "stored_bytes = ?, created_at = ? WHERE tenant = ? AND id = ?",
-                 {snapshot.content.text(), snapshot.has_memory, snapshot.logical_bytes, snapshot.stored_bytes,
-                  snapshot.created_at, snapshot.tenant.name, snapshot.id.text()}));
-  return {};
+  return db.defer(
+      "UPDATE snapshots SET state = 'ready', content_id = ?, has_memory = ?, logical_bytes = ?, "
+      "stored_bytes = ?, created_at = ? WHERE tenant = ? AND id = ?",
+      {snapshot.content.text(), snapshot.has_memory, snapshot.logical_bytes, snapshot.stored_bytes,
+       snapshot.created_at, snapshot.tenant.name, snapshot.id.text()});
 }
 
 Result<Snapshot> get_snapshot(Database& db, const TenantId& tenant, SnapshotId id) {
@@ -136,9 +134,8 @@ Result<> delete_snapshot(Database& db, const TenantId& tenant, SnapshotId id) {
                 "snapshot {} is all there is of sandbox {}; wake, start or delete that first", id.text(),
                 sleepers[0][0].text());
   }
-  TRY(db.execute("UPDATE snapshots SET state = 'deleted' WHERE tenant = ? AND id = ?",
-                 {tenant.name, id.text()}));
-  return {};
+  return db.defer("UPDATE snapshots SET state = 'deleted' WHERE tenant = ? AND id = ?",
+                  {tenant.name, id.text()});
 }
 
 Result<> trim_periodic_snapshots(Database& db, const TenantId& tenant, SandboxId sandbox, int64_t keep) {
@@ -146,8 +143,7 @@ Result<> trim_periodic_snapshots(Database& db, const TenantId& tenant, SandboxId
       "UPDATE snapshots SET state = 'deleted' WHERE {0} AND id NOT IN "
       "(SELECT id FROM snapshots WHERE {0} ORDER BY created_at DESC, id DESC LIMIT ?)",
       "tenant = ? AND sandbox_id = ? AND kind = 'periodic' AND state = 'ready'");
-  TRY(db.execute(sql, {tenant.name, sandbox.text(), tenant.name, sandbox.text(), keep}));
-  return {};
+  return db.defer(sql, {tenant.name, sandbox.text(), tenant.name, sandbox.text(), keep});
 }
 
 Result<std::optional<SnapshotId>> unshared_content(Database& db, const TenantId& tenant, SnapshotId id) {
@@ -159,8 +155,7 @@ Result<std::optional<SnapshotId>> unshared_content(Database& db, const TenantId&
 }
 
 Result<> erase_snapshot(Database& db, const TenantId& tenant, SnapshotId id) {
-  TRY(db.execute("DELETE FROM snapshots WHERE tenant = ? AND id = ?", {tenant.name, id.text()}));
-  return {};
+  return db.defer("DELETE FROM snapshots WHERE tenant = ? AND id = ?", {tenant.name, id.text()});
 }
 
 }  // namespace airlock::store

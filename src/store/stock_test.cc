@@ -4,6 +4,7 @@
 #include "store/layers.h"
 #include "store/migrations.h"
 #include "store/tenants.h"
+#include "store/test_database.h"
 
 namespace airlock::store {
 namespace {
@@ -29,8 +30,8 @@ struct Stock : ::testing::Test {
     return stock.at(static_cast<size_t>(std::ranges::find(stock, name(id), &StockItem::id) - stock.begin()));
   }
 
-  TempDir dir;
-  Database db = must(Database::open(dir / "db"));
+  TestDatabase place;
+  Database db = place.open();
   TenantId tenant{"ours"};
 };
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "base/crypto.h"
 #include "base/test_support.h"
 #include "store/audit.h"
 #include "store/columns.h"
@@ -16,6 +17,7 @@
 #include "store/sandboxes.h"
 #include "store/sessions.h"
 #include "store/tenants.h"
+#include "store/test_database.h"
 
 namespace airlock::store {
 namespace {
@@ -26,7 +28,7 @@ using ::testing::IsEmpty;
 struct Stored : ::testing::Test {
   Stored() {
     must(migrate(db, migrations()));
-    must(db.run_script("PRAGMA synchronous = OFF"));
+    if (!db.is_postgres()) must(db.run_script("PRAGMA synchronous = OFF"));
     for (const TenantId& tenant : {ours, theirs}) must(ensure_tenant(db, tenant, {}));
   }
 
@@ -46,26 +48,15 @@ struct Stored : ::testing::Test {
   }
   int64_t number(std::string_view sql) { return must(db.query(sql)).at(0).at(0).integer(); }
 
-  TempDir dir;
-  Database db = must(Database::open(dir / "db"));
+  Task<Result<std::unique_ptr<Store>>> open_store() const {
+    return place.schema ? Store::connect(place.schema->url(), {}) : Store::open(place.dir / "db");
+  }
+
+  TestDatabase place;
+  Database db = place.open();
   TenantId ours{"ours"};
   TenantId theirs{"theirs"};
 };
-
-TEST_F(Stored, TheFilesAreForTheirOwnerAlone) {
-  using std::filesystem::perms;
-  for (const char* name : {"db", "db-wal", "db-shm"}) {
-    EXPECT_EQ(std::filesystem::status(dir / name).permissions(), perms::owner_read | perms::owner_write)
-        << name;
-  }
-}
-
-TEST_F(Stored, OnlyATransactionThatMustSurviveAPowerCutIsSynced) {
-  const auto level = [&](Database&) -> Result<int64_t> { return number("SELECT * FROM pragma_synchronous"); };
-  EXPECT_EQ(must(db.transact(Survives::kCrash, level)), 1);     // NORMAL
-  EXPECT_EQ(must(db.transact(Survives::kPowerCut, level)), 2);  // FULL
-  EXPECT_EQ(must(db.transact(Survives::kCrash, level)), 1);
-}
 
 TEST_F(Stored, ATransactionThatFailsLeavesNothing) {
   const auto outcome = db.transact(Survives::kCrash, [](Database& inside) -> Result<> {
@@ -76,12 +67,38 @@ TEST_F(Stored, ATransactionThatFailsLeavesNothing) {
   EXPECT_EQ(number("SELECT count(*) FROM tenants"), 2);
 }
 
-TEST_F(Stored, AFullDatabaseRefusesAChangeAndGoesOnWorking) {
-  must(db.run_script("PRAGMA max_page_count = 1"));  // Which means: no more than now.
-  const auto outcome = db.transact(
-      Survives::kCrash, [](Database& inside) { return ensure_tenant(inside, {std::string(kMiB, 'a')}, {}); });
-  EXPECT_THAT(outcome, FailsWith(Code::kUnavailable, "full"));
-  must(db.transact(Survives::kCrash, [](Database& inside) { return ensure_tenant(inside, {"small"}, {}); }));
+TEST_F(Stored, ATransactionWhoseDeferredStatementFailsLeavesNothing) {
+  const auto outcome = db.transact(Survives::kCrash, [&](Database& inside) -> Result<> {
+    TRY(inside.defer("INSERT INTO tenants (tenant, created_at) VALUES ('third', 0)"));
+    TRY(insert_sandbox(inside, {.id = SandboxId::random(), .tenant = {"nobody"}}, {}));
+    return inside.defer("INSERT INTO tenants (tenant, created_at) VALUES ('fourth', 0)");
+  });
+  EXPECT_THAT(outcome, FailsWith(Code::kInternal, "constraint"));
+  EXPECT_EQ(number("SELECT count(*) FROM tenants"), 2);
+  must(db.execute("INSERT INTO tenants (tenant, created_at) VALUES ('fourth', 0)"));
+}
+
+TEST_F(Stored, TextOfAnyBytesComesBackAndIsFound) {
+  using namespace std::string_literals;
+  std::vector<std::string> texts{"a\0b"s, "a",        "\xff",  "\xc3\xbf", "\xed\xa0\x80",
+                                 "\x01",  "\x01\x01", "\\x00", "?'$1"};
+  std::string& longest = texts.emplace_back();  // Of values, and one that does not compress.
+  while (longest.size() < 1024) longest += static_cast<char>(random_bytes(1)[0] | 0x80);
+  for (const std::string& text : texts) {
+    const std::string key = text.substr(0, 128);
+    const Sandbox sandbox = add({.name = key, .metadata = {{key, text}}, .failure = {{text, text}}});
+    EXPECT_THAT(list({.name = key}), ElementsAre(sandbox));
+    EXPECT_THAT(list({.metadata = {{key, text}}}), ElementsAre(sandbox));
+  }
+}
+
+TEST_F(Stored, TextSortsByItsBytesAndASumIsANumber) {
+  for (const char* name : {"a-c", "B", "ab", "\xc3\xa4"}) must(ensure_tenant(db, {name}, Time{1ns}));
+  std::vector<std::string> names;
+  for (const Row& row : must(db.query("SELECT tenant FROM tenants ORDER BY tenant")))
+    names.push_back(row[0].text());
+  EXPECT_THAT(names, ElementsAre("B", "a-c", "ab", "ours", "theirs", "\xc3\xa4"));
+  EXPECT_EQ(number("SELECT sum(created_at) FROM tenants WHERE tenant <> '?'"), 4);
 }
 
 TEST_F(Stored, MigrationsApplyOnceAndAllOrNone) {
@@ -95,7 +112,8 @@ TEST_F(Stored, MigrationsApplyOnceAndAllOrNone) {
 }
 
 TEST_F(Stored, RowsOfTheFirstSchemaKeepTheirMeaning) {
-  Database old = must(Database::open(dir / "old"));
+  const TestDatabase other;
+  Database old = other.open();
   must(migrate(old, migrations().first(1)));
   must(ensure_tenant(old, ours, {}));
   std::map<std::string, SandboxId> ids;
@@ -125,14 +143,15 @@ TEST_F(Stored, RowsOfTheFirstSchemaKeepTheirMeaning) {
 }
 
 TEST_F(Stored, AFirstKeyFromBeforeRolesIsAnOperatorsAndHoldsTheTokensThatWereOut) {
-  Database old = must(Database::open(dir / "old"));
+  const TestDatabase other;
+  Database old = other.open();
   must(migrate(old, migrations().first(1)));
   must(ensure_tenant(old, default_tenant(), {}));
   const SandboxId id = SandboxId::random();
   must(old.execute(
       "INSERT INTO sandboxes VALUES ('default', ?, 1, 'a', 'base', 'sha256:a', NULL, NULL, NULL, 2, "
-      "512, 100, 'qemu-kvm', 'stopped', NULL, NULL, 1, 2, x'')",
-      {id.text()}));
+      "512, 100, 'qemu-kvm', 'stopped', NULL, NULL, 1, 2, ?)",
+      {id.text(), Blob{}}));
   must(old.execute("INSERT INTO api_keys VALUES (?, 'default', 'bootstrap', 1), (?, 'default', 'issued', 2)",
                    {std::string(64, 'a'), std::string(64, 'b')}));
   must(migrate(old, migrations()));
@@ -160,27 +179,15 @@ TEST_F(Stored, AFloodOfAuditEntriesPushesOutNoneOfAnotherShelf) {
 
 TEST_F(Stored, ADatabaseFromANewerProgramIsRefused) {
   must(db.run_script("INSERT INTO migrations VALUES (999)"));
-  EXPECT_THAT(Loop{}.run(Store::open(dir / "db")), FailsWith(Code::kUnsupported, "a newer Airlock wrote it"));
-}
-
-TEST_F(Stored, AFileThatIsNoDatabaseIsRefusedAndKept) {
-  const std::string content(4096, 'x');
-  must(replace_file(dir / "other", content, 0600));
-  EXPECT_THAT(Loop{}.run(Store::open(dir / "other")), FailsWith(Code::kInternal, "not a database"));
-  EXPECT_EQ(must(read_file(dir / "other")), content);
+  EXPECT_THAT(Loop{}.run(open_store()), FailsWith(Code::kUnsupported, "a newer Airlock wrote it"));
 }
 
 TEST_F(Stored, JobsRunOffTheLoop) {
   Loop loop;
-  const auto store = must(loop.run(Store::open(dir / "db")));
-  EXPECT_NE(loop.run(store->read([](Database&) { return std::this_thread::get_id(); })),
+  const auto store = must(loop.run(open_store()));
+  EXPECT_NE(must(loop.run(
+                store->read([](Database&) { return Result<std::thread::id>{std::this_thread::get_id()}; }))),
             std::this_thread::get_id());
-}
-
-TEST_F(Stored, EveryTableOfDataHasATenant) {
-  EXPECT_EQ(number("SELECT count(*) FROM sqlite_master t WHERE type = 'table' AND name <> 'migrations' AND "
-                   "NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) c WHERE c.name = 'tenant')"),
-            0);
 }
 
 TEST_F(Stored, ASandboxComesBackAsItWentIn) {

@@ -39,7 +39,7 @@ Result<> move_tags(Database& db, const TenantId& tenant, const std::string& name
       "SET digest = excluded.digest, build_id = excluded.build_id, created_at = excluded.created_at{}",
       marks(7), place ? ", place = excluded.place WHERE template_tags.place < excluded.place" : "");
   for (const std::string& tag : tags)
-    TRY(db.execute(sql, {tenant.name, name, tag, digest, build.text(), place.value_or(0), now}));
+    TRY(db.defer(sql, {tenant.name, name, tag, digest, build.text(), place.value_or(0), now}));
   return {};
 }
 
@@ -51,10 +51,10 @@ Result<> count_build(Database& db, const TenantId& tenant, const BuildTarget& ta
   if (others[0][0].integer() >= kMostTemplates)
     return fail(Code::kConflict, "a tenant may have at most {} templates; delete some first", kMostTemplates);
   TRY(
-      db.execute("INSERT INTO templates (tenant, name, build_count, last_place, created_at, updated_at) "
-                 "VALUES (?, ?, 1, 0, ?, ?) "
-                 "ON CONFLICT (tenant, name) DO UPDATE SET build_count = templates.build_count + 1",
-                 {tenant.name, target.name, now, now}));
+      db.defer("INSERT INTO templates (tenant, name, build_count, last_place, created_at, updated_at) "
+               "VALUES (?, ?, 1, 0, ?, ?) "
+               "ON CONFLICT (tenant, name) DO UPDATE SET build_count = templates.build_count + 1",
+               {tenant.name, target.name, now, now}));
   return check_room_for(db, tenant, target.name, target.tags);
 }
 
@@ -71,12 +71,11 @@ Result<> publish(Database& db, const Build& build, int64_t place, const std::str
   const BuildTarget& target = build.target;
   TRY(move_tags(db, build.tenant, target.name, target.tags, *build.release, build.id, place,
                 *build.ended_at));
-  TRY(db.execute(
+  return db.defer(
       "INSERT INTO template_releases (tenant, name, digest, build_id, edition) VALUES (?, ?, ?, ?, ?) "
       "ON CONFLICT (tenant, name, digest) DO UPDATE SET build_id = excluded.build_id, edition = "
       "excluded.edition",
-      {build.tenant.name, target.name, build.release, build.id.text(), edition}));
-  return {};
+      {build.tenant.name, target.name, build.release, build.id.text(), edition});
 }
 
 Result<std::optional<FoundRelease>> follow(Database& db, const TenantId& tenant,

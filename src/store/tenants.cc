@@ -5,12 +5,13 @@
 namespace airlock::store {
 namespace {
 
-Result<Amounts> get_quotas(Database& db, const TenantId& tenant) {
-  TRY(const auto rows, db.query("SELECT name, amount FROM quotas WHERE tenant = ?", {tenant.name}));
-  Amounts limits;
+Result<std::map<TenantId, Amounts>> select_quotas(Database& db, std::string_view rest,
+                                                  const Parameters& parameters) {
+  TRY(const auto rows, db.query(fmt::format("SELECT tenant, name, amount FROM quotas {}", rest), parameters));
+  std::map<TenantId, Amounts> limits;
   for (const Row& row : rows) {
-    TRY(const Quota quota, decode(row[0], parse_quota));
-    limits[quota] = row[1].integer();
+    TRY(const Quota quota, decode(row[1], parse_quota));
+    limits[{row[0].text()}][quota] = row[2].integer();
   }
   return limits;
 }
@@ -26,20 +27,22 @@ Result<bool> ensure_tenant(Database& db, const TenantId& tenant, Time now) {
 
 Result<Amounts> change_quotas(Database& db, const TenantId& tenant, const QuotaChange& change) {
   for (const auto& [quota, limit] : change) {
-    TRY(db.execute("DELETE FROM quotas WHERE tenant = ? AND name = ?", {tenant.name, name_of(quota)}));
+    TRY(db.defer("DELETE FROM quotas WHERE tenant = ? AND name = ?", {tenant.name, name_of(quota)}));
     if (!limit) continue;
-    TRY(db.execute("INSERT INTO quotas (tenant, name, amount) VALUES (?, ?, ?)",
-                   {tenant.name, name_of(quota), *limit}));
+    TRY(db.defer("INSERT INTO quotas (tenant, name, amount) VALUES (?, ?, ?)",
+                 {tenant.name, name_of(quota), *limit}));
   }
-  return get_quotas(db, tenant);
+  TRY(auto limits, select_quotas(db, "WHERE tenant = ?", {tenant.name}));
+  return limits[tenant];
 }
 
 Result<std::vector<TenantRow>> read_all_tenants(Database& db) {
   TRY(const auto rows, db.query("SELECT tenant, created_at FROM tenants"));
+  TRY(auto limits, select_quotas(db, "", {}));
   std::vector<TenantRow> tenants;
   for (const Row& row : rows) {
     TenantRow& tenant = tenants.emplace_back(TenantRow{.id = {row[0].text()}, .created_at = row[1].time()});
-    TRY(tenant.limits, get_quotas(db, tenant.id));
+    tenant.limits = std::move(limits[tenant.id]);
   }
   return tenants;
 }
