@@ -133,7 +133,7 @@ class BucketBlobs final : public Blobs {
           "the server at --s3-endpoint ignores If-None-Match, so nodes could overwrite each "
           "other's data");
     }
-    if (again.error().code != Code::kAlreadyExists) return again;
+    if (again.error().code != Code::kAlreadyExists) return Failure{again.error()};
 
     std::string middle(2, '\0');
     const auto count = get(probe.name, 1, middle);

@@ -59,9 +59,9 @@ TEST_F(RealBucket, KeepsBlobs) { expect_to_keep_blobs(*must(open_bucket(new_test
 
 TEST_F(RealBucket, ListsMoreThanAPageWithTimesAndVersions) {
   const auto blobs = must(open_bucket(new_test_bucket()));
-  std::vector<Blob> many;
-  std::vector<std::string> names;
-  for (int i = 0; i < 1001; ++i) many.push_back({names.emplace_back(fmt::format("f/{:04}", i)), ""});
+  std::vector<Blob> many(1001);
+  std::vector<std::string> names(many.size());
+  for (size_t i = 0; i < many.size(); ++i) many[i].name = names[i] = fmt::format("f/{:04}", i);
   must(blobs->put(many));
   EXPECT_EQ(must(blobs->list("f/")), names);
 

@@ -123,14 +123,14 @@ class TestServer {
   };
 
   Answer list(Asked& asked) const {
-    std::string prefix = asked.query["prefix"];
+    std::string prefix = asked.path + "/" + asked.query["prefix"];
     for (size_t at = 0; (at = prefix.find("%2F")) != std::string::npos;) prefix.replace(at, 3, "/");
     int skipped = parse_number<int>(asked.query["continuation-token"]).value_or(0);
     const int next = skipped + 2;
     int count = 0;
     std::string entries;
     for (const auto& [path, content] : objects_) {
-      if (!path.starts_with(asked.path + "/" + prefix) || skipped-- > 0 || ++count > 2) continue;
+      if (!path.starts_with(prefix) || skipped-- > 0 || ++count > 2) continue;
       entries += fmt::format(
           "<Contents><Key>{}</Key><Size>{}</Size><LastModified>2030-01-01T00:00:00.000Z</LastModified></"
           "Contents>",
