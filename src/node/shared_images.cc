@@ -37,10 +37,9 @@ Result<image::Images> prepare_shared_images(snapshot::Blobs& bucket, const std::
     return shared.fetch(blob.digest, file);
   };
   TRY(image::Images images, image::adopt(wanted, *manifest, fetch));
-  // A newer agent, or the operator's kernel, gives others than the manifest has.
-  for (const image::Blob& blob : {images.kernel, images.initramfs}) {
-    TRY(shared.publish(wanted.directory, blob.digest));
-  }
+  // A newer agent, or the operator's kernel, gives others than the cluster's manifest has.
+  TRY(const image::Manifest ours, image::read_manifest(wanted.directory));
+  for (const image::Blob& blob : blobs_of(ours)) TRY(shared.publish(wanted.directory, blob.digest));
   return images;
 }
 
