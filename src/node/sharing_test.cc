@@ -155,9 +155,12 @@ TEST_F(SharingTest, ADamagedBaseInTheBucketIsAConflictUntilANodeThatHasItPublish
 }
 
 TEST_F(SharingTest, AFetchLeavesTheDisksReserveAlone) {
-  const auto name = must(a.capture(kAcme, kPlain, publish(kPlain)));
-  b.free = 2 * kMiB;
+  const auto base = publish(kPlain);
+  const auto name = must(a.capture(kAcme, kPlain, base));
+  b.free = kMiB + kPageBytes;
   EXPECT_THAT(b.gather(name), FailsWith(Code::kNoSpace, "reserve"));
+  EXPECT_THAT(b.sharing->bases().fetch(cluster_owner(), base->digest(), {directory / "draft"}, b.disk),
+              FailsWith(Code::kNoSpace, "reserve"));
   b.free = kGiB;
   must(b.gather(name));
 }
