@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/crypto.h"
 #include "base/defer.h"
 #include "base/text.h"
 #include "cli/data_dir.h"
@@ -21,7 +20,6 @@
 #include "cli/maintenance/moment.h"
 #include "cli/maintenance/survey.h"
 #include "cli/master_key.h"
-#include "launcher/mounts.h"
 
 namespace airlock::cli::maintenance {
 namespace {
@@ -36,15 +34,6 @@ struct Plan {
   bool is_live = false;  // A server or a guest may be writing.
   uint64_t reserve = 0;
 };
-
-// Whether guests may have outlived their server. See launcher/leases.h.
-bool has_jails(const Path& data_dir) {
-  const Path leases = Path{launcher::kRuntimeDirectory} / "leases";
-  const std::string holder = sha256(data_dir.native());
-  return std::ranges::any_of(
-      list_directory(leases).value_or(std::vector<std::string>{}),
-      [&](const std::string& name) { return read_file(leases / name).value_or("").starts_with(holder); });
-}
 
 Result<> write_out(const Fd& output, std::string_view bytes) {
   const auto written = write_all(output, bytes);
@@ -213,6 +202,7 @@ Result<int> back_up(const HostOptions& host, const Path& file, const BackupOptio
   TRY(check_target(file));
   Plan plan;
   TRY(plan.data_dir, find_data_dir(host.data_dir));
+  TRY(check_not_a_node(plan.data_dir, "back up the cluster's database and bucket instead"));
   TRY(const Fd alone, lock_for_maintenance(plan.data_dir));
   const auto lock = lock_data_dir(plan.data_dir, tell);
   if (!lock && lock.error().code != Code::kAlreadyExists) return Failure{lock.error()};

@@ -4,8 +4,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "base/crypto.h"
 #include "cli/data_dir.h"
+#include "cli/data_lock.h"
+#include "cli/maintenance/apart.h"
 #include "cli/master_key.h"
+#include "cli/node_id.h"
+#include "launcher/mounts.h"
 
 namespace airlock::cli::maintenance {
 namespace {
@@ -39,6 +46,20 @@ Result<> check_not_retired(const Path& data_dir, std::string_view master_key) {
               data_dir.native());
 }
 
+// Its own database and snapshots, if it has any, date from before it joined.
+Result<> check_not_a_node(const Path& data_dir, std::string_view advice) {
+  if (!file_exists(data_dir / "state" / kNodeIdFile)) return {};
+  return fail(Code::kConflict, "{} is a node's data directory; {}", data_dir.native(), advice);
+}
+
+bool has_jails(const Path& data_dir) {
+  const Path leases = Path{launcher::kRuntimeDirectory} / "leases";
+  const std::string holder = sha256(data_dir.native());
+  return std::ranges::any_of(
+      list_directory(leases).value_or(std::vector<std::string>{}),
+      [&](const std::string& name) { return read_file(leases / name).value_or("").starts_with(holder); });
+}
+
 Result<> retire(const Path& data_dir, std::string_view fingerprint) {
   TRY(const std::string retired, read_retired(data_dir));
   if (retired.contains(fingerprint)) return {};
@@ -51,6 +72,12 @@ Result<Path> find_data_dir(const Path& data_dir) {
   if (!file_exists(data_dir / "state"))
     return fail(Code::kNotFound, "{} is not a data directory; see --data-dir", data_dir.native());
   return make_data_dir(data_dir);
+}
+
+Result<Fd> lock_while_stopped(const Path& data_dir) {
+  auto lock = lock_data_dir(data_dir, tell);
+  if (lock || lock.error().code != Code::kAlreadyExists) return lock;
+  return fail(Code::kConflict, "{}; stop it first", lock.error().message);
 }
 
 // A file that root alone can open, or any user could keep backups from being made.

@@ -13,7 +13,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "cli/data_lock.h"
 #include "cli/maintenance/apart.h"
 #include "cli/maintenance/commands.h"
 #include "cli/maintenance/marks.h"
@@ -220,12 +219,10 @@ class Rotation {
 
 Result<> rotate_key(const HostOptions& host, const std::optional<Path>& new_key_file) {
   TRY(const Path data_dir, find_data_dir(host.data_dir));
-  const auto lock = lock_data_dir(data_dir, tell);
-  if (!lock && lock.error().code == Code::kAlreadyExists)
-    return fail(Code::kConflict, "{}; stop it first", lock.error().message);
-  if (!lock) return Failure{lock.error()};
+  TRY(check_not_a_node(data_dir, "a cluster's master key cannot be changed"));
+  TRY(const Fd lock, lock_while_stopped(data_dir));
   TRY(const Fd alone, lock_for_maintenance(data_dir));
-  return Rotation{data_dir, *lock, host.master_key, new_key_file}.run();
+  return Rotation{data_dir, lock, host.master_key, new_key_file}.run();
 }
 
 }  // namespace airlock::cli::maintenance
