@@ -139,7 +139,8 @@ TEST_F(Growth, NoQueryOnASandboxsWayReadsTheOthers) {
     for (const auto& [what, pages] : among_many) EXPECT_LE(pages, 3 * among_few.at(what) + 10) << what;
   };
   auto unanalysed = measure();
-  unanalysed.erase("list by rare metadata");  // Only statistics can tell that it is rare.
+  // Which way to a page of a list is the shortest, only statistics can tell.
+  std::erase_if(unanalysed, [](const auto& cost) { return cost.first.starts_with("list"); });
   check(unanalysed);
   must(
       db->run_script("ANALYZE sandboxes, sandbox_metadata, snapshots, operations, sessions, events, "
