@@ -1,7 +1,6 @@
 #include "launcher/service.h"
 
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -199,14 +198,19 @@ class Service {
 };
 
 // A child that is frozen before it has closed our descriptors would hold the lock until it thaws, which takes
-// another server, which needs the lock. A mapping holds a lock as well, and can be kept from children.
+// another server, which needs the lock. So a process that does nothing else holds it until this one ends.
 Result<> hide_from_children(int lock) {
-  void* const mapping = ::mmap(nullptr, 1, PROT_NONE, MAP_SHARED, lock, 0);
-  if (mapping == MAP_FAILED || ::madvise(mapping, 1, MADV_DONTFORK) < 0) {
-    return errno_error("map the data directory's lock");
+  const Fd self{static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0))};
+  const pid_t keeper = self ? ::fork() : -1;
+  if (keeper < 0) return errno_error("start the keeper of the data directory's lock");
+  if (keeper > 0) {
+    ::close(lock);
+    return {};
   }
-  ::close(lock);
-  return {};
+  ::prctl(PR_SET_NAME, "airlock-lock");
+  pollfd ended{.fd = 0, .events = POLLIN};
+  if (keep_only(std::array{self.get(), lock})) TEMP_FAILURE_RETRY(::poll(&ended, 1, -1));
+  ::_exit(0);
 }
 
 }  // namespace
