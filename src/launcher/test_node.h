@@ -84,6 +84,7 @@ struct WatchedNode : ::testing::Test {
     Process process;
     if (must(fork_into(place.cgroup, process.pidfd)) > 0) return process;
     ::close_range(0, ~0U, 0);
+    const auto console = make_pipe();  // Its standard output, which an adoption looks for.
     if (!place.cgroup.join() || ::syscall(SYS_setuid, place.uid) < 0) ::_exit(1);
     for (;; ::usleep(1000)) beating.beat();
   }

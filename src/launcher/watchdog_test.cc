@@ -4,6 +4,8 @@
 #include <sys/file.h>
 
 #include "launcher/client.h"
+#include "launcher/firecracker.h"
+#include "launcher/jail.h"
 #include "launcher/test_node.h"
 #include "watchdog/protocol.h"
 
@@ -103,19 +105,27 @@ TEST_F(WatchedNode, ASuccessorTakesOverTheLeaseAndLeavesOneWatchdog) {
 }
 
 TEST_F(WatchedNode, ASuccessorThatNeverRenewsFreezesAtTheInheritedEnd) {
-  must(must(watch_over(settings))->extend_to(Lease::now() + 300ms));
-  const auto lease = must(watch_over(settings));
+  auto lease = must(watch_over(settings));
+  must(lease->extend_to(Lease::now() + 300ms));
+  std::ignore = Loop{}.run(lease->wait_until_thawed(clock));
+  lease = must(watch_over(settings));
   start_jail(pulse);
-  EXPECT_TRUE(eventually([&] { return !lease->holds() && is_frozen(); }));
+  EXPECT_TRUE(freezes());
+  EXPECT_FALSE(lease->holds());
 }
 
 TEST_F(WatchedNode, TheWatchdogEndsOnlyWhenTheLeaseTheJailsAndTheServerHave) {
   auto lease = must(watch_over(settings));
-  const Process dog = watchdog();
   const Process jail = start_jail(pulse);
+  lease = must(watch_over(settings));  // The frozen jail has a copy of the first one's socket.
+  const Process dog = watchdog();
   lease.reset();
-  std::this_thread::sleep_for(50ms);
-  EXPECT_FALSE(dog.has_ended());
+  const Path proc = path_of(dog.directory);
+  const auto waits_with_no_server = [&] {
+    return !file_exists(proc / fmt::format("fd/{}", +watchdog::kServerFd)) &&
+           read_file(proc / "syscall").value_or("").starts_with(fmt::format("{} ", SYS_poll));
+  };
+  EXPECT_TRUE(eventually(waits_with_no_server));
   jail.end();
   EXPECT_TRUE(eventually([&] { return dog.has_ended(); }));
   EXPECT_TRUE(is_frozen());
@@ -206,6 +216,24 @@ TEST_F(WatchedNode, ASingleMachineEndsANodesJailsAndNeverItsOwn) {
   EXPECT_TRUE(pulse.goes_on());
 }
 
+TEST_F(WatchedNode, AnAdoptionEndsAGatewayThatWasFrozenWhileItWasStillRoot) {
+  const auto lease = must(watch_over(settings));
+  renew(*lease);
+  const Process vmm = start_jail(pulse);
+  ASSERT_TRUE(pulse.goes_on());
+  must(fence().freeze());
+  Leases found = leases();
+  const Leases::Kept kept = must(found.release_all_but_kept()).at(0);
+  Process unborn;
+  if (must(fork_into(kept.lease.cgroup, unborn.pidfd)) == 0) ::_exit(0);
+
+  const auto program = make_firecracker({});
+  std::vector<Fd> ends;
+  const auto jail = must(Jail::adopt(kept, *program, found, ends));
+  EXPECT_TRUE(unborn.has_ended());
+  EXPECT_FALSE(vmm.has_ended());
+}
+
 // With the real launcher. Its jails are born frozen, so they never miss their VMM.
 struct WatchedLauncher : WatchedNode {
   void SetUp() override {
@@ -260,7 +288,7 @@ TEST_F(WatchedLauncher, LeavesTheDataDirectorysLockToNoJailThatWasBornFrozen) {
   const JailHandle jail = start(loop);
   EXPECT_TRUE(is_locked());
   process.end();
-  EXPECT_FALSE(is_locked());
+  EXPECT_TRUE(eventually([&] { return !is_locked(); }));
 }
 
 TEST_F(WatchedLauncher, FreezesTheJailsIfTheWatchdogIsKilled) {
