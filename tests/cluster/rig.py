@@ -64,10 +64,17 @@ class Cluster:
     def start(self):
         """Mends every link, starts what does not run, and waits until all is in order."""
         self.mend()
-        for group in ([self.database, self.bucket], self.replicas, self.nodes):
-            for part in group:
-                part.go_on() if part.running else part.launch()
-            for part in group:
+        for part in self.parts:
+            part.go_on()
+        for launched, awaited in (
+            ([self.bucket, self.database], [self.database]),
+            (self.replicas, [*self.replicas, self.bucket]),  # The bucket takes 15 s.
+            (self.nodes, self.nodes),
+        ):
+            for part in launched:
+                if not part.running:
+                    part.launch()
+            for part in awaited:
                 part.wait_until_ready()
         self.settle()
         return self
