@@ -110,17 +110,23 @@ Result<Sandbox> read_sandbox(const Row& row) {
   return sandbox;
 }
 
+// In plain conditions, since a planner that cannot tell how many rows meet one would sort them all.
+std::string conditions_on_state(const SandboxFilter& filter) {
+  constexpr std::string_view kMeantToRun = "(state IN ('creating', 'running') OR wakes_on_any_use = 1)";
+  std::string sql;
+  if (!filter.failed) sql += " AND state <> 'failed'";
+  if (!filter.running) sql += fmt::format(" AND (state = 'failed' OR NOT {})", kMeantToRun);
+  // Word for word as the partial index has it.
+  if (!filter.resting) sql += " AND (state IN ('creating', 'running', 'failed') OR wakes_on_any_use = 1)";
+  return sql;
+}
+
 Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const SandboxFilter& filter,
                                      const Position& after, size_t count) {
-  std::string sql = fmt::format(
-      "SELECT created_at, id FROM sandboxes WHERE tenant = ? AND (created_at, id) {} (?, ?) "
-      "AND CASE WHEN state = 'failed' THEN ? "
-      "WHEN state IN ('creating', 'running') OR wakes_on_any_use = 1 THEN ? ELSE ? END = 1",
-      filter.oldest_first ? '>' : '<');
-  Parameters parameters{tenant.name,   after.created_at, after.id,
-                        filter.failed, filter.running,   filter.resting};
-  // As the partial index has it.
-  if (!filter.resting) sql += " AND (state IN ('creating', 'running', 'failed') OR wakes_on_any_use = 1)";
+  std::string sql =
+      fmt::format("SELECT created_at, id FROM sandboxes WHERE tenant = ? AND (created_at, id) {} (?, ?){}",
+                  filter.oldest_first ? '>' : '<', conditions_on_state(filter));
+  Parameters parameters{tenant.name, after.created_at, after.id};
   if (filter.template_ref) {
     sql += " AND template_ref = ?";
     parameters.emplace_back(*filter.template_ref);

@@ -10,12 +10,14 @@
 #include "store/audit.h"
 #include "store/columns.h"
 #include "store/egress_log.h"
+#include "store/housekeeping.h"
 #include "store/keys.h"
 #include "store/migrations.h"
 #include "store/operations.h"
 #include "store/policies.h"
 #include "store/sandboxes.h"
 #include "store/sessions.h"
+#include "store/snapshots.h"
 #include "store/tenants.h"
 #include "store/test_database.h"
 
@@ -248,6 +250,33 @@ TEST_F(Stored, FiltersMustAllMatchAndCompareAsText) {
   EXPECT_THAT(list({.name = "b", .metadata = {{"n", "3"}}}), ElementsAre(second));
   EXPECT_THAT(list({.name = "%"}), IsEmpty());
   EXPECT_THAT(list({.metadata = {{"n", "' OR ''='"}}}), IsEmpty());
+}
+
+TEST_F(Stored, EachSandboxIsRunningRestingOrFailed) {
+  using enum SandboxState;
+  const Sandbox failed = add({.state = kFailed, .wakes_on_any_use = true, .created_at = Time{1s}});
+  const Sandbox resting = add({.state = kSuspended, .created_at = Time{2s}});
+  const Sandbox dozing = add({.state = kSuspended, .wakes_on_any_use = true, .created_at = Time{3s}});
+  const Sandbox running = add({.state = kRunning, .created_at = Time{4s}});
+  EXPECT_THAT(list({.resting = false, .failed = false}), ElementsAre(running, dozing));
+  EXPECT_THAT(list({.running = false, .failed = false}), ElementsAre(resting));
+  EXPECT_THAT(list({.running = false, .resting = false}), ElementsAre(failed));
+  EXPECT_THAT(list({.running = false, .resting = false, .failed = false}), IsEmpty());
+}
+
+TEST_F(Stored, ASuspendsSnapshotDiesWhenItsLastHolderLetsGoAndNotBefore) {
+  const SnapshotId id = SnapshotId::random();
+  Sandbox first = add({.snapshot = id});
+  const Sandbox second = add({.snapshot = id});
+  const Snapshot snapshot{.id = id, .tenant = ours, .sandbox = first.id, .kind = SnapshotKind::kSuspend};
+  must(insert_snapshot(db, snapshot));
+  must(complete_snapshot(db, snapshot));
+  EXPECT_THAT(must(find_dead_snapshots(db)), IsEmpty());
+  must(erase_sandbox(db, ours, second.id));
+  EXPECT_THAT(must(find_dead_snapshots(db)), IsEmpty());
+  first.snapshot = SnapshotId::random();
+  must(update_sandbox_state(db, first));
+  EXPECT_EQ(must(find_dead_snapshots(db)).at(0).id, id);
 }
 
 TEST_F(Stored, PagingVisitsEachSandboxOnceNewestFirstWhileTheyAreDeleted) {
