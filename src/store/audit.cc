@@ -1,6 +1,7 @@
 #include "store/audit.h"
 
 #include <limits>
+#include <set>
 
 #include "base/text.h"
 #include "store/columns.h"
@@ -39,32 +40,43 @@ Result<int64_t> first_seq_to_skip(const PageRequest& page) {
   return *seq;
 }
 
-}  // namespace
+constexpr std::string_view kLastPlace =
+    "(SELECT coalesce(max(place), 0) FROM audit_log WHERE tenant = ?1 AND shelf = ?2)";
 
-// The first statement locks the tenant's row, so another shard's entry comes wholly before or after.
-Result<> append_audit_entry(Database& db, const AuditEntry& entry, int64_t most) {
-  constexpr std::string_view kLastPlace =
-      "(SELECT coalesce(max(place), 0) FROM audit_log WHERE tenant = ?1 AND shelf = ?2)";
+// The first statement locks the tenant's row, so another shard's entries come wholly before or after.
+Result<> append_to_log(Database& db, const TenantId& tenant, const std::vector<const AuditEntry*>& entries,
+                       int64_t most) {
   static const std::string insert = fmt::format(
-      "INSERT INTO audit_log ({}, place) VALUES (?1, (SELECT audit_count FROM tenants WHERE tenant = ?1), "
-      "?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?2, {} + 1)",
+      "INSERT INTO audit_log ({}, place) VALUES (?1, (SELECT audit_count - ?3 FROM tenants WHERE tenant = "
+      "?1), "
+      "?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?2, {} + 1)",
       kColumns, kLastPlace);
   static const std::string trim =
       fmt::format("DELETE FROM audit_log WHERE tenant = ?1 AND shelf = ?2 AND place <= {} - ?3", kLastPlace);
-  const auto shelf = static_cast<int64_t>(entry.shelf);
-  TRY(db.defer("UPDATE tenants SET audit_count = audit_count + 1 WHERE tenant = ?", {entry.tenant.name}));
-  TRY(db.defer(insert, {entry.tenant.name, shelf, entry.time, entry.key.text(), entry.key_name,
-                        entry.key_tenant.name, entry.action, entry.method, entry.path, entry.target,
-                        entry.status, entry.address, entry.request_id}));
-  return db.defer(trim, {entry.tenant.name, shelf, most});
+  TRY(db.defer("UPDATE tenants SET audit_count = audit_count + ? WHERE tenant = ?",
+               {entries.size(), tenant.name}));
+  std::set<int64_t> shelves;
+  for (size_t later = entries.size(); const AuditEntry* const entry : entries) {
+    const auto shelf = static_cast<int64_t>(entry->shelf);
+    shelves.insert(shelf);
+    TRY(db.defer(insert, {tenant.name, shelf, --later, entry->time, entry->key.text(), entry->key_name,
+                          entry->key_tenant.name, entry->action, entry->method, entry->path, entry->target,
+                          entry->status, entry->address, entry->request_id}));
+  }
+  for (const int64_t shelf : shelves) TRY(db.defer(trim, {tenant.name, shelf, most}));
+  return {};
+}
+
+}  // namespace
+
+Result<> append_audit_entry(Database& db, const AuditEntry& entry, int64_t most) {
+  return append_to_log(db, entry.tenant, {&entry}, most);
 }
 
 Result<> append_audit_entries(Database& db, std::span<const AuditEntry> entries) {
   std::map<TenantId, std::vector<const AuditEntry*>> by_tenant;
   for (const AuditEntry& entry : entries) by_tenant[entry.tenant].push_back(&entry);
-  for (const auto& [tenant, own] : by_tenant) {
-    for (const AuditEntry* const entry : own) TRY(append_audit_entry(db, *entry));
-  }
+  for (const auto& [tenant, own] : by_tenant) TRY(append_to_log(db, tenant, own, kMostAuditEntries));
   return {};
 }
 

@@ -453,6 +453,9 @@ constexpr const char* kManySandboxes = R"(
 ALTER TABLE snapshots ADD COLUMN is_held BIGINT NOT NULL DEFAULT 0;  -- Seen to be a sandbox's, and not let go since.
 DROP INDEX snapshots_by_state;
 CREATE INDEX snapshots_by_state ON snapshots (state, is_held, kind);
+DROP INDEX operations_by_snapshot;
+CREATE INDEX operations_by_snapshot ON operations (tenant, snapshot_id)
+  WHERE completed_at IS NULL AND snapshot_id IS NOT NULL;
 CREATE INDEX snapshots_by_release ON snapshots (template_digest, tenant);
 CREATE INDEX sandboxes_by_release ON sandboxes (template_digest, tenant);
 CREATE INDEX sandboxes_not_resting ON sandboxes (tenant, created_at, id)

@@ -179,6 +179,16 @@ TEST_F(Stored, AFloodOfAuditEntriesPushesOutNoneOfAnotherShelf) {
   EXPECT_THAT(kept, ElementsAre(7, 6, 5, 4, 1));
 }
 
+TEST_F(Stored, AuditEntriesThatAreWrittenTogetherKeepTheirOrderInEachLog) {
+  const std::vector<AuditEntry> entries{
+      {.tenant = ours, .path = "a"}, {.tenant = theirs, .path = "b"}, {.tenant = ours, .path = "c"}};
+  for (int round = 0; round < 2; ++round) must(append_audit_entries(db, entries));
+  std::string seen;
+  for (const AuditEntry& entry : must(list_audit_entries(db, ours, {}, {})).items)
+    seen += fmt::format("{}{} ", entry.seq, entry.path);
+  EXPECT_EQ(seen, "4c 3a 2c 1a ");
+}
+
 TEST_F(Stored, ADatabaseFromANewerProgramIsRefused) {
   must(db.run_script("INSERT INTO migrations VALUES (999)"));
   EXPECT_THAT(Loop{}.run(open_store()), FailsWith(Code::kUnsupported, "a newer Airlock wrote it"));
