@@ -66,9 +66,12 @@ class Cluster:
         self.mend()
         for part in self.parts:
             part.go_on()
+        # Of nodes that all start for the first time, each would publish the images.
+        first = [node for node in self.nodes[:1] if not node.process]
         for launched, awaited in (
             ([self.bucket, self.database], [self.database]),
             (self.replicas, [*self.replicas, self.bucket]),  # The bucket takes 15 s.
+            (first, first),
             (self.nodes, self.nodes),
         ):
             for part in launched:

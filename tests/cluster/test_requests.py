@@ -55,6 +55,8 @@ def test_commands_streams_sockets_and_files(cluster, tenant, elsewhere):
 
     # A token and a position from one replica are good at the other.
     session = create(sandbox, command=["sh", "-c", "echo one; read a; echo $a"], stdin=True)
+    with open_socket(tenant, session) as socket:
+        socket.await_output("one")
     with follow(tenant, session) as frames:
         position = first(frames, "stdout")["id"]
     for transport in ("header", "protocol", "frame"):
@@ -126,7 +128,7 @@ def test_the_official_e2b_sdk(tenant, tmp_path):
 
 
 def test_the_command_line(tenant):
-    done = tenant.cli("run", "--", "sh", "-c", "cat; exit 7", input="piped")
+    done = tenant.cli("run", "-i", "--", "sh", "-c", "cat; exit 7", input="piped")
     assert (done.stdout, done.returncode) == ("piped", 7), done.stderr
     assert tenant.sandboxes() == {}
 
