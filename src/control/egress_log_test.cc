@@ -134,14 +134,12 @@ TEST_F(EgressLog, NumbersGoOnRisingThroughACrashAndAnExit) {
 }
 
 TEST_F(EgressLog, LinesThatTheStoreWouldNotTakeAreCounted) {
-  auto database = must(store::Database::open(options.database));
-  must(database.run_script(
-      "CREATE TRIGGER t BEFORE INSERT ON egress_log BEGIN SELECT RAISE(ABORT, 'no'); END"));
+  store::refuse(database(), "INSERT", "egress_log");
   for (const char* host : {"a.example", "b.example"}) {
     decide(host);
     EXPECT_THAT(hosts_after(0), IsEmpty());
   }
-  must(database.run_script("DROP TRIGGER t"));
+  store::stop_refusing(database());
   decide("c.example");
   const auto lines = read().items;
   ASSERT_EQ(lines.size(), 2U);

@@ -199,7 +199,7 @@ TEST_F(Policies, AChangeThatACrashCutShortIsTheFirstThingThatTheNextServerDoes) 
 TEST_F(Policies, AVmThatTheDatabaseDoesNotKnowLosesItsNetwork) {
   const SandboxId id = create_with(first);
   crash();
-  options.database = dir / "empty.db";
+  use_empty_database();
   start();
   EXPECT_EQ(node.grant(id), Grant{});
 }

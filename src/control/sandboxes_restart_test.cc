@@ -140,7 +140,7 @@ TEST_F(Restarts, AnEmptyDatabaseCostsNoDiskAndNoSnapshot) {
   create_in(kSuspended);
   perform(create().sandbox, kCheckpoint);
   crash();
-  options.database = dir / "empty.db";
+  use_empty_database();
   start();
   advance(48h);
   EXPECT_THAT(node.running(), SizeIs(1));

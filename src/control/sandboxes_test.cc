@@ -149,13 +149,11 @@ TEST_F(Lives, ADeleteThatFailsCanBeTriedAgain) {
 
 TEST_F(Lives, AnOutcomeThatCannotBeRecordedIsTriedAgain) {
   const SandboxId id = create().sandbox;
-  auto database = must(store::Database::open(options.database));
-  must(database.run_script(
-      "CREATE TRIGGER broken BEFORE UPDATE ON sandboxes BEGIN SELECT RAISE(FAIL, 'no'); END"));
+  store::refuse(database(), "UPDATE", "sandboxes");
   node.end_vm(id, {.message = "killed"});
   advance(1s);
   EXPECT_EQ(get(id).state, kRunning);
-  must(database.run_script("DROP TRIGGER broken"));
+  store::stop_refusing(database());
   advance(1s);
   EXPECT_EQ(get(id).state, kFailed);
 }
@@ -180,7 +178,7 @@ struct SmallDisk : Rig {
     EXPECT_THAT(write_all(file, std::string(32 * kMiB, 'x')), FailsWith(Code::kNoSpace, ""));
   }
 
-  uint64_t reserved() const { return std::filesystem::file_size(dir / "airlock.db-reserve"); }
+  uint64_t reserved() const { return std::filesystem::file_size(options.database.string() + "-reserve"); }
 
   bool mounted = false;
 };

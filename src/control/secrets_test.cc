@@ -80,12 +80,11 @@ TEST_F(Secrecy, ABadNameOrValueIsRefusedWithoutBeingShown) {
 
 TEST_F(Secrecy, ATenantHasUpToTheLimitAndPagesThroughThem) {
   put("TOKEN", "the value");
-  auto database = must(store::Database::open(options.database));
-  must(database.execute(
+  must(database().execute(
       "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO secrets "
       "(tenant, name, id, version, sealed, created_at, updated_at) "
       ""
-      "SELECT tenant, 's' || i, printf('%08x', i) || substr(id, 9), 1, sealed, 0, 0 FROM secrets, n",
+      "SELECT tenant, 's' || i, (10000000 + i) || substr(id, 9), 1, sealed, 0, 0 FROM secrets, n",
       {kMostSecrets - 2}));
   restart();
   put("LAST", "the value");

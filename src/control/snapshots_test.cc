@@ -175,12 +175,12 @@ TEST_F(Checkpoints, TheyComeInPagesNewestFirstAndBySandbox) {
 TEST_F(Checkpoints, ASandboxHasOnlySoMany) {
   const SandboxId id = create().sandbox;
   checkpoint(id);
-  must(must(store::Database::open(options.database))
-           .execute("WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?) "
-                    "INSERT INTO snapshots SELECT tenant, printf('snap_00000000-0000-4000-8000-%012d', n), "
-                    "sandbox_id, kind, state, label, content_id, 1, 1, 1, '', '', 1, 1, 1, 1, 1, 1, n, 0 "
-                    "FROM snapshots, copies",
-                    {kMostCheckpoints - 2}));
+  must(database().execute(
+      "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?) "
+      "INSERT INTO snapshots SELECT tenant, 'snap_00000000-0000-4000-8000-' || (100000000000 + n), "
+      "sandbox_id, kind, state, label, content_id, 1, 1, 1, '', '', 1, 1, 1, 1, 1, 1, n, 0 "
+      "FROM snapshots, copies",
+      {kMostCheckpoints - 2}));
   perform(id, kCheckpoint);
   EXPECT_THAT(run(sandboxes().submit(ours, id, {.kind = kCheckpoint}, {})),
               FailsWith(Code::kConflict, "1000 checkpoints"));

@@ -266,13 +266,12 @@ TEST_F(ApiKeys, TheLastToBeHandedASandboxsTokensAreKnownAfterACrash) {
 TEST_F(ApiKeys, OnlyThoseThatAreValidCountAndNeitherSortAddsUp) {
   const auto first = issue();
   for (const char* end : {"NULL", "1"}) {
-    must(must(store::Database::open(options.database))
-             .execute(
-                 fmt::format("WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < ?) "
-                             "INSERT INTO api_keys (hash, id, tenant, origin, created_at, revoked_at) "
-                             "SELECT '{0}' || i, '{0}' || i, 'theirs', 'issued', i, {0} * ? FROM n",
-                             end),
-                 {kMostKeys, clock.now()}));
+    must(database().execute(
+        fmt::format("WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < ?) "
+                    "INSERT INTO api_keys (hash, id, tenant, origin, created_at, revoked_at) "
+                    "SELECT '{0}' || i, '{0}' || i, 'theirs', 'issued', i, {0} * ? FROM n",
+                    end),
+        {kMostKeys, clock.now()}));
   }
   EXPECT_THAT(run(keys().create(theirs, {.name = "a"})), FailsWith(Code::kConflict, "revoke some"));
   KeyId last = first.key.id;

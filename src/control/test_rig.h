@@ -6,7 +6,8 @@
 #include "base/test_support.h"
 #include "control/control.h"
 #include "control/test_node.h"
-#include "store/database.h"
+#include "store/store.h"
+#include "store/test_database.h"
 
 namespace airlock {
 
@@ -24,6 +25,7 @@ using Pending = std::shared_ptr<std::optional<T>>;
 struct Rig : ::testing::Test {
   void SetUp() override {
     log::set_level(log::Level::kError);
+    use_empty_database();
     start();
   }
 
@@ -32,6 +34,18 @@ struct Rig : ::testing::Test {
     node.open_gates();
     node.errors.clear();
     if (control) must(run(control->shut_down()));
+  }
+
+  void use_empty_database() {
+    options.database = dir / (Uuid::random().hex() + ".db");
+    if (!store::tests_use_postgres()) return;
+    options.store.reset();
+    options.store = must(run(store::Store::connect(schema.emplace().url(), {})));
+  }
+
+  // Another connection to it.
+  store::Database database() const {
+    return schema ? schema->connect() : must(store::Database::open(options.database));
   }
 
   void start() {
@@ -49,8 +63,12 @@ struct Rig : ::testing::Test {
   void crash() {
     settle();
     const Path copy = dir / (Uuid::random().hex() + ".db");
-    std::filesystem::copy(options.database, copy);
-    std::filesystem::copy(options.database.string() + "-wal", copy.string() + "-wal");
+    if (schema) {
+      options.store->retire();
+    } else {
+      std::filesystem::copy(options.database, copy);
+      std::filesystem::copy(options.database.string() + "-wal", copy.string() + "-wal");
+    }
     const FakeNode::Holdings held = node.held;
     node.moments_until_stall = -1;
     loop.run(calls.cancel_and_join());
@@ -60,6 +78,7 @@ struct Rig : ::testing::Test {
     for (const char* suffix : {"", "-reserve"}) must(remove_tree(options.database.string() + suffix));
     node.held = held;
     options.database = copy;
+    if (schema) options.store = must(run(store::Store::connect(schema->url(), {})));
   }
 
   void crash_and_start() {
@@ -202,12 +221,12 @@ struct Rig : ::testing::Test {
   Sandbox get(SandboxId id) { return must(run(sandboxes().get(ours, id))); }
 
   int64_t rows_in(std::string_view table) const {
-    auto database = must(store::Database::open(options.database));
-    return must(database.query(fmt::format("SELECT count(*) FROM {}", table)))[0][0].integer();
+    return must(database().query(fmt::format("SELECT count(*) FROM {}", table)))[0][0].integer();
   }
 
-  // What someone who took the database's files would have.
+  // What someone who took the database's files would have; or of PostgreSQL, a dump with each row's version.
   std::string stored_bytes() const {
+    if (schema) return schema->dump();
     return must(read_file(options.database)) + must(read_file(options.database.string() + "-wal"));
   }
 
@@ -216,6 +235,7 @@ struct Rig : ::testing::Test {
   }
 
   TempDir dir;
+  std::optional<store::TestSchema> schema;
   Loop loop;
   ManualClock clock;
   FakeNode node;

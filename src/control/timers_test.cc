@@ -185,8 +185,7 @@ TEST_F(Idleness, ANewTimeoutCountsFromNowWakesNothingAndReplays) {
 TEST_F(Idleness, ATimeoutThatIsStillBeingRecordedAtTheOldDeadlineHolds) {
   create_with_stage(IdleSource::kAccess);
   advance(99s);
-  auto blocker = must(store::Database::open(options.database));
-  must(blocker.execute("BEGIN IMMEDIATE"));
+  auto blocker = store::holding_up_writes(database());
   std::optional<Result<Time>> deadline;
   calls.spawn(store_in(deadline, sandboxes().set_timeout(ours, id, 50s, {})));
   loop.settle();
@@ -229,10 +228,10 @@ TEST_F(Idleness, UseCostsOneWriteAndACrashJustAfterItMakesNoDeadlineEarly) {
   create_with_stage(IdleSource::kAccess);
   advance(50s);
   use();
-  const size_t written = stored_bytes().size();
+  const std::string written = stored_bytes();
   advance(5s);
   use();
-  EXPECT_EQ(stored_bytes().size(), written);
+  EXPECT_TRUE(stored_bytes() == written);
   crash_and_start();
   expect_change(100s, kSuspended);
 }

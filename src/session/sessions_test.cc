@@ -151,14 +151,13 @@ TEST_F(OneSandbox, CommandsThatFinishedUnwatchedGiveWayButNotThoseThatRunOrHaveA
   follow(watched);
   for (const Session& session : {finished, watched}) guest.processes.erase(session.id.text());
   settle();
-  must(
-      must(store::Database::open(options.database))
-          .execute("WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?) "
-                   "INSERT INTO sessions (tenant, id, sandbox_id, state, created_at, updated_at, expires_at) "
-                   "SELECT tenant, printf('proc_00000000-0000-4000-8000-%012d', n), sandbox_id, state, "
-                   "created_at, "
-                   "updated_at + n, expires_at FROM sessions, copies WHERE id = ?",
-                   {control::kMostOpenSessions - 3, running.id.text()}));
+  must(database().execute(
+      "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?) "
+      "INSERT INTO sessions (tenant, id, sandbox_id, state, created_at, updated_at, expires_at) "
+      "SELECT tenant, 'proc_00000000-0000-4000-8000-' || (100000000000 + n), sandbox_id, state, "
+      "created_at, "
+      "updated_at + n, expires_at FROM sessions, copies WHERE id = ?",
+      {control::kMostOpenSessions - 3, running.id.text()}));
 
   must(try_command());
   EXPECT_LT(rows_in("sessions"), control::kMostOpenSessions);

@@ -191,8 +191,8 @@ TEST_F(Collecting, ACrashAtAnyMomentOfACaptureLeaksNothing) {
     node.moments_until_stall = moment;
     begin_build("app", steps({"a"}));
     EXPECT_EQ(collect(), static_cast<size_t>(moment)) << "a capture under way was removed";
-    auto database = must(store::Database::open(options.database));
-    EXPECT_THAT(must(store::all_snapshot_contents(database)),
+    auto db = database();
+    EXPECT_THAT(must(store::all_snapshot_contents(db)),
                 ::testing::Contains(StoredSnapshot{ours, node.captures.back().id}));
     crash_and_start();
     EXPECT_EQ(node.held.snapshots.size() + rows_in("layers"), 0U);

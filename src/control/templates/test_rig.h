@@ -157,8 +157,7 @@ struct BuildRig : Rig {
 
   // The jobs that `act` leads to wait in their order, and no caller resumes until all have been given.
   void with_the_store_held_up(const std::function<void()>& act) {
-    auto database = must(store::Database::open(options.database));
-    must(database.run_script("BEGIN IMMEDIATE"));
+    const auto blocker = store::holding_up_writes(database());
     calls.spawn(write_something());
     loop.settle();
     act();
@@ -168,10 +167,7 @@ struct BuildRig : Rig {
   Task<> write_something() { std::ignore = co_await control->keys().create(theirs, {.name = "a"}); }
 
   // For more rows than a test could make one call at a time.
-  void run_sql(const std::string& sql) const {
-    auto database = must(store::Database::open(options.database));
-    must(database.run_script(sql.c_str()));
-  }
+  void run_sql(const std::string& sql) const { must(database().run_script(sql.c_str())); }
 
   FakeEngine engine{node};
 };
