@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kNameDigits = 16;
 
 Result<Path> find_v2() {
-  const Path own = Path{kRuntimeDirectory} / "cgroup2";
+  Path own = Path{kRuntimeDirectory} / "cgroup2";
   for (const Path& top : {Path{kCgroupMount}, Path{kCgroupMount} / "unified", own}) {
     if (file_exists(top / "cgroup.controllers")) return top;
   }

@@ -29,7 +29,7 @@ Path place_for_a_host(const Path& top) {
   for (const std::string_view line : split(membership, '\n')) {
     const auto fields = split(line, ':');
     if (fields.size() != 3 || fields[1].empty()) continue;
-    const Path own = top / Path{fields[2]}.relative_path();
+    Path own = top / Path{fields[2]}.relative_path();
     if (fields[1].ends_with(top.filename().native()) && file_exists(own)) return own;
   }
   return top;

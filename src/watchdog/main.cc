@@ -93,7 +93,8 @@ void remove_cgroups(const std::string& home) {
   ::flock(kLockFd, LOCK_EX);
   const Fd top{::openat(kTopFd, "cgroup.procs", O_WRONLY)};
   if (!write_all(top, "0")) return;
-  for (const std::string& name : {home + '/' + kOwnCgroup, home + '/' + kJailsCgroup, home}) {
+  const std::array names{home + '/' + kOwnCgroup, home + '/' + kJailsCgroup, home};
+  for (const std::string& name : names) {
     if (::unlinkat(kTopFd, name.c_str(), AT_REMOVEDIR) < 0) return;
   }
 }
