@@ -1,13 +1,16 @@
 #include "agent/connection.h"
 
 #include "agent/screen.h"
+#include "model/link_broken.h"
 #include "wire/refusal.h"
 
 namespace airlock::agent {
 namespace {
 
 Failure broken(const Error& cause) {
-  return fail(Code::kUnavailable, "the connection to the sandbox's agent broke: {}", cause.message);
+  Failure failure =
+      fail(Code::kUnavailable, "the connection to the sandbox's agent broke: {}", cause.message);
+  return is_link_broken(cause) ? link_broken(failure.error()) : failure;
 }
 
 }  // namespace

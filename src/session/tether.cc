@@ -1,5 +1,7 @@
 #include "session/tether.h"
 
+#include "model/link_broken.h"
+
 namespace airlock::session {
 
 void Tether::revoke() {
@@ -10,6 +12,10 @@ void Tether::revoke() {
 Result<> Tether::check() const {
   if (revoked_) return session_ended(session_.id);
   return sandbox_->check_alive();
+}
+
+bool Tether::is_interruption(const Error& error, Epoch since) const {
+  return error.code == Code::kUnavailable && (!is_current(since) || is_link_broken(error));
 }
 
 Task<Result<>> Tether::wait_until_usable() {

@@ -40,11 +40,9 @@ class Tether {
     return sandbox_->is_usable() && epoch().generation == since.generation;
   }
 
-  // Whether such a connection broke because the sandbox went to sleep or changed its VM, and so can be
-  // replaced.
-  bool is_interruption(const Error& error, Epoch since) const {
-    return error.code == Code::kUnavailable && !is_current(since);
-  }
+  // Whether such a connection broke because the sandbox went to sleep or changed its VM, or only on the way
+  // to its node; and so can be replaced.
+  bool is_interruption(const Error& error, Epoch since) const;
 
   // Until the sandbox is usable, or check() fails. Wakes nothing.
   Task<Result<>> wait_until_usable();

@@ -6,6 +6,7 @@
 #include "api/e2b/envd/replies.h"
 #include "api/e2b/envd/requests.h"
 #include "api/e2b/wire.h"
+#include "model/link_broken.h"
 
 namespace airlock::api::e2b::envd {
 namespace {
@@ -17,6 +18,9 @@ constexpr std::string_view kIdPrefix = "envd_";
 // echoed twice, and Ctrl-C then ends the shell itself; so the news waits for the prompt, for this long at
 // most.
 constexpr Duration kPromptWait = 2s;
+
+// A guest can break the link at will.
+constexpr Duration kPauseBeforeRejoining = 200ms;
 
 // What every command has, unless it sets the same name.
 Environment inherited_by(const control::Supervisor& sandbox) {
@@ -86,11 +90,22 @@ class Relay {
 
  private:
   Task<Result<agent::ProcessEvent>> next(std::optional<Time> deadline) {
-    auto waiting = call_.wait_for_next(stream_, keepalive_event());
+    auto waiting = next_on_any_link();
     if (!deadline) return waiting;
     Clock& clock = call_.services.clock;
     const Duration patience = std::max(*deadline - clock.now(), Duration{}) + agent::kStepLimit;
     return with_deadline(clock, patience, "wait for the process to end", std::move(waiting));
+  }
+
+  // So that a command's client does not notice an upgrade of its node.
+  Task<Result<agent::ProcessEvent>> next_on_any_link() {
+    while (true) {
+      auto event = co_await call_.wait_for_next(stream_, keepalive_event());
+      if (event || !is_link_broken(event.error())) co_return event;
+      co_await call_.services.clock.sleep(kPauseBeforeRejoining);
+      CO_TRY(agent::Client client, co_await call_.services.agents.reconnect(*call_.sandbox, Use::kCommand));
+      CO_TRY(stream_, co_await client.attach(agent::ById{bookmark_->process}, stream_.position()));
+    }
   }
 
   Call& call_;
