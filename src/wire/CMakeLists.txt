@@ -1,4 +1,4 @@
-foreach(protocol guest gateway)
+foreach(protocol guest gateway link)
   set(outputs ${CMAKE_CURRENT_BINARY_DIR}/${protocol}.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/${protocol}.pb.h)
   add_custom_command(
     OUTPUT ${outputs}

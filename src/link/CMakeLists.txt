@@ -1,0 +1,1 @@
+airlock_component(link USES http wire)
