@@ -1,8 +1,9 @@
 airlock_component(cli EXCLUDE "/[a-z]+_options\\.cc$"
-  USES api agent control dockerfile http image launcher node session snapshot store vmm
+  USES api agent cluster control dockerfile http image launcher link node session snapshot store vmm
   LINKS PkgConfig::toml)
 
 file(GLOB options CONFIGURE_DEPENDS *_options.cc)
+set_source_files_properties(serve_node.cc PROPERTIES COMPILE_DEFINITIONS AIRLOCK_VERSION="${PROJECT_VERSION}")
 add_executable(airlock main.cc ${options})
 target_compile_definitions(airlock PRIVATE AIRLOCK_VERSION="${PROJECT_VERSION}")
 target_compile_options(airlock PRIVATE -Os)  # It only parses arguments, and CLI11 is slow to optimise.

@@ -19,7 +19,9 @@
 
 #include "cli/host_commands.h"
 #include "launcher/client.h"
+#include "launcher/watchdog.h"
 #include "node/local_node.h"
+#include "snapshot/bucket.h"
 #include "vmm/driver.h"
 
 namespace airlock::cli {
@@ -34,13 +36,26 @@ class Host {
     kInspect,  // Takes the images as they are.
   };
 
+  // What a node of a cluster has beside. It serves under a lease, and shares its images through the bucket.
+  struct NodeRole {
+    snapshot::BucketOptions bucket;
+    bool uses_host_cgroups = false;
+
+    // New images can take longer to make than a lease lasts. If there are sandboxes, this is called in a
+    // child, without privileges, which is killed once the images are ready.
+    std::function<void(Host&)> keep_lease_meanwhile;
+  };
+
   // As root, with one thread: makes what is missing, and forks the launcher. Waits for another Airlock that
   // is setting up or cleaning up here; kAlreadyExists if one is serving.
   static Result<std::unique_ptr<Host>> prepare(const HostOptions& options, Purpose purpose,
-                                               const Progress& progress);
+                                               const Progress& progress, std::optional<NodeRole> role = {});
 
   // Call it before any thread exists.
   Result<> drop_privileges();
+
+  // For a node, once it has dropped its privileges. Blocks.
+  Result<> open_bucket();
 
   // Tries each permitted isolation level, strongest first, and gives the first on which a guest really runs.
   // The node must be closed, and must not outlive this.
@@ -57,9 +72,14 @@ class Host {
   const egress::Platform& platform() const { return node_.egress->platform; }
   const Path& state_directory() const { return node_.directory; }
   launcher::Launcher& launcher() { return *launcher_; }
+  launcher::Lease& lease() { return *lease_; }  // Of a node.
 
  private:
+  Result<> prepare_as_node(const NodeRole& role, const image::Options& wanted, launcher::Settings& programs);
+
   Fd lock_;
+  snapshot::BucketOptions bucket_;
+  std::shared_ptr<launcher::Lease> lease_;
   std::string api_key_;
   node::LocalNode::Settings node_;
   Duration patience_{};
@@ -68,6 +88,9 @@ class Host {
   std::vector<std::string> passed_over_;
   std::optional<launcher::Launcher> launcher_;
 };
+
+// Each sandbox takes a few descriptors, and each of its streams one more.
+void allow_many_files();
 
 void print_progress(std::string_view line);
 

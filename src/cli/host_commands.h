@@ -53,7 +53,7 @@ struct ClusterOptions {
 
   std::optional<std::string> database;
   std::optional<Path> api_key_file;
-  double lease_seconds = 90;
+  uint32_t lease_seconds = 90;
 
   std::vector<std::string> controls;
   std::optional<std::string> node_name;
@@ -62,6 +62,7 @@ struct ClusterOptions {
   std::optional<std::string> s3_endpoint;
   std::optional<std::string> s3_region;
   uint32_t bucket_cache_mib = 10240;
+  bool uses_host_cgroups = false;
 };
 
 struct ServeOptions {

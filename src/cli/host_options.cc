@@ -122,6 +122,35 @@ void add_records(CLI::App& app, ServeOptions& serve) {
   app.add_flag("-v,--verbose", serve.verbose, "Log in more detail");
 }
 
+void add_cluster(CLI::App& app, ClusterOptions& cluster) {
+  add_value(app, "--role", cluster.role, "control|node", "Be this part of a cluster, and not a whole server")
+      ->check(CLI::IsMember({"control", "node"}).description(""));
+  add_value(app, "--cluster-listen", cluster.listen, "HOST:PORT",
+            "Where the cluster's other machines connect [0.0.0.0:8081, or :8082 for a node]");
+  add_value(app, "--advertise", cluster.advertise, "HOST:PORT", "What they dial, if that is not the same");
+
+  add_value(app, "--database", cluster.database, "URL", "Control: the cluster's PostgreSQL");
+  add_value(app, "--api-key-file", cluster.api_key_file, "FILE", "Control: the first API key");
+  app.add_option("--lease", cluster.lease_seconds, "Control: give up a node that is silent this long [90]")
+      ->check(CLI::Range(6, 3600).description(""))
+      ->type_name("SECONDS");
+
+  app.add_option("--control", cluster.controls, "Node: a replica's --cluster-listen port; repeat it for more")
+      ->type_name("HOST:PORT")
+      ->allow_extra_args(false);
+  add_value(app, "--node-name", cluster.node_name, "NAME", "Node: what to call it [the host's name]");
+  add_value(app, "--health-listen", cluster.health_listen, "HOST:PORT", "Node: where to answer probes");
+  add_value(app, "--bucket", cluster.bucket, "s3://NAME[/PREFIX]", "Node: where the cluster's snapshots are");
+  add_value(app, "--s3-endpoint", cluster.s3_endpoint, "URL",
+            "Node: the bucket's server, unless that is AWS");
+  add_value(app, "--s3-region", cluster.s3_region, "REGION", "Node: the bucket's region [$AWS_REGION]");
+  app.add_option("--bucket-cache-mib", cluster.bucket_cache_mib, "Node: disk for copies of snapshots [10240]")
+      ->check(CLI::Range(0, 100'000'000).description(""))
+      ->type_name("N");
+  app.add_flag("--host-cgroups", cluster.uses_host_cgroups,
+               "Node: in a container with the host's PIDs and cgroups, let sandboxes outlive it");
+}
+
 void add_serve(CLI::App& app, Options& options) {
   ServeOptions& serve = options.serve;
   add_value(app, "--listen", serve.listen, "HOST:PORT", "Where to serve [127.0.0.1:8080]");
@@ -145,6 +174,7 @@ void add_serve(CLI::App& app, Options& options) {
   add_builds(app, serve);
   add_gateways(app, serve.host.egress);
   add_records(app, serve);
+  add_cluster(app, serve.cluster);
   app.add_flag("--transient", serve.transient)->group("");
   add_host(app, options);
 }

@@ -3,6 +3,7 @@
 
 #include "cli/host_commands.h"
 #include "cli/server.h"
+#include "cli/serving.h"
 
 namespace airlock::cli {
 namespace {
@@ -46,6 +47,17 @@ Result<> serve_in_background(const ServeOptions& options) {
 }  // namespace
 
 Result<> serve(const ServeOptions& options) {
+  const ClusterOptions& cluster = options.cluster;
+  if (cluster.role && options.transient) {
+    return fail(Code::kUnavailable,
+                "this machine is set up as part of a cluster; set AIRLOCK_URL and AIRLOCK_API_KEY");
+  }
+  if (cluster.role) return cluster.role == "control" ? run_replica(options) : run_node(options);
+  if (cluster.database) return fail(Code::kInvalid, "--database is for a cluster; add --role control");
+  if (cluster.bucket || !cluster.controls.empty()) {
+    return fail(Code::kInvalid, "--{} is for a cluster; add --role node",
+                cluster.bucket ? "bucket" : "control");
+  }
   return options.transient ? serve_in_background(options) : run_server(options, print_progress, [] {});
 }
 

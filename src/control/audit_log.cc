@@ -32,11 +32,9 @@ void AuditLog::record(AuditEntry entry) {
 Task<Result<>> AuditLog::write_pending() {
   const std::vector<AuditEntry> entries = std::exchange(pending_, {});
   const bool must_last = std::ranges::count(entries, AuditShelf::kAdministrative, &AuditEntry::shelf) > 0;
-  const Result<> written = co_await store_.write(
-      must_last ? store::Survives::kPowerCut : store::Survives::kCrash, [&](store::Database& db) -> Result<> {
-        for (const AuditEntry& entry : entries) TRY(store::append_audit_entry(db, entry));
-        return {};
-      });
+  const Result<> written =
+      co_await store_.write(must_last ? store::Survives::kPowerCut : store::Survives::kCrash,
+                            [&](store::Database& db) { return store::append_audit_entries(db, entries); });
   if (!written) {
     for (const AuditEntry& entry : entries) log_instead(entry, written.error().message);
   }

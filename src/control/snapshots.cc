@@ -46,6 +46,7 @@ Task<Result<std::optional<std::string>>> Snapshots::verify(TenantId tenant, Snap
   const auto turn = co_await verifying_.lock();
   const auto verified = co_await node_.verify_snapshot({tenant, snapshot.content});
   if (verified) co_return std::nullopt;
+  if (verified.error().code == Code::kUnavailable) co_return Failure{verified.error()};
   CO_TRY(co_await get(tenant, id));  // One that was removed meanwhile is not damaged.
   co_return verified.error().message;
 }

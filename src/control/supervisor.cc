@@ -198,7 +198,7 @@ void Supervisor::Change::apply_to(Sandbox& sandbox, Time now) const {
 }
 
 // What has happened to a VM cannot be undone for want of a record, so this tries until it succeeds. Only an
-// exit makes it give up.
+// exit, or the loss of its shard, makes it give up.
 Task<bool> Supervisor::commit(Change change, std::optional<Operation> ended) {
   const Time now = fleet_.clock.now();
   if (change.state == kRunning) timers_.note_running();
@@ -237,7 +237,7 @@ Task<bool> Supervisor::commit(Change change, std::optional<Operation> ended) {
         co_await fleet_.store.write_even_if_full(born ? Survives::kCrash : Survives::kPowerCut, write);
     if (written) break;
     if (first) log::error("record the state of sandbox {}: {}", ref().id.text(), written.error().message);
-    gave_up_ = fleet_.exit.has_value();
+    gave_up_ = fleet_.exit || fleet_.store.is_stale();
     if (gave_up_) co_return false;
     co_await fleet_.clock.sleep(kRetryDelay);
   }

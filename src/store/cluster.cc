@@ -41,6 +41,8 @@ Result<> announce_replica(Database& db, int64_t replica, Duration patience) {
   return {};
 }
 
+Result<> withdraw_replica(Database& db) { return db.run_script("SELECT pg_advisory_unlock_all()"); }
+
 Result<std::set<int64_t>> present_replicas(Database& db) {
   TRY(const auto rows,
       db.query("SELECT CAST(objid AS BIGINT) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2 "
@@ -146,17 +148,15 @@ Result<std::vector<LifeRow>> read_lives(Database& db, int shard) {
 }
 
 Result<> put_life(Database& db, const LifeRow& life) {
-  TRY(db.execute(
+  return db.defer(
       "INSERT INTO lives (tenant, sandbox_id, generation, node_id, is_doomed) VALUES (?, ?, ?, ?, ?) "
       "ON CONFLICT (sandbox_id, generation, node_id) DO UPDATE SET is_doomed = excluded.is_doomed",
-      {life.tenant.name, life.sandbox.id.text(), life.sandbox.generation, life.node, life.is_doomed}));
-  return {};
+      {life.tenant.name, life.sandbox.id.text(), life.sandbox.generation, life.node, life.is_doomed});
 }
 
 Result<> erase_life(Database& db, const LifeRow& life) {
-  TRY(db.execute("DELETE FROM lives WHERE sandbox_id = ? AND generation = ? AND node_id = ?",
-                 {life.sandbox.id.text(), life.sandbox.generation, life.node}));
-  return {};
+  return db.defer("DELETE FROM lives WHERE sandbox_id = ? AND generation = ? AND node_id = ?",
+                  {life.sandbox.id.text(), life.sandbox.generation, life.node});
 }
 
 Result<std::map<std::string, int64_t>> count_lives(Database& db) {

@@ -20,6 +20,7 @@ Result<> put_setting(Database& db, std::string_view name, const std::string& val
 // A replica is present for as long as its connection lasts, which ends after `patience` without a query.
 // `replica` is from 1 to 2^31 - 1.
 Result<> announce_replica(Database& db, int64_t replica, Duration patience);
+Result<> withdraw_replica(Database& db);
 Result<std::set<int64_t>> present_replicas(Database& db);
 
 struct ShardRow {

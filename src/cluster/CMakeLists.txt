@@ -1,0 +1,1 @@
+airlock_component(cluster USES api control http link session store)

@@ -1,0 +1,38 @@
+// Takes each request to its shard, here or on another replica.
+#pragma once
+
+#include "cluster/directory.h"
+#include "cluster/owners.h"
+
+namespace airlock::cluster {
+
+class Router {
+ public:
+  // How long a request waits for a shard that is between two owners.
+  static constexpr Duration kPatience = 15s;
+
+  Router(Directory& directory, Owners& owners, const ShardMeans& means)
+      : directory_{directory}, owners_{owners}, means_{means} {}
+
+  // From a client.
+  Task<Result<>> handle(http::Exchange& exchange);
+
+  // From another replica: one that has kRouteHeader.
+  Task<Result<>> handle_relayed(http::Exchange& exchange);
+
+ private:
+  Task<Result<>> route(http::Exchange& exchange);
+  Task<Result<>> deliver(http::Exchange& exchange, int shard, int hops);
+  Task<Result<>> pass_on(http::Exchange& exchange, std::unique_ptr<Duplex> owner, store::ShardRow row,
+                         int hops);
+  Task<Result<std::unique_ptr<link::Channel>>> connect(store::ShardRow owner);
+  Task<> wait_until_moved(store::ShardRow row);
+  Task<> wait_until_abandoned(store::ShardRow row);
+  Task<Result<>> conclude(http::Exchange& exchange, Result<> outcome) const;
+
+  Directory& directory_;
+  Owners& owners_;
+  const ShardMeans& means_;
+};
+
+}  // namespace airlock::cluster
