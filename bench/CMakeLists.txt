@@ -3,3 +3,8 @@ add_executable(airlock-bench ${sources})
 target_include_directories(airlock-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(airlock-bench airlock_cli PkgConfig::zstd)
 airlock_use_precompiled(airlock-bench source)
+
+add_executable(airlock-simulator simulator/main.cc)
+target_include_directories(airlock-simulator PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(airlock-simulator airlock_link)
+airlock_use_precompiled(airlock-simulator source)

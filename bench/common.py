@@ -1,9 +1,11 @@
 """What the benchmarks in Python share."""
 
 import contextlib
+import dataclasses
 import os
 import re
 import socket
+import statistics
 import subprocess
 import sys
 import time
@@ -54,6 +56,34 @@ def running(log: Path, port: int, *command: str | Path) -> Iterator[int]:
 def cpu_seconds(pid: int | None) -> float:
     tasks = Path(f"/proc/{pid}/task").glob("*/schedstat") if pid else ()
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
+@dataclasses.dataclass
+class Timings:
+    ms: list[float] = dataclasses.field(default_factory=list)
+    cpu_seconds: float = 0
+
+    @contextlib.contextmanager
+    def one(self, pid: int) -> Iterator[None]:
+        cpu = cpu_seconds(pid)
+        start = time.perf_counter()
+        yield
+        self.ms.append((time.perf_counter() - start) * 1000)
+        self.cpu_seconds += cpu_seconds(pid) - cpu
+
+    def percentile(self, rank: int) -> float:
+        return statistics.quantiles(self.ms, n=100, method="inclusive")[rank - 1]
+
+    def text(self, rank: int) -> str:
+        return f"{self.percentile(50):,.2f} ms (p{rank} {self.percentile(rank):,.2f})"
+
+    def cpu_text(self) -> str:
+        return f"{self.cpu_seconds / len(self.ms) * 1000:,.2f} ms"
+
+
+def in_turns(sides: int, turns: int) -> Iterator[int]:
+    """Each side once a turn, in an order that rotates."""
+    return ((turn + side) % sides for turn in range(turns) for side in range(sides))
 
 
 def verdict(met: bool, target: str) -> str:

@@ -22,8 +22,8 @@ MARK = "/dev/shm/mark"  # In the guest's memory alone.
 class Client:
     """One connection, with one key. Python's own client takes about as long as the server does."""
 
-    def __init__(self, port: int, key: str) -> None:
-        self.socket = socket.create_connection((LOOPBACK, port), timeout=DEADLINE)
+    def __init__(self, port: int, key: str, host: str = LOOPBACK) -> None:
+        self.socket = socket.create_connection((host, port), timeout=DEADLINE)
         self.headers = f"Host: {LOOPBACK}\r\nAuthorization: Bearer {key}\r\nX-API-Key: {key}\r\n"
 
     def __enter__(self) -> "Client":
@@ -36,6 +36,11 @@ class Client:
         text = "" if body is None else json.dumps(body)
         framing = f"Content-Type: application/json\r\nContent-Length: {len(text)}\r\n" if text else ""
         self.socket.sendall(f"{method} {path} HTTP/1.1\r\n{self.headers}{framing}\r\n{text}".encode())
+
+    def put(self, path: str, content: bytes) -> None:
+        framing = f"Content-Type: application/octet-stream\r\nContent-Length: {len(content)}\r\n"
+        self.socket.sendall(f"PUT {path} HTTP/1.1\r\n{self.headers}{framing}\r\n".encode() + content)
+        self.accepted()
 
     def receive(self) -> tuple[int, bytearray]:
         """The status and the body."""

@@ -17,7 +17,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from common import DEADLINE, cpu_seconds, print_machine, print_table, verdict
+from common import DEADLINE, Timings, cpu_seconds, in_turns, print_machine, print_table, verdict
 from crowd import POOL, POOLED_SIZE, Client, Server
 
 TEAM = "team"  # Has the many sandboxes, and then the rate limit.
@@ -32,34 +32,6 @@ SETTLE_SECONDS = 0.5  # For the burst that a rested tenant is allowed.
 WINDOW_SECONDS = 2
 
 Row = list[str]
-
-
-@dataclasses.dataclass
-class Timings:
-    ms: list[float] = dataclasses.field(default_factory=list)
-    cpu_seconds: float = 0
-
-    @contextlib.contextmanager
-    def one(self, server: Server) -> Iterator[None]:
-        cpu = cpu_seconds(server.pid)
-        start = time.perf_counter()
-        yield
-        self.ms.append((time.perf_counter() - start) * 1000)
-        self.cpu_seconds += cpu_seconds(server.pid) - cpu
-
-    def percentile(self, rank: int) -> float:
-        return statistics.quantiles(self.ms, n=100, method="inclusive")[rank - 1]
-
-    def text(self, rank: int) -> str:
-        return f"{self.percentile(50):,.2f} ms (p{rank} {self.percentile(rank):,.2f})"
-
-    def cpu_text(self) -> str:
-        return f"{self.cpu_seconds / len(self.ms) * 1000:,.2f} ms"
-
-
-def in_turns(sides: int, turns: int) -> Iterator[int]:
-    """Each side once a turn, in an order that rotates."""
-    return ((turn + side) % sides for turn in range(turns) for side in range(sides))
 
 
 def starts(servers: list[Server]) -> list[Row]:
@@ -86,7 +58,7 @@ def creates(servers: list[Server], pooled: bool, runs: int) -> Row:
         for each in servers:
             each.wait_for_pool()
         with server.client(TEAM) as client:
-            with timings.one(server):
+            with timings.one(server.pid):
                 path = client.perform("POST", "/v1/sandboxes", body)
             client.perform("DELETE", path)
 
@@ -118,7 +90,7 @@ def reads(servers: list[Server], name: str, paths: list[str], items: int | None,
     with servers[0].client(tenant) as first, servers[1].client(tenant) as second:
         began = time.monotonic()
         for side in in_turns(2, runs):
-            with sides[side].one(servers[side]):
+            with sides[side].one(servers[side].pid):
                 reply = (first, second)[side].fetch("GET", paths[side])
             if items is not None:
                 page = json.loads(reply)
