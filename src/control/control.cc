@@ -86,8 +86,9 @@ Task<Result<>> Control::shut_down(std::optional<OnExit> instead) {
 Task<Result<ApiKey>> Control::authenticate(std::string secret) {
   Result<ApiKey> key = keys_.authenticate(secret);
   if (key || !replica_ || replica_->owns(default_tenant())) co_return key;
+  CO_TRY(ApiKey visitor, co_await keys_.authenticate_visitor(std::move(secret)));
   CO_TRY(co_await tenants_.refresh());
-  co_return co_await keys_.authenticate_visitor(std::move(secret));
+  co_return visitor;
 }
 
 Task<std::vector<Survey>> Control::take_census(std::optional<TenantId> only) {

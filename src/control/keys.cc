@@ -20,6 +20,9 @@ constexpr Duration kUseInterval = 1min;
 // A sleep does not count the time for which the machine was suspended, or its clock was set forward.
 constexpr Duration kLongestSleep = 1min;
 
+// Only the shard that owns a key hears of its revocation.
+constexpr Duration kVisitorCheckInterval = 1s;
+
 Failure not_valid() { return fail(Code::kUnauthenticated, "the API key is not valid"); }
 
 Result<std::optional<Time>> expiry_for(const KeySpec& spec, const std::optional<ApiKey>& maker, Time now) {
@@ -147,10 +150,11 @@ Task<Result<ApiKey>> Keys::authenticate_visitor(std::string secret) {
   const auto hash = hash_of_key(std::move(secret));
   if (!hash) co_return not_valid();
   CO_TRY(const auto key, co_await store_.read([&](Database& db) { return store::find_key(db, *hash); }));
-  if (!key || key->tenant != default_tenant()) co_return not_valid();
+  if (!key || key->rank() != Role::kOperator) co_return not_valid();
   CO_TRY(key->check_valid(clock_.now()));
   auto& entry = entries_[key->id];
   if (!entry) (entry = std::make_shared<Entry>())->key = *key;
+  entry->visitors_hash = *hash;
   co_return *key;
 }
 
@@ -185,7 +189,11 @@ Task<Error> Keys::wait_for_end(KeyId id) {
   while (true) {
     const Time now = clock_.now();
     if (const Result<> valid = entry->key.check_valid(now); !valid) co_return valid.error();
-    if (const auto end = entry->key.expires_at) {
+    if (const auto hash = entry->visitors_hash) {
+      co_await clock_.sleep(kVisitorCheckInterval);
+      const auto stored = co_await store_.read([hash](Database& db) { return store::find_key(db, *hash); });
+      if (stored) entry->key.revoked_at = *stored ? (*stored)->revoked_at : now;
+    } else if (const auto end = entry->key.expires_at) {
       co_await race(entry->wait_until_revoked(), clock_.sleep(std::min<Duration>(*end - now, kLongestSleep)));
     } else {
       co_await entry->wait_until_revoked();

@@ -50,7 +50,7 @@ class Keys {
   Result<ApiKey> authenticate(std::string secret) const;
   Result<ApiKey> find_valid(KeyId id) const;
 
-  // Likewise, for a key of the default tenant in a shard that does not own that: so it asks the database.
+  // Likewise, for an operator's key in a shard that does not own its tenant: so it asks the database.
   Task<Result<ApiKey>> authenticate_visitor(std::string secret);
 
   // Keeps `last_used_at` right to about a minute.
@@ -70,6 +70,7 @@ class Keys {
 
     ApiKey key;
     Notifier revoked;
+    std::optional<std::string> visitors_hash;
   };
 
   void hold(const std::string& hash, ApiKey key);
