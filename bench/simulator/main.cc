@@ -1,7 +1,7 @@
 // Usage: airlock-simulator COUNT HOST REPLICA MASTER_KEY_IN_HEX
 //
-// Many simulated nodes in one process, for measuring a control plane. Each has a real port on HOST, and renews
-// a real lease through the replica whose cluster port is REPLICA.
+// Many simulated nodes in one process, for measuring a control plane. Each has a real port on HOST, and
+// renews a real lease through the replica whose cluster port is REPLICA.
 #include <sys/resource.h>
 
 #include <csignal>
@@ -22,14 +22,23 @@ constexpr uint64_t kDiskMib = 100 * kMemoryMib;
 
 class Machine final : public link::Tether {
  public:
-  Machine(const Executor& executor, const link::Trust& trust, const std::string& name, http::Listener listener,
-          const http::Endpoint& replica)
-      : holder_{clock_, trust, *this,
+  Machine(const Executor& executor, const link::Trust& trust, const std::string& name,
+          http::Listener listener, const http::Endpoint& replica)
+      : holder_{clock_,
+                trust,
+                *this,
                 {.identity = {.id = name, .name = name, .address = listener.address.text()},
                  .replicas = {replica},
                  .describe = std::bind_front(&Machine::describe, this),
-                 .on_renewal = [this](const link::Verdict& verdict, bool) { service_.notice_epochs(verdict.epochs); }}},
-        service_{executor, clock_, trust, std::move(listener.socket), name, performer_, [this] { return holds(); }} {}
+                 .on_renewal = [this](const link::Verdict& verdict,
+                                      bool) { service_.notice_epochs(verdict.epochs); }}},
+        service_{executor,
+                 clock_,
+                 trust,
+                 std::move(listener.socket),
+                 name,
+                 performer_,
+                 [this] { return holds(); }} {}
 
   // Real nodes do not renew all in the same moment.
   Task<> run(Duration delay) {
@@ -38,7 +47,7 @@ class Machine final : public link::Tether {
   }
 
   Duration now() const override { return std::chrono::steady_clock::now().time_since_epoch(); }
-  bool holds() const override { return now() < end_; }
+  Duration end() const override { return end_; }
   Task<Result<>> forfeit() override { co_return Result<>{}; }
   Task<Result<>> extend_to(Duration end) override {
     end_ = end;
@@ -47,9 +56,10 @@ class Machine final : public link::Tether {
 
  private:
   Task<std::optional<link::Abilities>> describe() {
-    co_return link::Abilities{.vmm_version = "simulated",
-                              .base = {.name = "base", .digest = "sha256:" + std::string(64, '0'), .resources = kDefaultResources},
-                              .room = (co_await performer_.room()).value_or(NodeRoom{})};
+    co_return link::Abilities{
+        .vmm_version = "simulated",
+        .base = {.name = "base", .digest = "sha256:" + std::string(64, '0'), .resources = kDefaultResources},
+        .room = (co_await performer_.room()).value_or(NodeRoom{})};
   }
 
   SystemClock clock_;
@@ -71,7 +81,8 @@ Result<> simulate(std::span<const std::string> arguments) {
   TaskGroup tasks{loop.executor()};
   for (int number = 0; number < count; ++number) {
     TRY(http::Listener listener, http::listen(arguments[1] + ":0"));
-    Machine& machine = machines.emplace_back(loop.executor(), trust, fmt::format("simulated-{}", number), std::move(listener), replica);
+    Machine& machine = machines.emplace_back(loop.executor(), trust, fmt::format("simulated-{}", number),
+                                             std::move(listener), replica);
     tasks.spawn(machine.run(Duration{3s} * number / count));
   }
   loop.run(tasks.join());

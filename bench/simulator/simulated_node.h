@@ -42,12 +42,20 @@ class SimulatedNode final : public Node {
     co_return Error{.message = "it was ended"};
   }
 
-  Task<Result<>> wait_for_decisions(SandboxRef sandbox) override { co_return Failure{co_await wait_for_exit(sandbox)}; }
-  Task<std::vector<egress::Decision>> take_decisions(SandboxRef) override { co_return std::vector<egress::Decision>{}; }
+  Task<Result<>> wait_for_decisions(SandboxRef sandbox) override {
+    co_return Failure{co_await wait_for_exit(sandbox)};
+  }
+  Task<std::vector<egress::Decision>> take_decisions(SandboxRef) override {
+    co_return std::vector<egress::Decision>{};
+  }
   Task<Result<SnapshotSize>> capture(CaptureRequest) override { co_return SnapshotSize{.has_memory = true}; }
   Task<Result<Duration>> cpu_time(SandboxRef) override { co_return Duration{}; }
-  Task<Result<std::map<TenantId, uint64_t>>> stored_bytes() override { co_return std::map<TenantId, uint64_t>{}; }
-  Task<Result<std::vector<StoredSnapshot>>> list_snapshots() override { co_return std::vector<StoredSnapshot>{}; }
+  Task<Result<std::map<TenantId, uint64_t>>> stored_bytes() override {
+    co_return std::map<TenantId, uint64_t>{};
+  }
+  Task<Result<std::vector<StoredSnapshot>>> list_snapshots() override {
+    co_return std::vector<StoredSnapshot>{};
+  }
 
   Task<Result<std::unique_ptr<Stream>>> dial(SandboxRef) override { co_return no_guest(); }
   Task<Result<std::unique_ptr<Duplex>>> dial_port(SandboxRef, uint16_t) override { co_return no_guest(); }

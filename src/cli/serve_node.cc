@@ -20,7 +20,7 @@ class WatchdogTether final : public link::Tether {
   WatchdogTether(launcher::Lease& lease, Clock& clock) : lease_{lease}, clock_{clock} {}
 
   Duration now() const override { return launcher::Lease::now(); }
-  bool holds() const override { return lease_.holds(); }
+  Duration end() const override { return lease_.end(); }
   Task<Result<>> forfeit() override { return lease_.forfeit(clock_); }
 
   // With no watchdog, a lease would promise what nothing enforces.

@@ -37,7 +37,7 @@ class Gate {
 };
 
 // Fails the test if it is used against the contract of Node.
-class FakeNode final : public Node {
+class FakeNode : public Node {
  public:
   // Of a life or a snapshot. The numbers stand for the content, and a boot clears the memory.
   struct Guest {

@@ -22,7 +22,8 @@ class Lease {
   static Duration now();  // CLOCK_BOOTTIME, which goes on while the host is suspended.
 
   // False at first, unless the last server's still runs.
-  bool holds() const { return now() < end_.load(); }
+  bool holds() const { return now() < end(); }
+  Duration end() const { return end_.load(); }
 
   // Does not wait, and never shortens it.
   Result<> extend_to(Duration end);

@@ -12,6 +12,11 @@ constexpr Duration kLongestPauseAfterFailure = 500ms;
 // For one replica to answer. Several must get their turn before the lease lapses.
 Duration patience_for(Duration lease) { return std::clamp<Duration>(lease / 15, 1s, 6s); }
 
+// An earlier lease may have been longer than those that replicas now give, and nothing shortens one.
+Duration lease_that_covers(Duration time_left) {
+  return std::clamp<Duration>(std::chrono::ceil<std::chrono::seconds>(time_left / 2 * 3), 0s, kLongestLease);
+}
+
 }  // namespace
 
 Task<> Leaseholder::run() {
@@ -19,6 +24,7 @@ Task<> Leaseholder::run() {
     const Result<> renewed = co_await renew();
     Duration pause = renewal_interval(lease_);
     if (!renewed) {
+      if (client_) channel_->cut();  // Or the kernel could still deliver that renewal, a minute later.
       client_.reset();
       pause = std::min(pause, kLongestPauseAfterFailure);
       const bool has_lapsed = is_renewed_ && !tether_.holds();
@@ -42,8 +48,8 @@ Task<Result<>> Leaseholder::renew() {
   Renewal renewal = options_.identity;
   while (true) {
     renewal.report.abilities = co_await options_.describe();
-    renewal.report.lease = longest_lease_;
     const Duration asked_at = tether_.now();
+    renewal.report.lease = lease_that_covers(tether_.end() - asked_at);
     auto verdict = co_await with_deadline(clock_, patience_for(lease_), "hear from it", ask(renewal));
     if (!verdict) co_return while_doing(replica_, verdict.error());
     lease_ = verdict->lease;
@@ -51,7 +57,7 @@ Task<Result<>> Leaseholder::renew() {
     if (verdict->lost_in) {
       if (renewal.forfeited_in)
         co_return fail(Code::kUnavailable, "the cluster has not taken this node back");
-      if (std::exchange(is_renewed_, false) || longest_lease_ > 0s) {
+      if (std::exchange(is_renewed_, false) || tether_.end() > 0s) {
         log::error("the cluster has given this node up, so its VMs are ended; their disks stay");
       }
       CO_TRY(co_await tether_.forfeit());
@@ -60,7 +66,6 @@ Task<Result<>> Leaseholder::renew() {
     }
     const bool had_lapsed = !is_in_force();
     if (had_lapsed) is_renewed_ = false;
-    longest_lease_ = std::max(longest_lease_, lease_);
     CO_TRY(co_await tether_.extend_to(asked_at + time_to_freeze(lease_)));
     options_.on_renewal(*verdict, had_lapsed);
     is_renewed_ = true;
@@ -95,12 +100,14 @@ Task<Result<>> Leaseholder::connect() {
   const http::Endpoint replica = std::move(untried_.back());
   untried_.pop_back();
   replica_ = replica.text();
-  auto client = co_await http::Client::connect(clock_, replica, kLongestLease, &trust_.client);
-  if (!client && client.error().code == Code::kUnauthenticated) {
+  auto channel = co_await Channel::connect(trust_, replica);
+  if (!channel && channel.error().code == Code::kUnauthenticated) {
     co_return fail(Code::kUnauthenticated,
                    "it has another --master-key, or this is not its --cluster-listen port");
   }
-  CO_TRY(client_, std::move(client));
+  if (!channel) co_return Failure{channel.error()};
+  channel_ = channel->get();
+  client_.emplace(clock_, *std::move(channel), replica_, kLongestLease);
   co_return Result<>{};
 }
 

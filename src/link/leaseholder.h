@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "http/client.h"
+#include "link/channel.h"
 #include "link/renewal.h"
-#include "link/trust.h"
 
 namespace airlock::link {
 
@@ -17,7 +17,10 @@ class Tether {
 
   // A clock that never stops or is set, even while the machine sleeps.
   virtual Duration now() const = 0;
-  virtual bool holds() const = 0;
+
+  // At first that of the last server's lease, or zero.
+  virtual Duration end() const = 0;
+  bool holds() const { return now() < end(); }
 
   // Lets the VMs run until `end`. Those that were frozen run again on return.
   virtual Task<Result<>> extend_to(Duration end) = 0;
@@ -58,10 +61,10 @@ class Leaseholder {
   Tether& tether_;
   Options options_;
   std::optional<http::Client> client_;
+  const Channel* channel_ = nullptr;  // Which `client_` owns.
   std::vector<http::Endpoint> untried_;
   std::string replica_;  // The address that `client_` has, or was to have.
   Duration lease_ = 90s;
-  Duration longest_lease_{};  // That it was ever given.
   bool is_renewed_ = false;
   Notifier renewed_;
   Notifier urged_;

@@ -12,20 +12,20 @@ class NotingTether final : public Tether {
  public:
   explicit NotingTether(std::vector<std::string>& steps) : steps_{steps} {}
   Duration now() const override { return time; }
-  bool holds() const override { return time < end; }
+  Duration end() const override { return until; }
   Task<Result<>> extend_to(Duration later) override {
     if (!holds()) steps_.emplace_back("thaw");
-    end = later;
+    until = std::max(until, later);
     co_return Result<>{};
   }
   Task<Result<>> forfeit() override {
     steps_.emplace_back("forfeit");
-    end = {};
+    until = {};
     co_return forfeiting;
   }
 
   Duration time = 100s;
-  Duration end{};
+  Duration until{};
   Result<> forfeiting;
 
  private:
@@ -44,6 +44,7 @@ struct LeaseholderTest : testing::Test {
   Task<Result<>> answer(http::Exchange& exchange) {
     const Renewal renewal = must(parse_renewal(must(co_await exchange.read_body(kLargestRenewal))));
     ++renewals;
+    claimed = renewal.report.lease;
     if (renewal.forfeited_in) steps.push_back(fmt::format("rejoin in {}", *renewal.forfeited_in));
     if (renewal.forfeited_in == lost_in) lost_in.reset();
     tether.time += std::exchange(delay, 0s);
@@ -66,6 +67,7 @@ struct LeaseholderTest : testing::Test {
   NotingTether tether{steps};
   std::optional<int64_t> lost_in;
   Duration delay{};
+  Duration claimed{};
   int renewals = 0;
   http::Listener listener = must(http::listen("127.0.0.1:0"));
   http::Server replica{loop.executor(),
@@ -82,14 +84,14 @@ TEST_F(LeaseholderTest, TheLeaseCountsFromBeforeItWasAskedFor) {
   delay = 4s;
   start();
   loop.run(holder->wait_until_in_force());
-  EXPECT_EQ(tether.end, 100s + 6s);
+  EXPECT_EQ(tether.until, 100s + 6s);
 }
 
 TEST_F(LeaseholderTest, ANodeThatWasGivenUpKillsItsVmsBeforeItRejoinsOrThaws) {
-  lost_in = 7;
+  lost_in = 0;  // As a migrated machine is.
   start();
   loop.run(holder->wait_until_in_force());
-  EXPECT_THAT(steps, ElementsAre("forfeit", "rejoin in 7", "thaw"));
+  EXPECT_THAT(steps, ElementsAre("forfeit", "rejoin in 0", "thaw"));
 }
 
 TEST_F(LeaseholderTest, ANodeThatCannotKillItsVmsStaysLost) {
@@ -102,10 +104,17 @@ TEST_F(LeaseholderTest, ANodeThatCannotKillItsVmsStaysLost) {
 }
 
 TEST_F(LeaseholderTest, TheLastServersLeaseIsNotEnoughToServeUnder) {
-  tether.end = 200s;
+  tether.until = 200s;
   start();
   EXPECT_FALSE(holder->is_in_force());
   eventually(loop, [&] { return holder->is_in_force(); });
+}
+
+TEST_F(LeaseholderTest, ReplicasAreToldOfALongerLeaseThatTheLastServerHad) {
+  tether.until = tether.time + 2400s;
+  start();
+  loop.run(holder->wait_until_in_force());
+  EXPECT_EQ(claimed, 3600s);
 }
 
 TEST_F(LeaseholderTest, ReplicasThatAreGoneArePassedOver) {

@@ -145,8 +145,8 @@ NodeRoom Performer::room_beside(const std::vector<Life>& lives) const {
     if (with_disks.insert(id).second) room.promised_disk_mib += size.disk_mib;
     if (has_vm && with_vms.insert(id).second) room.promised_memory_mib += size.memory_mib;
   };
-  for (const Life& life : lives) count(life.sandbox.id, life.resources, life.has_vm);
   for (const auto& [ref, size] : unlisted_) count(ref.id, size, true);
+  for (const Life& life : lives) count(life.sandbox.id, life.resources, life.has_vm);
   return room;
 }
 

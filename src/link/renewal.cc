@@ -16,7 +16,9 @@ bool is_plain(std::string_view text) {
          std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
 }
 
-std::optional<int64_t> unless_zero(int64_t term) { return term == 0 ? std::nullopt : std::optional{term}; }
+std::optional<int64_t> term(bool is_set, int64_t value) {
+  return is_set ? std::optional{value} : std::nullopt;
+}
 
 void put(const Template& base, pb::Template* out) {
   out->set_name(base.name);
@@ -84,7 +86,7 @@ std::string encode(const Renewal& renewal) {
   out.set_id(renewal.id);
   out.set_name(renewal.name);
   out.set_address(renewal.address);
-  out.set_forfeited_in(renewal.forfeited_in.value_or(0));
+  if (renewal.forfeited_in) out.set_forfeited_in(*renewal.forfeited_in);
   put(renewal.report, out.mutable_report());
   return out.SerializeAsString();
 }
@@ -92,7 +94,7 @@ std::string encode(const Renewal& renewal) {
 std::string encode(const Verdict& verdict) {
   pb::Verdict out;
   out.set_lease(verdict.lease.count());
-  out.set_lost_in(verdict.lost_in.value_or(0));
+  if (verdict.lost_in) out.set_lost_in(*verdict.lost_in);
   for (const int64_t epoch : verdict.epochs) out.add_epochs(epoch);
   out.set_collects(verdict.collects);
   return out.SerializeAsString();
@@ -110,14 +112,16 @@ Result<Renewal> parse_renewal(std::string_view message) {
     return malformed();
   }
   TRY(Report report, get(in.report()));
-  return Renewal{in.id(), in.name(), in.address(), unless_zero(in.forfeited_in()), std::move(report)};
+  return Renewal{in.id(), in.name(), in.address(), term(in.has_forfeited_in(), in.forfeited_in()),
+                 std::move(report)};
 }
 
 Result<Verdict> parse_verdict(std::string_view message) {
   TRY(const pb::Verdict in, parse_as<pb::Verdict>(message));
   const Duration lease{in.lease()};
   if (lease < kShortestLease || lease > kLongestLease) return malformed();
-  return Verdict{lease, unless_zero(in.lost_in()), {in.epochs().begin(), in.epochs().end()}, in.collects()};
+  return Verdict{
+      lease, term(in.has_lost_in(), in.lost_in()), {in.epochs().begin(), in.epochs().end()}, in.collects()};
 }
 
 }  // namespace airlock::link

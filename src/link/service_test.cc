@@ -1,5 +1,7 @@
 #include <sys/socket.h>
 
+#include <semaphore>
+
 #include "link/session.h"
 #include "link/test_rig.h"
 
@@ -121,6 +123,35 @@ TEST_F(LinkTest, ACreateOfTheLastOwnerNeverEndsAfterTheNextHasListed) {
   node.fake.create_gate.open();
   linger(loop);
   EXPECT_THAT(node.fake.disks(), IsEmpty());
+}
+
+// As a real one that is fetching a snapshot, it cannot be cancelled at once.
+struct BusyNode final : control::FakeNode {
+  Task<Result<>> create(SandboxLaunch) override {
+    has_begun = true;
+    co_await workers.run([this] { may_end.acquire(); });
+    co_return Result<>{};
+  }
+
+  bool has_begun = false;
+  std::binary_semaphore may_end{0};
+  Workers workers{1};
+};
+
+TEST_F(LinkTest, AListWaitsForACreateThatIsSlowToBeCancelled) {
+  BusyNode busy;
+  node.stop();
+  node.start(&busy);
+  const auto old = open(1);
+  tasks.spawn(store_in(early, old->call(Call::of(Verb::kCreate, new_launch()))));
+  eventually(loop, [&] { return busy.has_begun; });
+  const auto next = open(2);
+  tasks.spawn(store_in(late, next->call({.verb = Verb::kList})));
+  linger(loop);
+  EXPECT_FALSE(late);
+  busy.may_end.release();
+  eventually(loop, [&] { return late.has_value(); });
+  node.stop();
 }
 
 TEST_F(LinkTest, ACaptureOutlivesItsSessionAndTheNextCallOnItsLifeWaitsForIt) {

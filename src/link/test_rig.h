@@ -38,10 +38,10 @@ class ServedNode {
   }
 
   // As a new server does, on the same port and with the same lives.
-  void start(uint64_t memory_mib = 4096) {
+  void start(Node* instead = nullptr) {
     http::Listener listener = must(http::listen(address.text()));
     address = listener.address;
-    performer.emplace(fake, memory_mib, kMostResources.disk_mib);
+    performer.emplace(instead != nullptr ? *instead : fake, 4096, kMostResources.disk_mib);
     service.emplace(loop_.executor(), clock_, test_trust(), std::move(listener.socket), id, *performer,
                     [this] { return has_lease; });
   }
