@@ -1,5 +1,5 @@
 // A migration is these steps, each of which can be repeated:
-//   1. The id of the node to be is drafted in state/migration/.
+//   1. The id of the node to be is drafted in state/scratch/migration/.
 //   2. The snapshots go to the bucket.
 //   3. One transaction copies the records, and names that id as their origin.
 //   4. The id takes its place in state/, which makes the data directory a node's.
@@ -30,8 +30,9 @@ using maintenance::kDatabaseFile;
 using maintenance::tell;
 using store::Database;
 
-constexpr const char* kDraft = "migration";
-constexpr const char* kStage = "scratch/migrate";  // A server empties scratch/ when it starts.
+// A server empties scratch/ when it starts. So once one has run, no earlier migration passes for complete.
+constexpr const char* kDraft = "scratch/migration";
+constexpr const char* kStage = "scratch/migrate";
 constexpr std::string_view kHowToRest =
     "start the server and stop it again, without --on-exit keep, so that it suspends what runs";
 

@@ -52,11 +52,8 @@ class Export {
     TRY(publish_images());
     TRY(publish_bases());
     if (!own_) return {};
-    // Packs again at the end: in a long copy a node's collection may take those that no manifest names yet.
-    for (const std::string_view folder : {snapshot::kPacks, snapshot::kManifests, snapshot::kPacks}) {
-      TRY(copy(folder));
-    }
-    return {};
+    TRY(copy(snapshot::kPacks));
+    return copy(snapshot::kManifests);
   }
 
  private:

@@ -83,6 +83,13 @@ Result<bool> has_arrived(Database& machine, Database& cluster, const Arrival& ar
   if (origin == arrival.node_id) return true;
   TRY(const auto tables, tables_of(machine));
   for (const std::string& table : tables) TRY(check_unused(cluster, table));
+  // A node would free what has reached the bucket before the manifest that needs it.
+  TRY(const auto nodes, cluster.query("SELECT name FROM nodes LIMIT 1"));
+  if (!nodes.empty()) {
+    return fail(Code::kConflict,
+                "node {} has joined that cluster; stop it, and remove it with airlock node rm",
+                nodes[0][0].text());
+  }
   return false;
 }
 

@@ -147,6 +147,9 @@ def test_a_refusal_or_a_failure_leaves_nothing_and_replicas_that_run_take_up_wha
         database.rows(f"UPDATE {table} SET {change} WHERE {which}")
         refused(words)
         database.rows(f"UPDATE {table} SET {undo} WHERE {which}")
+    database.rows("INSERT INTO nodes (id, name) VALUES ('node_early', 'early')")
+    assert_says(migrate(node), 1, "node early has joined")
+    database.rows("DELETE FROM nodes")
     assert cluster.bucket.names("manifests") == set()
 
     def record_as(state):
@@ -164,8 +167,10 @@ def test_a_refusal_or_a_failure_leaves_nothing_and_replicas_that_run_take_up_wha
 
     # As if it had been killed just after its commit.
     node_id, state = node.id, node.data_dir / "state"
-    subprocess.run(["cp", "-a", "--attributes-only", state / "scratch", state / "migration"], check=True)
-    (state / "node-id").rename(state / "migration/node-id")
+    draft = state / "scratch/migration"
+    draft.mkdir(0o700)
+    os.chown(draft, state.stat().st_uid, state.stat().st_gid)
+    (state / "node-id").rename(draft / "node-id")
     for _ in range(2):
         assert_says(migrate(node), 0, "nothing was copied now")
         assert node.id == node_id
