@@ -8,9 +8,11 @@
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 #include "base/crypto.h"
 #include "base/defer.h"
+#include "base/log.h"
 #include "base/sealed_file.h"
 #include "base/text.h"
 #include "cli/data_dir.h"
@@ -29,6 +31,8 @@
 
 namespace airlock::cli {
 namespace {
+
+constexpr Duration kPauseBetweenTries = 5s;
 
 // All but the authority. Only a server's sandboxes have a policy, so the others need no settings.
 Result<node::Egress> prepare_egress(const EgressOptions& options, Host::Purpose purpose) {
@@ -158,10 +162,22 @@ Result<> Host::prepare_as_node(const NodeRole& role, const image::Options& wante
     const Defer relieve{[child] {
       if (child > 0 && ::kill(child, SIGKILL) == 0) TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0));
     }};
-    TRY(const auto bucket, snapshot::open_bucket(role.bucket));
-    TRY(node_.images, node::prepare_shared_images(*bucket, node_.master_key, wanted));
+    // To exit would leave the VMs with nobody to renew their lease.
+    while (true) {
+      const Result<> fetched = fetch_images(wanted);
+      if (fetched) break;
+      if (child < 0) return fetched;
+      log::warning("{}; trying on, as this node has sandboxes", fetched.error().message);
+      std::this_thread::sleep_for(kPauseBetweenTries);
+    }
   }
   TRY(lease_, launcher::watch_over(programs));  // A new one, with nothing of the child's left to answer.
+  return {};
+}
+
+Result<> Host::fetch_images(const image::Options& wanted) {
+  TRY(const auto bucket, snapshot::open_bucket(bucket_));
+  TRY(node_.images, node::prepare_shared_images(*bucket, node_.master_key, wanted));
   return {};
 }
 

@@ -76,6 +76,7 @@ class Host {
 
  private:
   Result<> prepare_as_node(const NodeRole& role, const image::Options& wanted, launcher::Settings& programs);
+  Result<> fetch_images(const image::Options& wanted);
 
   Fd lock_;
   snapshot::BucketOptions bucket_;
