@@ -1,6 +1,7 @@
 #include "cluster/directory.h"
 
 #include "api/e2b/control_plane.h"
+#include "api/e2b/envd/signature.h"
 #include "api/e2b/wire.h"
 #include "api/ingress/address.h"
 #include "base/crypto.h"
@@ -36,6 +37,7 @@ Clue Clue::of(const http::Request& request, std::string_view domain) {
   }
   std::span<const std::string> path = request.segments;
   if (path.empty()) return {};
+  if (request.method != "OPTIONS" && api::e2b::envd::is_signed(request)) return {.is_only_signed = true};
   const auto lies_under = [&](std::initializer_list<std::string_view> folder) {
     return path.size() > folder.size() && std::ranges::equal(folder, path.first(folder.size()));
   };

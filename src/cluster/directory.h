@@ -26,9 +26,10 @@ struct Clue {
   // `domain` is that of api::Options.
   static Clue of(const http::Request& request, std::string_view domain);
 
-  std::variant<std::monostate, SandboxId, SessionId, TenantId, KeyHash> whose;
+  std::variant<std::monostate, SandboxId, SessionId, TenantId, KeyHash> whose = {};
   std::optional<TenantId> about = {};  // The tenant that an operator is asking about.
   bool is_scrape = false;
+  bool is_only_signed = false;  // See Signers.
 };
 
 class Directory {

@@ -16,7 +16,6 @@ using store::Survives;
 // A life that has a row on a silent node waits for that until it is lost. So a node must answer first.
 constexpr Duration kTimeToAnswer = 2s;
 
-constexpr Duration kTimeToList = 5s;
 constexpr Duration kRetryDelay = 5s;
 constexpr size_t kMostReservations = 4096;
 
@@ -78,40 +77,11 @@ RemoteNodes::Held RemoteNodes::add(store::LifeRow row) {
   return life;
 }
 
-Task<Result<>> RemoteNodes::begin_takeover() {
-  CO_TRY(auto rows, co_await store_.read([&](Database& db) { return store::read_lives(db, tenure_.shard); }));
-  CO_TRY(co_await roster_.refresh());  // Or a node that has just joined would pass for a forgotten one.
-  std::map<std::string, std::vector<Held>> by_node;
-  for (store::LifeRow& row : rows) {
-    const Held life = add(std::move(row));
-    life->has_vm = life->row.should_have_vm;
-    if (life->row.is_doomed) doom(life);
-    if (!life->row.is_doomed) by_node[life->row.node].push_back(life);
-  }
-  TaskGroup checks{co_await boost::asio::this_coro::executor};
-  for (auto& [node, lives] : by_node) checks.spawn(check_lives_on(node, std::move(lives)));
-  co_await checks.join();
-  co_return Result<>{};
-}
-
-Task<> RemoteNodes::check_lives_on(std::string node, std::vector<Held> lives) {
-  const auto listed =
-      co_await with_deadline(clock_, kTimeToList, "list", link_to(node)->ask({.verb = Verb::kList}));
-  if (!listed) co_return;
-  std::map<SandboxRef, bool> has_vm;
-  for (const Life& life : listed->lives) has_vm[life.sandbox] = life.has_vm;
-  for (const Held& life : lives) {
-    const auto found = has_vm.find(life->row.sandbox);
-    if (found == has_vm.end()) doom(life);
-    if (found != has_vm.end()) life->has_vm = found->second;
-    life->settled_in = life->link->present_session();  // Whoever takes it over says how it should be.
-  }
-}
-
 Task<Result<std::vector<Life>>> RemoteNodes::list() {
   std::vector<Life> lives;
   for (const auto& [id, life] : lives_) {
-    if (!life->row.is_doomed) lives.push_back({.sandbox = life->row.sandbox, .has_vm = life->has_vm});
+    if (life->row.is_doomed || life->is_in_doubt) continue;
+    lives.push_back({.sandbox = life->row.sandbox, .has_vm = life->has_vm});
   }
   co_return lives;
 }
@@ -195,6 +165,8 @@ Task<Result<>> RemoteNodes::create(SandboxLaunch launch) {
                           launch.resources.memory_mib, launch.resources.disk_mib);
   for (Time deadline = clock_.now() + patience_;;) {
     CO_TRY(co_await wait_for_the_doomed(launch.sandbox.id));
+    if (!bound_node(launch))
+      CO_TRY(co_await roster_.refresh());  // Another replica may have said that it is back.
     CO_TRY(const auto bound, bound_node(launch));
     if (bound || next) {
       const std::string node = bound ? *bound : *next;
@@ -225,8 +197,12 @@ Task<Result<>> RemoteNodes::create(SandboxLaunch launch) {
 }
 
 Task<Result<>> RemoteNodes::create_on(std::string node, SandboxLaunch launch) {
-  const Held life = add({.tenant = launch.tenant, .sandbox = launch.sandbox, .node = node});
+  const Held begun = find(launch.sandbox).value_or(nullptr);  // By the last owner.
+  if (begun && begun->row.node != node) doom(begun);          // That node is lost.
+  const bool goes_on = begun && begun->row.node == node;
+  const Held life = goes_on ? begun : add({.tenant = launch.tenant, .sandbox = launch.sandbox, .node = node});
   Defer undo{[&] { doom(life); }};
+  life->is_in_doubt = life->has_vm = false;
   life->resources = launch.resources;
   if (const Member* const member = roster_.find(node); member != nullptr && member->report.abilities) {
     life->isolation = member->report.abilities->isolation;
@@ -239,6 +215,7 @@ Task<Result<>> RemoteNodes::create_on(std::string node, SandboxLaunch launch) {
   life->is_paused = false;
   CO_TRY(co_await ask(life, link::Call::of(Verb::kCreate, std::move(launch))));
   life->has_vm = true;
+  if (goes_on) life->settled_in.reset();
   undo.dismiss();
   co_return Result<>{};
 }

@@ -78,6 +78,8 @@ class RemoteNodes final : public Node {
     Resources resources;  // Unless an earlier owner made it.
     std::optional<Isolation> isolation;
     bool has_vm = false;
+    bool is_in_doubt =
+        false;  // The last owner was making it. It is not listed, so that its create is repeated.
     bool is_leaving = false;     // A destroy has been tried.
     std::optional<Error> fault;  // Why the node will not destroy it.
 
@@ -95,6 +97,7 @@ class RemoteNodes final : public Node {
   Result<Held> find(SandboxRef sandbox) const;
   Held add(store::LifeRow row);
   Task<> check_lives_on(std::string node, std::vector<Held> lives);
+  Task<> doom_unless_made_again(Held life);
 
   Task<Result<>> wait_for_the_doomed(SandboxId sandbox);
   Result<std::optional<std::string>> bound_node(const SandboxLaunch& launch) const;

@@ -20,7 +20,7 @@ Task<Result<link::Reply>> RemoteNodes::ask_any(Wish wish, link::Call call, Outpu
   const auto is_left = [&](const auto& entry) {
     return entry.second.health == NodeHealth::kReady && !wish.passed_over.contains(entry.first);
   };
-  for (const Time deadline = clock_.now() + patience_; !is_closed_;) {
+  for (Time deadline = clock_.now() + patience_; !is_closed_;) {
     const Member* member = choose_node(roster_.members(), wish);
     if (const auto other = std::ranges::find_if(roster_.members(), is_left);
         member == nullptr && other != roster_.members().end()) {
@@ -36,6 +36,7 @@ Task<Result<link::Reply>> RemoteNodes::ask_any(Wish wish, link::Call call, Outpu
     wish.passed_over.insert(node);
     const auto session = co_await answers(node) ? link_to(node)->present_session() : nullptr;
     auto reply = session ? co_await session->call(call, output) : std::nullopt;
+    if (session && !reply) deadline = clock_.now() + std::max(patience_, roster_.lease() / 3);
     if (!reply) continue;
     CO_TRY(reply->outcome());
     co_return *std::move(reply);

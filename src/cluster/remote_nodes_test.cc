@@ -201,6 +201,21 @@ TEST_F(RemoteNodesTest, ATakeoverDoesNotWaitForASilentNodeWhichHearsOfItLater) {
   eventually(loop, [&] { return !a.fake.guest(first.id).paused && a.fake.grant(first.id) == grant; });
 }
 
+TEST_F(RemoteNodesTest, ACreateThatTheLastOwnerBeganOnASilentNodeIsRepeatedThere) {
+  must(create(first));
+  must(schema->connect().run_script("UPDATE sandboxes SET state = 'creating'"));
+  a.stop();
+  open_only("b");
+  take_over();
+  EXPECT_THAT(must(loop.run(nodes->list())), IsEmpty());
+  nodes->end_takeover();
+  a.start();
+  must(create(first));
+  EXPECT_THAT(a.fake.launches, SizeIs(1));
+  EXPECT_THAT(b.fake.launches, IsEmpty());
+  EXPECT_THAT(must(loop.run(nodes->list())), SizeIs(1));
+}
+
 TEST_F(RemoteNodesTest, TheNextOwnerDestroysALifeThatHasNoSandbox) {
   must(create({SandboxId::random()}));
   must(create(first));
@@ -210,10 +225,10 @@ TEST_F(RemoteNodesTest, TheNextOwnerDestroysALifeThatHasNoSandbox) {
 
 TEST_F(RemoteNodesTest, ANodeThatIsFullOrCannotLoadTheSnapshotIsPassedOver) {
   must(loop.run(roster->set_mode("b", NodeMode::kOpen)));
-  a.fake.errors["create"] = b.fake.errors["create"] = {Code::kConflict, "another CPU"};
+  a.fake.errors["create"] = b.fake.errors["create"] = {.code = Code::kConflict, .message = "another CPU"};
   EXPECT_THAT(create(first, snapshot), FailsWith(Code::kConflict, "another CPU"));
   EXPECT_EQ(a.fake.launches.size() + b.fake.launches.size(), 2);
-  a.fake.errors["create"] = {Code::kNoCapacity, "full"};
+  a.fake.errors["create"] = {.code = Code::kNoCapacity, .message = "full"};
   b.fake.errors.clear();
   for (int count = 0; count < 3; ++count) must(create({SandboxId::random()}));
   EXPECT_THAT(b.fake.running(), SizeIs(3));

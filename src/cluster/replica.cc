@@ -68,7 +68,8 @@ struct Replica::Parts {
               options.first_key, options.scratch, options.control, options.api},
         owners{*members_store, means, options.address},
         directory{*directory_store},
-        router{directory, owners, means},
+        signers{owners, means},
+        router{directory, signers, owners, means},
         background{executor} {
     means.control.replica = {
         .nodes = &roster, .metrics = &metrics, .take_census = [this] { return take_census(); }};
@@ -77,6 +78,7 @@ struct Replica::Parts {
   Task<Result<>> handle_peer(http::Exchange& exchange) {
     const http::Request& request = exchange.request();
     if (request.headers.get(kRouteHeader)) co_return co_await router.handle_relayed(exchange);
+    if (request.headers.get(kSignerHeader)) co_return co_await signers.answer(exchange);
     if (request.method != "POST" || request.path != link::kRenewalPath)
       co_return co_await exchange.reply({.status = 404});
     const auto verdict = co_await renew(exchange);
@@ -119,6 +121,14 @@ struct Replica::Parts {
     co_return all;
   }
 
+  // Or a client's request would be the one to find that the database had been away.
+  Task<> keep_directory_connected() {
+    while (true) {
+      co_await means.clock.sleep(1s);
+      std::ignore = co_await directory_store->read(&store::read_shards);
+    }
+  }
+
   link::Trust trust;
   std::unique_ptr<store::Store> members_store;
   std::unique_ptr<store::Store> directory_store;  // Apart, so that no flood of strangers delays a renewal.
@@ -127,6 +137,7 @@ struct Replica::Parts {
   ShardMeans means;
   Owners owners;
   Directory directory;
+  Signers signers;
   Router router;
   std::optional<http::Server> peers;
   bool is_leaving = false;
@@ -161,6 +172,7 @@ Task<Result<std::unique_ptr<Replica>>> Replica::join(Clock& clock, Workers& work
       http::Limits{.header_bytes = 2 * usual.header_bytes, .connections = kMostPeerConnections},
       parts->trust.server);
   parts->background.spawn(parts->roster.run());
+  parts->background.spawn(parts->keep_directory_connected());
   parts->background.spawn(parts->owners.keep_reviewing());
   co_return std::unique_ptr<Replica>{new Replica{std::move(parts)}};
 }

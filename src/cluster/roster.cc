@@ -51,12 +51,23 @@ Task<> Roster::run() {
   while (true) {
     co_await clock_.sleep(interval);
     if (!co_await read(interval)) continue;
+    co_await check_that_nodes_can_renew();
     std::vector<store::NodeRow> overdue;
     for (const auto& [id, member] : members_) {
       if (!member.row.is_lost && member.silence >= member.report.lease) overdue.push_back(member.row);
     }
     for (store::NodeRow& row : overdue) co_await give_up(std::move(row));
   }
+}
+
+// A database that is full answers a reading, and takes no renewal.
+Task<> Roster::check_that_nodes_can_renew() {
+  const auto is_silent = [](const auto& entry) { return entry.second.health == NodeHealth::kSilent; };
+  if (std::ranges::none_of(members_, is_silent)) co_return;
+  if (co_await store_.write(Survives::kCrash,
+                            [](Database& db) { return store::put_setting(db, "probe", ""); }))
+    co_return;
+  for (auto& [id, member] : members_) member.silence = {};
 }
 
 // No node can renew while the database is away, so the count begins again when that is back.

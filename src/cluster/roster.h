@@ -48,6 +48,7 @@ class Roster final : public Nodes {
   Task<Result<>> read(Duration since_last);
   void take_in(std::vector<store::NodeRow> rows, Duration since_last);
   void choose_info();
+  Task<> check_that_nodes_can_renew();
   Task<> give_up(store::NodeRow seen);
   Task<Result<NodeStatus>> look_up(std::string node);
 

@@ -12,15 +12,12 @@ struct LeaseTest : RosterTest {
   }
   void TearDown() override { loop.run(tasks.cancel_and_join()); }
 
-  // Jobs run in order, so three empty ones outlast a reading, a giving up and the reading after that.
   void pass(int seconds) {
+    loop.settle();
     for (int second = 0; second < seconds; ++second) {
-      clock.advance(1s);
-      for (int job = 0; job < 3; ++job) {
-        loop.settle();
-        std::ignore = loop.run(members_store->read([](store::Database&) { return Result<>{}; }));
-      }
-      loop.settle();
+      const int before = clock.sleeps;
+      clock.inner.advance(1s);
+      link::eventually(loop, [&] { return clock.sleeps > before; });
     }
   }
 
@@ -55,6 +52,12 @@ TEST_F(LeaseTest, SoDoesAnOutageOfTheDatabase) {
   EXPECT_EQ(health(), NodeHealth::kSilent);
   pass(2);
   EXPECT_EQ(health(), NodeHealth::kLost);
+}
+
+TEST_F(LeaseTest, AndSoDoesADatabaseThatTakesNoWrites) {
+  must(schema->connect().run_script("ALTER TABLE cluster ADD CONSTRAINT is_full CHECK (false) NOT VALID"));
+  pass(100);
+  EXPECT_NE(health(), NodeHealth::kLost);
 }
 
 TEST_F(LeaseTest, ALongerLeaseThatAnotherReplicaGaveIsKeptTo) {

@@ -28,26 +28,33 @@ Result<> in_doubt(const http::Exchange& exchange, Result<> outcome) {
 }  // namespace
 
 Task<Result<>> Router::handle(http::Exchange& exchange) {
-  co_return co_await conclude(exchange, co_await route(exchange));
+  co_return co_await conclude(exchange, co_await route(exchange, 0));
 }
 
-Task<Result<>> Router::route(http::Exchange& exchange) {
-  CO_TRY(const auto shard, co_await directory_.find_shard(Clue::of(exchange.request(), means_.api.domain)));
-  if (shard) co_return co_await deliver(exchange, *shard, 0);
+Task<Result<>> Router::route(http::Exchange& exchange, int hops) {
+  const Clue clue = Clue::of(exchange.request(), means_.api.domain);
+  std::optional<int> shard;
+  if (clue.is_only_signed) {
+    CO_TRY(shard, co_await signers_.find_shard(exchange.request()));
+  }
+  if (!shard) {
+    CO_TRY(shard, co_await directory_.find_shard(clue));
+  }
+  if (shard) co_return co_await deliver(exchange, *shard, hops);
   for (int any = 0; any < store::kShards; ++any) {
     if (const auto here = owners_.local(any)) co_return co_await here->handle(exchange);
   }
   co_return fail(Code::kUnavailable, "this replica owns no shard, and so has no metrics");
 }
 
-// The header is "SHARD,HOPS,CLIENT".
+// The header is "HOPS,CLIENT". It names no shard: a client can have headers dropped on the way, by listing
+// them in Connection, and the shard must be that of the request as it is here.
 Task<Result<>> Router::handle_relayed(http::Exchange& exchange) {
   const auto parts = split(exchange.request().headers.get(kRouteHeader).value_or(""), ',');
-  const int shard = parts.size() == 3 ? parse_number<int>(parts[0]).value_or(-1) : -1;
-  if (shard < 0 || shard >= store::kShards) co_return co_await exchange.reply({.status = 400});
-  Relayed relayed{exchange, std::string{parts[2]}};
-  co_return co_await conclude(
-      relayed, co_await deliver(relayed, shard, parse_number<int>(parts[1]).value_or(kMostHops)));
+  if (parts.size() != 2) co_return co_await exchange.reply({.status = 400});
+  Relayed relayed{exchange, std::string{parts[1]}};
+  co_return co_await conclude(relayed,
+                              co_await route(relayed, parse_number<int>(parts[0]).value_or(kMostHops)));
 }
 
 // Nothing of the request has been read until it is handled or passed on, so it can wait for any owner.
@@ -88,7 +95,7 @@ Task<> Router::wait_until_abandoned(store::ShardRow row) {
 Task<Result<>> Router::pass_on(http::Exchange& exchange, std::unique_ptr<Duplex> owner, store::ShardRow row,
                                int hops) {
   const std::string client = exchange.client_address();
-  const std::string route = fmt::format("{},{},{}", row.shard, hops, client.empty() ? "-" : client);
+  const std::string route = fmt::format("{},{}", hops, client.empty() ? "-" : client);
   const http::Forwarding forwarding{.target = exchange.request().target,
                                     .edit_request =
                                         [&](http::Headers& headers) {
@@ -106,11 +113,13 @@ Task<Result<>> Router::pass_on(http::Exchange& exchange, std::unique_ptr<Duplex>
 Task<Result<>> Router::conclude(http::Exchange& exchange, Result<> outcome) const {
   if (outcome || exchange.replied()) co_return outcome;
   const http::Request& request = exchange.request();
-  const int status = outcome.error().code == Code::kInvalid ? 400 : 503;
+  const Code code = outcome.error().code;
+  const int status = code == Code::kInvalid ? 400 : code == Code::kExhausted ? 429 : 503;
   if (status == 503) outcome.error().code = Code::kUnavailable;
   log::debug("a request could not reach its shard: {}", outcome.error().message);
   const bool is_for_e2b =
       api::ingress::find_address(request.headers, means_.api.domain).value_or(std::nullopt) ||
+      api::e2b::envd::is_signed(request) ||
       (!request.segments.empty() && api::e2b::ControlPlane::serves(request));
   http::Response response = is_for_e2b ? api::e2b::error_response(status, outcome.error().message)
                                        : api::Api::refuse(status, outcome.error());

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cluster/directory.h"
-#include "cluster/owners.h"
+#include "cluster/signers.h"
 
 namespace airlock::cluster {
 
@@ -11,8 +11,8 @@ class Router {
   // How long a request waits for a shard that is between two owners.
   static constexpr Duration kPatience = 15s;
 
-  Router(Directory& directory, Owners& owners, const ShardMeans& means)
-      : directory_{directory}, owners_{owners}, means_{means} {}
+  Router(Directory& directory, Signers& signers, Owners& owners, const ShardMeans& means)
+      : directory_{directory}, signers_{signers}, owners_{owners}, means_{means} {}
 
   // From a client.
   Task<Result<>> handle(http::Exchange& exchange);
@@ -21,7 +21,7 @@ class Router {
   Task<Result<>> handle_relayed(http::Exchange& exchange);
 
  private:
-  Task<Result<>> route(http::Exchange& exchange);
+  Task<Result<>> route(http::Exchange& exchange, int hops);
   Task<Result<>> deliver(http::Exchange& exchange, int shard, int hops);
   Task<Result<>> pass_on(http::Exchange& exchange, std::unique_ptr<Duplex> owner, store::ShardRow row,
                          int hops);
@@ -31,6 +31,7 @@ class Router {
   Task<Result<>> conclude(http::Exchange& exchange, Result<> outcome) const;
 
   Directory& directory_;
+  Signers& signers_;
   Owners& owners_;
   const ShardMeans& means_;
 };

@@ -1,5 +1,6 @@
 #include "cluster/shard.h"
 
+#include "api/e2b/envd/signature.h"
 #include "base/defer.h"
 #include "base/log.h"
 #include "store/store.h"
@@ -151,6 +152,11 @@ Task<std::vector<control::Survey>> Shard::take_census() {
   co_await race(store_in(surveys, control::take_census(control_->sandboxes().fleet(), std::nullopt)),
                 wait_until_cut());
   co_return std::move(surveys).value_or(std::vector<control::Survey>{});
+}
+
+bool Shard::has_signer_of(const http::Request& request, int64_t& tries) {
+  const auto signature = api::e2b::envd::Signature::parse(request);
+  return signature && sessions_.value().access().find_by_token(std::nullopt, signature->counting(tries));
 }
 
 Task<> Shard::wait_until_cut() {

@@ -47,6 +47,7 @@ class Shard {
   // Only while it is serving. One that outlasts the shard is cut short.
   Task<Result<>> handle(http::Exchange& exchange);
   Task<std::vector<control::Survey>> take_census();
+  bool has_signer_of(const http::Request& request, int64_t& tries);  // See Signers.
 
  private:
   Task<Result<>> start();

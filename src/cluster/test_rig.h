@@ -8,6 +8,18 @@
 
 namespace airlock::cluster {
 
+// Lets a test wait until the roster has done a second's work, and sleeps again.
+struct CountingClock final : Clock {
+  Time now() const override { return inner.now(); }
+  Task<> sleep(Duration duration) override {
+    ++sleeps;
+    return inner.sleep(duration);
+  }
+
+  ManualClock inner;
+  int sleeps = 0;
+};
+
 struct RosterTest : testing::Test {
   void SetUp() override {
     if (!store::tests_use_postgres()) GTEST_SKIP() << "AIRLOCK_TEST_DATABASE is not set";
@@ -39,7 +51,7 @@ struct RosterTest : testing::Test {
   }
 
   Loop loop;
-  ManualClock clock;
+  CountingClock clock;
   std::optional<store::TestSchema> schema;
   std::unique_ptr<store::Store> members_store;
   std::optional<Roster> roster;

@@ -131,7 +131,8 @@ Result<std::vector<LifeRow>> read_lives(Database& db, int shard) {
       db.query("SELECT l.tenant, sandbox_id, l.generation, node_id, "
                "CASE WHEN s.id IS NULL THEN 1 ELSE is_doomed END, "
                "CASE WHEN s.generation = l.generation AND s.state IN ('creating', 'running', 'paused') "
-               "THEN 1 ELSE 0 END "
+               "THEN 1 ELSE 0 END, "
+               "CASE WHEN s.generation = l.generation AND s.state = 'creating' THEN 1 ELSE 0 END "
                "FROM lives l LEFT JOIN sandboxes s ON s.tenant = l.tenant AND s.id = l.sandbox_id "
                "WHERE get_byte(sha256(convert_to(l.tenant, 'UTF8')), 0) % 16 = CAST(? AS BIGINT)",
                {shard}));
@@ -142,7 +143,8 @@ Result<std::vector<LifeRow>> read_lives(Database& db, int shard) {
                      {id, static_cast<uint64_t>(row[2].integer())},
                      row[3].text(),
                      row[4].integer() != 0,
-                     row[5].integer() != 0});
+                     row[5].integer() != 0,
+                     row[6].integer() != 0});
   }
   return lives;
 }

@@ -68,8 +68,11 @@ struct LifeRow {
   TenantId tenant;
   SandboxRef sandbox;
   std::string node;
-  bool is_doomed = false;       // To be destroyed, once its node can be reached.
-  bool should_have_vm = false;  // By its sandbox's record. Only read.
+  bool is_doomed = false;  // To be destroyed, once its node can be reached.
+
+  // By its sandbox's record. Only read.
+  bool should_have_vm = false;
+  bool is_being_made = false;
 };
 
 // A shard's. A life whose sandbox has no row, such as a builder's, is doomed.

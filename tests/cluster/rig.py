@@ -103,6 +103,10 @@ class Cluster:
             wait_until(lambda r=replica: are_ready(r), f"{replica} finds every node ready")
             if any(node.running for node in self.nodes):
                 wait_until(lambda r=replica: r.client.api.get("/health").is_success, f"{replica} is healthy")
+            stranger = Client(replica.url, f"alk_{secrets.token_hex(32)}")
+            wait_until(
+                lambda s=stranger: s.api.get("/v1/whoami").status_code == 401, f"{replica} looks keys up"
+            )
             for tenant in self.tenants.values():
                 self.wait_until_served(tenant.via(replica))
 
@@ -138,9 +142,13 @@ class Cluster:
         return self.owners()[shard_of(client.tenant)]
 
     def new_tenant(self, owner=None, **quotas):
-        """An admin's client of a new tenant, which that replica owns for now, and through which it asks."""
+        """An admin's client of a new tenant, which that replica owns for now, and through which it asks.
+
+        It never shares the operator's shard.
+        """
         owner, owners = owner or self.replicas[0], self.owners()
         names = (f"t-{uuid.uuid4().hex[:8]}" for _ in range(10_000))
+        owners[shard_of("default")] = None
         name = next(name for name in names if owners[shard_of(name)] is owner)
         self.operator.api.post("/v1/tenants", json={"name": name, "quotas": quotas}).raise_for_status()
         made = self.operator.api.post(f"/v1/tenants/{name}/keys", json={"name": "test", "role": "admin"})

@@ -71,8 +71,8 @@ def test_creates_from_a_base_that_is_here_need_no_bucket(cluster):
 
 
 def test_a_built_template_starts_once_for_all_nodes_and_leaves_them_all(new_cluster):
-    flags = ("--build-cache-mib", "0")
-    cluster = new_cluster(replicas=1, nodes=2, replica_flags=flags, node_flags=("--pool", "app=1")).start()
+    flags, pools = ("--build-cache-mib", "0"), ("--pool", "0", "--pool", "app=1")
+    cluster = new_cluster(replicas=1, nodes=2, replica_flags=flags, node_flags=pools).start()
     client = cluster.operator
     startup = {
         "start": "cat /proc/sys/kernel/random/uuid >/dev/shm/once; sleep 9999",

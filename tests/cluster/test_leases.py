@@ -146,7 +146,10 @@ def test_a_lost_nodes_sandboxes_fail_and_come_back_from_checkpoints_and_it_retur
         assert count(sandbox) == 2
         cluster.start()
         wait_until(lambda: not node.vms(), "its old VMs are gone")
-    assert [run for run in watcher.runs if run.vm.endswith(node.name) and run.last > given_up] == []
+    old = [
+        run for run in watcher.runs if run.vm.endswith(node.name) and run.sandbox in (sandbox.id, paused.id)
+    ]
+    assert old and [run for run in old if run.last > given_up] == []
 
     assert count(sandbox) == 3 and cluster.vm_of(sandbox).node is not node
     succeed(paused, "start")  # Its disk has stayed.

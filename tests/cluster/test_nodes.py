@@ -133,6 +133,8 @@ def test_a_cordoned_node_keeps_its_sandboxes_and_gets_no_more(cluster, operator)
     refusal = tenants[1].api.post("/v1/sandboxes", json={"template": "base"})
     assert (refusal.status_code, refusal.json()["retryable"]) == (503, True)
     assert "no other" in operator.complaint("node", "drain", vm.node.name)
+    assert cluster.operator.api.get("/health").status_code == 503
+    operator.says("node", "uncordon", only.name)
 
 
 @pytest.mark.short

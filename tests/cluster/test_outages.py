@@ -6,13 +6,14 @@ import secrets
 import socket
 import ssl
 import time
+import uuid
 
 import pytest
 from clients import answered, is_retryable
 from harness import DEADLINE, wait_until
 from parts import Node, Replica, answers
 from test_leases import settled_sandbox, wait_until_usable
-from test_suspend import count, succeed
+from test_suspend import act, count, start_counter, succeed
 
 
 def take_away(cluster, part, how):
@@ -52,15 +53,19 @@ def test_without_the_database_clients_are_told_to_retry_and_no_node_is_lost(clus
 @pytest.mark.parametrize("how", ["killed", "cut-off"])
 def test_without_the_bucket_clients_are_told_to_retry_and_nothing_is_harmed(cluster, how):
     tenant = cluster.new_tenant().via(cluster.replicas[1])
-    running, asleep = settled_sandbox(cluster, tenant), settled_sandbox(cluster, tenant)
+    running, asleep = settled_sandbox(cluster, tenant), tenant.create()
+    start_counter(asleep)
     vm = cluster.vm_of(running)
     saved = succeed(asleep, "suspend")["snapshot_id"]
     take_away(cluster, cluster.bucket, how)
 
     for sandbox, action in ((running, "suspend"), (asleep, "wake")):
-        reply = tenant.api.post(f"{sandbox.path}:{action}?wait=200")
-        assert_told_to_retry(reply)
-        assert "bucket" in reply.json()["message"]
+        operation = act(sandbox, action)
+        assert operation["terminal_error_code"] == "capacity_unavailable", operation
+        assert "bucket" in operation["terminal_error"]["message"]
+    assert_told_to_retry(tenant.api.post(f"{asleep.path}/files:stat", json={"path": "/"}))
+    e2b = {"headers": {"X-API-Key": tenant.key}}
+    assert tenant.api.post(f"/sandboxes/{uuid.UUID(running.id[4:]).hex}/pause", **e2b).status_code == 503
     assert_told_to_retry(tenant.api.post(f"/v1/snapshots/{saved}:verify"))
     assert "bucket" in vm.node.log
     assert (running.get()["state"], asleep.get()["state"]) == ("running", "suspended")
@@ -71,7 +76,20 @@ def test_without_the_bucket_clients_are_told_to_retry_and_nothing_is_harmed(clus
         path = f"{sandbox.path}:{action}"
         reply = wait_until(lambda path=path: answered(lambda: tenant.api.post(path)), "the bucket is found")
         assert tenant.finish(reply)["state"] == "succeeded"
-    assert (count(running), count(asleep)) == (3, 2)
+    assert (count(running), count(asleep)) == (3, 1)
+
+
+def test_a_node_that_restarts_without_its_bucket_keeps_its_sandboxes(cluster):
+    sandbox = settled_sandbox(cluster)
+    vm = cluster.vm_of(sandbox)
+    cluster.bucket.kill()
+    vm.node.stop()
+    vm.node.launch()
+    time.sleep(1.3 * cluster.lease)
+    assert "trying on" in vm.node.log and not vm.is_frozen
+    cluster.start()
+    wait_until_usable(sandbox)
+    assert (count(sandbox), cluster.vm_of(sandbox)) == (2, vm)
 
 
 def last_words(part, **changes):
@@ -125,8 +143,9 @@ def test_a_peer_without_the_clusters_certificate_gets_no_reply(cluster, world):
     foreign.load_cert_chain(certificate.file, certificate.key)
     assert reply_to(cluster.replicas[0].url.removeprefix("http://"), None).startswith(b"HTTP/1.1 200")
     for part in (cluster.replicas[0], cluster.nodes[0]):
-        for tls in (None, anonymous, foreign):
-            assert b"HTTP" not in reply_to(part.cluster_address, tls)
+        assert reply_to(part.cluster_address, None)[:12] in (b"", b"HTTP/1.1 400")
+        for tls in (anonymous, foreign):
+            assert reply_to(part.cluster_address, tls) == b""
 
 
 def test_a_node_with_another_master_key_does_not_join(cluster):

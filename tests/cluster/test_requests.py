@@ -8,6 +8,7 @@ import random
 import secrets
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -154,6 +155,33 @@ def test_a_revoked_key_ends_at_once_everywhere_with_its_streams(cluster, tenant,
 
     wait_until(lambda: {"revokeKey", "createSandbox"} <= audited().keys(), "both are in the tenant's log")
     assert audited()["createSandbox"]["address"].partition(":")[0] == cluster.switch.address
+
+
+def test_a_revoked_operator_cannot_finish_a_request_on_another_shard(cluster):
+    tenant = cluster.new_tenant()
+    keys = "/v1/tenants/default/keys"
+    made = cluster.operator.api.post(keys, json={"name": "stolen", "role": "admin"}).raise_for_status().json()
+
+    def slow_body():
+        yield b'{"name": "backdoor",'
+        time.sleep(1)
+        cluster.operator.api.delete(f"{keys}/{made['id']}").raise_for_status()
+        time.sleep(3)
+        yield b'"role": "admin"}'
+
+    theirs, headers = f"/v1/tenants/{tenant.tenant}/keys", {"Content-Type": "application/json"}
+    with contextlib.suppress(httpx.TransportError):
+        Client(tenant.url, made["secret"]).api.post(theirs, content=slow_body(), headers=headers)
+    assert [key["name"] for key in tenant.api.get(theirs).json()["data"]] == ["test"]
+
+
+@pytest.mark.short
+def test_headers_that_are_dropped_on_the_way_do_not_choose_the_shard(cluster):
+    decoy = cluster.new_tenant(cluster.replicas[0]).create()
+    headers = {**by_headers(decoy, 80), "Connection": "E2b-Sandbox-Id, E2b-Sandbox-Port"}
+    api = cluster.replicas[1].client.api
+    made = api.post("/v1/sandboxes", json={"template": "base"}, headers=headers).raise_for_status().json()
+    assert Sandbox(cluster.operator, made["sandbox_id"]).check("echo supervised") == "supervised"
 
 
 def test_tenants_do_not_see_each_other(cluster, tenant):

@@ -9,6 +9,7 @@
 #include "api/e2b/envd/bookmarks.h"
 #include "api/e2b/envd/connect.h"
 #include "api/e2b/envd/limits.h"
+#include "api/e2b/envd/signature.h"
 #include "api/e2b/envd/watchers.h"
 #include "api/e2b/journal.h"
 #include "base/loop.h"
@@ -33,7 +34,7 @@ struct Services {
   Bookmarks bookmarks = {};
   FairBudget large_messages{kLargeMessageBudget, kLargeMessageBudgetPerSandbox};
   FairBudget listings{kMostListings, kMostListingsPerSandbox};
-  Time searches_paid_at = {};
+  SearchBudget searches = {};
   bool stopping = false;
   Notifier stop_announced = {};
 };

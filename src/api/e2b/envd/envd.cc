@@ -43,23 +43,13 @@ std::optional<KeyId> holder_of_token(const Services& services, const http::Reque
                                                  request.headers.get(kTokenHeader).value_or(""));
 }
 
-bool is_signed(const http::Request& request) {
-  return request.path == "/files" && request.parameter("signature");
-}
-
 // Nothing if the signature fits none.
 Result<std::optional<Holding>> search_by(Services& services, const Signature& signature) {
   const Time now = services.clock.now();
-  if (services.searches_paid_at > now + kMostSearchDebt) {
-    return fail(Code::kExhausted,
-                "too many signatures have been wrong; try again, or use the sandbox's host name");
-  }
+  TRY(services.searches.check(now));
   int64_t tries = 0;
-  auto found = services.access.find_by_token(std::nullopt, [&](std::string_view token) {
-    ++tries;
-    return signature.is_made_with(token);
-  });
-  if (!found) services.searches_paid_at = std::max(services.searches_paid_at, now) + tries * kTryCost;
+  auto found = services.access.find_by_token(std::nullopt, signature.counting(tries));
+  if (!found) services.searches.charge(now, tries);
   return found;
 }
 

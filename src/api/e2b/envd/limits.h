@@ -15,8 +15,7 @@ inline constexpr size_t kLargeMessageBudgetPerSandbox = 2 * kMostMessageBytes;
 // For the one message of a call to arrive, however slowly it drips.
 inline constexpr Duration kMessageTime = kShareWait + kShareTime;
 
-// A signed URL that names no sandbox is tried with each one's token, for anybody. Each try of a search that
-// finds none counts as ten times what it can take, and searches are refused while they are that far in debt.
+// See SearchBudget.
 inline constexpr Duration kTryCost = 100us;
 inline constexpr Duration kMostSearchDebt = 2s;
 

@@ -1,5 +1,6 @@
 #include "api/e2b/envd/signature.h"
 
+#include "api/e2b/envd/limits.h"
 #include "base/crypto.h"
 #include "base/text.h"
 
@@ -17,6 +18,18 @@ constexpr size_t kMostExpiryBytes = 20;
 }  // namespace
 
 Failure invalid_signature() { return fail(Code::kUnauthenticated, "invalid signature"); }
+
+bool is_signed(const http::Request& request) {
+  return request.path == "/files" && request.parameter("signature");
+}
+
+Result<> SearchBudget::check(Time now) const {
+  if (paid_at_ <= now + kMostSearchDebt) return {};
+  return fail(Code::kExhausted,
+              "too many signatures have been wrong; try again, or use the sandbox's host name");
+}
+
+void SearchBudget::charge(Time now, int64_t tries) { paid_at_ = std::max(paid_at_, now) + tries * kTryCost; }
 
 Result<Signature> Signature::parse(const http::Request& request) {
   const std::string_view given = request.parameter("signature").value_or("");

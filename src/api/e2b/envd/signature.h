@@ -19,6 +19,14 @@ class Signature {
   bool is_made_with(std::string_view token) const;
   bool is_expired(Time now) const;
 
+  // is_made_with, for a search.
+  auto counting(int64_t& tries) const {
+    return [this, &tries](std::string_view token) {
+      ++tries;
+      return is_made_with(token);
+    };
+  }
+
  private:
   std::string before_token_;
   std::string after_token_;
@@ -27,5 +35,19 @@ class Signature {
 };
 
 Failure invalid_signature();
+
+// Whether the request is for a signed URL.
+bool is_signed(const http::Request& request);
+
+// A signed URL that names no sandbox is tried with each one's token, for anybody. Each try of a search that
+// finds none counts as ten times what it can take, and searches are refused while they are too far in debt.
+class SearchBudget {
+ public:
+  Result<> check(Time now) const;
+  void charge(Time now, int64_t tries);
+
+ private:
+  Time paid_at_;
+};
 
 }  // namespace airlock::api::e2b::envd
