@@ -44,6 +44,7 @@ def test_helm_finds_no_fault(flags):
         ("node.port", 8083, "must differ"),
         ("node.maxUnavailable", 0, "/node/maxUnavailable"),
         ("node.options", {"--pool": 2}, "--pool"),
+        ("control.options", {"tls": True}, "would break the chart's probes"),
         ("node.options", {"on-exit": "suspend"}, "sets the option on-exit itself"),
         ("networkPolicy.machines", ["10.0.0.1"], "/networkPolicy/machines/0"),
         ("ingress.enabled", True, "needs a publicUrl with a domain name"),

@@ -190,6 +190,7 @@ def test_an_image_that_cannot_be_had_fails_the_upgrade_before_any_pod_goes(relea
     before = pod_names("node") | pod_names("control")
     outcome = release.upgrade({"image": "localhost/airlock:missing"}, seconds=8)
     assert outcome.returncode != 0 and "airlock-pull" in outcome.stderr, outcome.stderr
+    output("helm", "rollback", "airlock", "--namespace=airlock", "--wait", f"--timeout={DEADLINE // 2}s")
     assert pod_names("node") | pod_names("control") == before
 
 

@@ -90,6 +90,9 @@ securityContext:
   {{- if has $name $owned }}
     {{- fail (printf "the chart sets the option %s itself; take it out of options" $name) }}
   {{- end }}
+  {{- if hasPrefix "tls" $name }}
+    {{- fail (printf "the option %s would break the chart's probes; end TLS at the ingress" $name) }}
+  {{- end }}
   {{- range kindIs "slice" $given | ternary $given (list $given) }}
     {{- if not (kindIs "bool" .) }}
 - {{ printf "--%s=%s" $name (kindIs "string" . | ternary . (toJson .)) | replace "$" "$$" | toJson }}
