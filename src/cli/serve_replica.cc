@@ -27,7 +27,7 @@ Result<std::string> read_first_key(const Path& file) {
 
 // Apart from all that a node has, so that one machine can be both with one data directory.
 Result<Path> make_scratch(const Path& data_dir) {
-  const Path scratch = std::filesystem::absolute(data_dir / "replica");
+  Path scratch = std::filesystem::absolute(data_dir / "replica");
   TRY(make_directories(scratch));
   const Path uploads = scratch / "shards";
   TRY(make_directory(uploads, 0700));

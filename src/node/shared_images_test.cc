@@ -37,7 +37,7 @@ struct SharedImagesTest : ::testing::Test {
   }
 
   Result<image::Images> join(const std::string& machine, std::string_view agent = "agent") const {
-    return prepare_shared_images(*bucket, kTestKey, options(machine, agent));
+    return prepare_shared_images(*bucket, test_key(), options(machine, agent));
   }
 
   Path path_of(const std::string& machine, const image::Blob& blob) const {
@@ -89,7 +89,7 @@ TEST_F(SharedImagesTest, ANewerAgentKeepsTheLayerAndPublishesItsInitramfs) {
   EXPECT_EQ(newer.base_layer, old.base_layer);
   EXPECT_NE(newer.initramfs, old.initramfs);
   EXPECT_EQ(must(join("c", "a newer agent")).initramfs, newer.initramfs);
-  must(BucketImages(bucket, kTestKey, {.is_shared = true})
+  must(BucketImages(bucket, test_key(), {.is_shared = true})
            .fetch(newer.initramfs.digest, directory / "fetched"));
   EXPECT_EQ(must(sha256_of_file(directory / "fetched")), newer.initramfs.digest);
 }
@@ -97,7 +97,7 @@ TEST_F(SharedImagesTest, ANewerAgentKeepsTheLayerAndPublishesItsInitramfs) {
 TEST_F(SharedImagesTest, NothingIsTakenThatTheMasterKeyDoesNotVouchFor) {
   make("a", "layer");
   must(join("a"));
-  EXPECT_THAT(prepare_shared_images(*bucket, std::string(kTestKey.size(), 'x'), options("b")),
+  EXPECT_THAT(prepare_shared_images(*bucket, std::string(test_key().size(), 'x'), options("b")),
               FailsWith(Code::kInternal, "wrong master key"));
   bucket->damage("image-packs/");
   EXPECT_THAT(join("b"), FailsWith(Code::kInternal, "fetch image"));
@@ -116,7 +116,7 @@ TEST_F(SharedImagesTest, AnImageThatIsNotWhatItsDigestSaysIsNeitherPublishedNorA
 }
 
 struct ExportTest : SharedImagesTest {
-  Result<> export_machine(const std::string& key = kTestKey) {
+  Result<> export_machine(const std::string& key = test_key()) {
     return export_to_bucket(directory / "one/state", directory / "one/images", key, bucket,
                             [this](std::string_view line) { said.emplace_back(line); });
   }
@@ -160,7 +160,7 @@ TEST_F(ExportTest, GoesOnWhereItWasCutOffAndThenCopiesNothing) {
 }
 
 TEST_F(ExportTest, RefusesAWrongMasterKeyAndABucketThatKnowsTheTenantByAnotherKey) {
-  EXPECT_THAT(export_machine(std::string(kTestKey.size(), 'x')),
+  EXPECT_THAT(export_machine(std::string(test_key().size(), 'x')),
               FailsWith(Code::kInternal, "wrong master key"));
   TestNode(loop, clock, directory / "node", bucket).build_release(acme);
   bucket->take_requests();

@@ -14,7 +14,7 @@ using ::testing::SizeIs;
 using ::testing::StartsWith;
 
 const Kind kPlain{.size = kTiny};
-const TenantId kAcme{"acme"};
+TenantId acme() { return {"acme"}; }
 constexpr Duration kUnused = BucketBases::kKeptUnused + 24h;
 
 struct SharingTest : ::testing::Test {
@@ -45,7 +45,7 @@ TEST_F(SharingTest, ANodeFetchesABaseRatherThanBootIt) {
 }
 
 TEST_F(SharingTest, AnotherKindOfHostOrAnotherTenantGetsNoneOfIt) {
-  Kind release = a.build_release(kAcme);
+  Kind release = a.build_release(acme());
   publish(kPlain);
   publish(release);
   release.release->tenant = {"other"};
@@ -72,7 +72,7 @@ TEST_F(SharingTest, TheFirstToPublishWinsEvenInAPhotoFinish) {
 TEST_F(SharingTest, ACapturePublishesItsBaseAndImagesAndAWakeFetchesThemOnce) {
   TestNode old{loop, clock, directory / "old", bucket, "an older agent"};
   const auto base = old.leave_base(kPlain, "old");
-  const auto name = must(old.capture(kAcme, kPlain, base));
+  const auto name = must(old.capture(acme(), kPlain, base));
   EXPECT_EQ(must(digest_of_memory(must(b.gather(name))->memory())), base->digest());
   EXPECT_EQ(must(read_file(b.context.image(sha256("an older agent")))), "an older agent");
 
@@ -92,34 +92,34 @@ TEST_F(SharingTest, AnEarlierImageThatRootHasIsNotFetched) {
 TEST_F(SharingTest, ACaptureWhoseBaseCannotBePublishedStoresNothing) {
   const auto base = a.leave_base(kPlain, "a");
   bucket->before("put base-", [] { return Result<>{fail(Code::kUnavailable, "the bucket is down")}; });
-  EXPECT_THAT(a.capture(kAcme, kPlain, base), FailsWith(Code::kUnavailable, "publish the base"));
+  EXPECT_THAT(a.capture(acme(), kPlain, base), FailsWith(Code::kUnavailable, "publish the base"));
   must(replace_file(base->memory(), std::string(kTiny.memory_mib * kMiB, 'x'), 0444));
-  EXPECT_THAT(a.capture(kAcme, kPlain, base), FailsWith(Code::kInternal, "is damaged"));
+  EXPECT_THAT(a.capture(acme(), kPlain, base), FailsWith(Code::kInternal, "is damaged"));
   EXPECT_THAT(must(loop.run(a.snapshots.list())), IsEmpty());
   EXPECT_THAT(copies(), IsEmpty());
 }
 
 TEST_F(SharingTest, AReleasesBaseIsUnderItsTenantsKey) {
-  const Kind release = a.build_release(kAcme);
+  const Kind release = a.build_release(acme());
   const auto base = publish(release);
-  const std::string tenant = to_hex(kAcme.name);
+  const std::string tenant = to_hex(acme().name);
   EXPECT_THAT(copies(), ElementsAre(StartsWith("base-manifests/" + tenant + ".")));
   for (const std::string& pack : bucket->names("base-packs/")) {
     EXPECT_THAT(must(read_file(bucket->file(pack))), Not(HasSubstr("secret")));
   }
-  must(loop.run(b.bases.verify_stored(kAcme, a.describe(release, base))));
+  must(loop.run(b.bases.verify_stored(acme(), a.describe(release, base))));
   must(remove_tree(bucket->file("keys/" + tenant)));
-  EXPECT_THAT(loop.run(b.bases.verify_stored(kAcme, a.describe(release, base))),
+  EXPECT_THAT(loop.run(b.bases.verify_stored(acme(), a.describe(release, base))),
               FailsWith(Code::kConflict, "the key of tenant acme"));
 }
 
 TEST_F(SharingTest, AnOutageIsUnavailableAndStopsNoCreateFromABaseThatIsHere) {
-  const Kind release = a.build_release(kAcme);
+  const Kind release = a.build_release(acme());
   publish(kPlain);
   const auto base = publish(release);
   bucket->is_down = true;
   EXPECT_THAT(b.get(kPlain), FailsWith(Code::kUnavailable, "down"));
-  EXPECT_THAT(loop.run(b.bases.provide(b.bases.pin(base->digest()), kAcme, a.describe(release, base))),
+  EXPECT_THAT(loop.run(b.bases.provide(b.bases.pin(base->digest()), acme(), a.describe(release, base))),
               FailsWith(Code::kUnavailable, "down"));
 
   bucket->take_requests();
@@ -135,7 +135,7 @@ TEST_F(SharingTest, AnOutageIsUnavailableAndStopsNoCreateFromABaseThatIsHere) {
 
 TEST_F(SharingTest, ADamagedBaseHereIsFetchedAgain) {
   const auto base = publish(kPlain);
-  const auto name = must(a.capture(kAcme, kPlain, base));
+  const auto name = must(a.capture(acme(), kPlain, base));
   must(replace_file(base->memory(), std::string(kTiny.memory_mib * kMiB, 'x'), 0444));
   TestNode restarted{loop, clock, directory / "a", bucket};
   EXPECT_EQ(must(digest_of_memory(must(restarted.gather(name))->memory())), base->digest());
@@ -143,7 +143,7 @@ TEST_F(SharingTest, ADamagedBaseHereIsFetchedAgain) {
 
 TEST_F(SharingTest, ADamagedBaseInTheBucketIsAConflictUntilANodeThatHasItPublishesItAgain) {
   const auto base = publish(kPlain);
-  const auto name = must(a.capture(kAcme, kPlain, base));
+  const auto name = must(a.capture(acme(), kPlain, base));
   bucket->damage("base-packs/");
   EXPECT_THAT(b.gather(name), FailsWith(Code::kConflict, base->digest()));
   EXPECT_THAT(b.get(kPlain), FailsWith(Code::kUnsupported, "it would boot"));
@@ -156,7 +156,7 @@ TEST_F(SharingTest, ADamagedBaseInTheBucketIsAConflictUntilANodeThatHasItPublish
 
 TEST_F(SharingTest, AFetchLeavesTheDisksReserveAlone) {
   const auto base = publish(kPlain);
-  const auto name = must(a.capture(kAcme, kPlain, base));
+  const auto name = must(a.capture(acme(), kPlain, base));
   b.free = kMiB + kPageBytes;
   EXPECT_THAT(b.gather(name), FailsWith(Code::kNoSpace, "reserve"));
   EXPECT_THAT(b.sharing->bases().fetch(cluster_owner(), base->digest(), {directory / "draft"}, b.disk),
@@ -175,7 +175,7 @@ TEST_F(SharingTest, ANodeOnWhichTheSharedBaseDoesNotRunBootsItsOwnAndLeavesTheOt
 }
 
 TEST_F(SharingTest, ABaseThatASnapshotNeedsIsOnlyCachedHere) {
-  const auto name = must(a.capture(kAcme, kPlain, publish(kPlain)));
+  const auto name = must(a.capture(acme(), kPlain, publish(kPlain)));
   const std::string digest = must(b.gather(name))->digest();
   must(loop.run(b.bases.evict()));
   EXPECT_THAT(b.in("bases"), ElementsAre(digest));
@@ -185,7 +185,7 @@ TEST_F(SharingTest, ABaseThatASnapshotNeedsIsOnlyCachedHere) {
 }
 
 TEST_F(SharingTest, AReleaseThatAnotherNodeRemovedLeavesThisNodesDisk) {
-  const Kind release = a.build_release(kAcme);
+  const Kind release = a.build_release(acme());
   publish(release);
   must(b.get(release));
   EXPECT_THAT(b.bases.cached_templates(), ElementsAre(release.digest()));
@@ -204,8 +204,8 @@ TEST_F(SharingTest, AReleaseThatAnotherNodeRemovedLeavesThisNodesDisk) {
 }
 
 TEST_F(SharingTest, AReleasesBaseLeavesTheBucketAfterTheReleaseAndItsLastSnapshot) {
-  const Kind release = a.build_release(kAcme);
-  const auto name = must(a.capture(kAcme, release, publish(release)));
+  const Kind release = a.build_release(acme());
+  const auto name = must(a.capture(acme(), release, publish(release)));
   for (const StoredSnapshot& next : {release.release->layer(), name}) {
     must(collect());
     EXPECT_THAT(copies(), SizeIs(1));
@@ -232,7 +232,7 @@ TEST_F(SharingTest, ABaseStaysForAWeekAfterTheLastNodeHadUseForIt) {
 }
 
 TEST_F(SharingTest, NoBaseGoesWhileASnapshotCannotBeRead) {
-  must(a.capture(kAcme, kPlain, publish(kPlain)));
+  must(a.capture(acme(), kPlain, publish(kPlain)));
   bucket->damage("manifests/");
   clock.advance(kUnused);
   EXPECT_THAT(collect(), FailsWith(Code::kConflict, "cannot be read"));
@@ -245,7 +245,7 @@ struct CaptureDuringCollection : SharingTest, ::testing::WithParamInterface<cons
 TEST_P(CaptureDuringCollection, KeepsItsBase) {
   const auto base = publish(kPlain);
   clock.advance(kUnused);
-  const StoredSnapshot name{.tenant = kAcme, .id = SnapshotId::random()};
+  const StoredSnapshot name{.tenant = acme(), .id = SnapshotId::random()};
   bucket->before(GetParam(), [&] {
     must(a.sharing->save(name, {.description = a.describe(kPlain, base)}, {}, a.context.images_directory,
                          base.get(), clock.now()));

@@ -8,7 +8,7 @@
 
 namespace airlock::node {
 
-inline const std::string kTestKey(snapshot::kMasterKeyBytes, 'k');
+inline std::string test_key() { return std::string(snapshot::kMasterKeyBytes, 'k'); }
 inline constexpr Resources kTiny{.vcpu = 1, .memory_mib = 4, .disk_mib = 1};
 
 // Has an identity, and starts nothing.
@@ -55,8 +55,8 @@ struct TestNode {
            std::string_view agent = "agent")
       : loop{runner},
         state{laid_out(data / "state")},
-        own{must(snapshot::open_directory_blobs(state / "snapshots")), kTestKey},
-        sharing{bucket ? std::make_unique<Sharing>(bucket, kTestKey,
+        own{must(snapshot::open_directory_blobs(state / "snapshots")), test_key()},
+        sharing{bucket ? std::make_unique<Sharing>(bucket, test_key(),
                                                    snapshot::Tuning{.is_shared = true, .grace = 0s})
                        : nullptr},
         scratch{loop.executor(), state / "scratch", workers},
@@ -132,7 +132,7 @@ struct TestNode {
   }
 
   Result<StoredSnapshot> capture(const TenantId& tenant, const Kind& kind, const Bases::Pin& base) {
-    const StoredSnapshot name{.tenant = tenant, .id = SnapshotId::random()};
+    StoredSnapshot name{.tenant = tenant, .id = SnapshotId::random()};
     TRY(loop.run(snapshots.save({.tenant = tenant, .id = name.id},
                                 {.description = describe(kind, base), .memory = one_page_of('m')}, base)));
     return name;

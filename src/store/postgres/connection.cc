@@ -95,7 +95,8 @@ class Postgres final : public Connection {
   }
 
   Result<> commit() override {
-    if (++commits_ >= 64 && (std::has_single_bit(commits_) || commits_ % kCommitsBetweenPlans == 0)) {
+    ++commits_;
+    if (commits_ >= 64 && (std::has_single_bit(commits_) || commits_ % kCommitsBetweenPlans == 0)) {
       deferred_.push_back({"DISCARD PLANS"});
     }
     TRY(run("COMMIT", {}));
