@@ -41,7 +41,11 @@ def creates(cluster: Any, alone: Server, is_pooled: bool, turns: int) -> list[Ro
     other = next(replica for replica in cluster.replicas if replica is not owner)
     body = {"template": "base", **({"resources": POOLED_SIZE} if is_pooled else {})}
     timings = [Timings(), Timings(), Timings()]
-    with alone.client("default") as direct, client_of(cluster, owner) as near, client_of(cluster, other) as far:
+    with (
+        alone.client("default") as direct,
+        client_of(cluster, owner) as near,
+        client_of(cluster, other) as far,
+    ):
         sides = [(direct, alone.pid), (near, owner.process.pid), (far, owner.process.pid)]
         for client, _ in sides * 2:  # So that each node has booted this size.
             client.perform("DELETE", client.perform("POST", "/v1/sandboxes", body))
@@ -69,7 +73,9 @@ def creates(cluster: Any, alone: Server, is_pooled: bool, turns: int) -> list[Ro
 
 def received_bytes(node: Any) -> int:
     lines = Path(f"/proc/{node.process.pid}/net/dev").read_text().splitlines()[2:]
-    return sum(int(counts.split()[0]) for name, counts in (line.split(":") for line in lines) if name.strip() != "lo")
+    return sum(
+        int(counts.split()[0]) for name, counts in (line.split(":") for line in lines) if name.strip() != "lo"
+    )
 
 
 def wakes(cluster: Any, alone: Server, changed_mib: int, turns: int) -> list[Row]:
@@ -121,7 +127,7 @@ def measure_latency(options: argparse.Namespace) -> None:
         cluster = held.enter_context(Cluster(replicas=2, nodes=2, lease=None, node_flags=flags)).start()
         rows = [row for pooled in (True, False) for row in creates(cluster, alone, pooled, options.turns)]
         rows += [row for mib in (0, CHANGED_MIB) for row in wakes(cluster, alone, mib, options.turns // 2)]
-    print("Times are medians. CPU time is the owner's for a create and the node's for a wake, then the machine's.\n")
+    print("Medians. CPU time is the owner's for a create or the node's for a wake, then one machine's.\n")
     print_table(["Figure", "Cluster", "One machine", "Target", "Server CPU", "Samples"], rows)
 
 
@@ -133,7 +139,9 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=30, help="creates on each side; half as many wakes [30]")
     parser.add_argument("--nodes", type=int, default=200, help="simulated nodes [200]")
     parser.add_argument("--creates", type=int, default=4000, help="in one round on those [4000]")
-    parser.add_argument("--on-record", type=int, default=100_000, help="sandboxes, for the later rounds [100000]")
+    parser.add_argument(
+        "--on-record", type=int, default=100_000, help="sandboxes, for the later rounds [100000]"
+    )
     options = parser.parse_args()
     print_machine()
     if options.only != "throughput":

@@ -14,7 +14,6 @@ import selectors
 import statistics
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from common import DEADLINE, Timings, cpu_seconds, in_turns, print_machine, print_table, verdict

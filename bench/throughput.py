@@ -19,7 +19,8 @@ from rig import SHARDS, Cluster, shard_of
 
 LEAST_RATE = 500
 CONNECTIONS = 64
-ROUNDS = 3
+ROUNDS = 5
+WARM_UP_ROUNDS = 3  # In which each shard connects to each node.
 
 # Each copy has a snapshot of its own, which shares the content of the original's.
 COPY_ROWS = """
@@ -73,20 +74,32 @@ def rates(replica: Any, simulator: int, keys: list[str], count: int) -> tuple[fl
     total = each * CONNECTIONS
     samples = []
     with contextlib.ExitStack() as held:
-        clients = [held.enter_context(Client(8080, keys[n % len(keys)], replica.address)) for n in range(CONNECTIONS)]
-        for _ in range(ROUNDS):
+        clients = [
+            held.enter_context(Client(8080, keys[n % len(keys)], replica.address)) for n in range(CONNECTIONS)
+        ]
+        for _ in range(WARM_UP_ROUNDS + ROUNDS):
 
             def clocks() -> list[float]:
-                return [time.perf_counter(), cpu_seconds(replica.process.pid), cpu_seconds(simulator), busy_seconds()]
+                return [
+                    time.perf_counter(),
+                    cpu_seconds(replica.process.pid),
+                    cpu_seconds(simulator),
+                    busy_seconds(),
+                ]
 
             before = clocks()
-            paths = drive({client: [("POST", "/v1/sandboxes", {"template": "base"})] * each for client in clients})
+            paths = drive(
+                {client: [("POST", "/v1/sandboxes", {"template": "base"})] * each for client in clients}
+            )
             seconds, *cpu = (now - then for now, then in zip(clocks(), before, strict=True))
             began = time.perf_counter()
             drive({client: [("DELETE", path, None) for path in own] for client, own in paths.items()})
-            samples.append([total / seconds, total / (time.perf_counter() - began), *(t / total * 1000 for t in cpu)])
+            samples.append(
+                [total / seconds, total / (time.perf_counter() - began), *(t / total * 1000 for t in cpu)]
+            )
+    first, samples = samples[0][0], samples[WARM_UP_ROUNDS:]
     created, deleted, *cpu_ms = map(statistics.median, zip(*samples, strict=True))
-    spread = f"{min(samples)[0]:,.0f} to {max(samples)[0]:,.0f}"
+    spread = f"{min(samples)[0]:,.0f} to {max(samples)[0]:,.0f}; at first {first:,.0f}"
     return created, [f"{created:,.0f} ({spread})", f"{deleted:,.0f}", ", ".join(f"{ms:.2f}" for ms in cpu_ms)]
 
 
@@ -95,12 +108,14 @@ def key_for_each_shard(operator: Client) -> list[str]:
     for shard in range(SHARDS):
         name = next(name for n in itertools.count() if shard_of(name := f"team-{n}") == shard)
         operator.call("POST", "/v1/tenants", {"name": name})
-        keys.append(operator.call("POST", f"/v1/tenants/{name}/keys", {"name": "bench", "role": "member"})["secret"])
+        keys.append(
+            operator.call("POST", f"/v1/tenants/{name}/keys", {"name": "bench", "role": "member"})["secret"]
+        )
     return keys
 
 
 def fill(cluster: Any, keys: list[str], count: int) -> float:
-    """Leaves that many suspended sandboxes on record. Gives the seconds that a replica then takes to start."""
+    """Leaves that many suspended sandboxes on record. Gives the seconds of a replica's next start."""
     replica = cluster.replicas[0]
     for key in keys:
         with Client(8080, key, replica.address) as client:
@@ -113,7 +128,9 @@ def fill(cluster: Any, keys: list[str], count: int) -> float:
     wait_until(lambda: replica.client.api.get("/health").is_success, "the replica has its shards")
     seconds = time.perf_counter() - began
     gauges = replica.client.api.get("/metrics").text.splitlines()
-    found = sum(float(line.split()[-1]) for line in gauges if line.startswith('airlock_sandboxes{state="suspended"'))
+    found = sum(
+        float(line.split()[-1]) for line in gauges if line.startswith('airlock_sandboxes{state="suspended"')
+    )
     if found != count // len(keys) * len(keys):
         sys.exit(f"bench: the replica has {found} suspended sandboxes")
     return seconds
@@ -127,7 +144,11 @@ def measure_throughput(options: argparse.Namespace) -> None:
         arguments = [str(options.nodes), cluster.bucket.address, replica.cluster_address]
         cluster.bucket.stop()  # Its machine is the simulator's.
         simulator = cluster.bucket.machine.spawn(
-            [options.airlock.with_name("airlock-simulator"), *arguments, cluster.master_key.read_text().strip()],
+            [
+                options.airlock.with_name("airlock-simulator"),
+                *arguments,
+                cluster.master_key.read_text().strip(),
+            ],
             stderr=subprocess.DEVNULL,
         ).pid
         gauge = f'airlock_nodes{{health="ready"}} {options.nodes}\n'
@@ -147,7 +168,7 @@ def measure_throughput(options: argparse.Namespace) -> None:
         (rate, cells), (later_rate, later_cells) = empty[name], full[name]
         rows.append([name, "0", *cells, verdict(rate >= LEAST_RATE, f"at least {LEAST_RATE}")])
         rows.append([name, f"{options.on_record:,}", *later_cells, f"{later_rate / rate:.2f} of the above"])
-    print(f"{options.nodes} SIMULATED nodes, one replica, {CONNECTIONS} connections; medians of {ROUNDS} rounds.\n")
+    print(f"{options.nodes} SIMULATED nodes, one replica, {CONNECTIONS} connections; medians of {ROUNDS}.\n")
     cpu = "CPU ms a create: replica, nodes, whole machine"
     print_table(["Clients", "On record", "Creates a second", "Deletes a second", cpu, "Target"], rows)
-    print(f"With those on record, a replica had all shards {seconds:.1f} s after its start, in {int(rss) // 1024} MiB.")
+    print(f"With those on record, a replica took {seconds:.1f} s to start, and then {int(rss) // 1024} MiB.")
