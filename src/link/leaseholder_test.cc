@@ -35,6 +35,7 @@ class NotingTether final : public Tether {
 Task<std::optional<Abilities>> nothing() { co_return std::nullopt; }
 
 struct LeaseholderTest : testing::Test {
+  LeaseholderTest() { std::signal(SIGPIPE, SIG_IGN); }
   ~LeaseholderTest() override {
     loop.run(tasks.cancel_and_join());
     loop.run(replica.stop());

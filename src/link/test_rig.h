@@ -1,6 +1,8 @@
 // A node without VMs behind a real port, for the tests of both ends of the link.
 #pragma once
 
+#include <csignal>
+
 #include "base/loop.h"
 #include "base/test_support.h"
 #include "control/test_node.h"
@@ -29,7 +31,10 @@ inline void linger(Loop& loop) {
 
 class ServedNode {
  public:
-  ServedNode(Loop& loop, std::string name) : id{std::move(name)}, loop_{loop} { start(); }
+  ServedNode(Loop& loop, std::string name) : id{std::move(name)}, loop_{loop} {
+    std::signal(SIGPIPE, SIG_IGN);
+    start();
+  }
   ServedNode(const ServedNode&) = delete;
   ServedNode& operator=(const ServedNode&) = delete;
   ~ServedNode() {
