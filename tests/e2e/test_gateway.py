@@ -34,7 +34,7 @@ def out_of_descriptors(pid):
         return subprocess.check_output(command, user=owner.st_uid, group=owner.st_gid, timeout=DEADLINE)
 
     usual = int(prlimit("--nofile", "--noheadings", "--output=SOFT"))
-    prlimit("--nofile=5:")  # All are taken, and they are enough for a launcher to poll one jail.
+    prlimit("--nofile=6:")  # All are taken, and they are enough for a launcher to poll one jail.
     try:
         yield
     finally:
