@@ -161,6 +161,7 @@ TEST_F(Lives, AnOutcomeThatCannotBeRecordedIsTriedAgain) {
 // The database is on a small file system that only this test can see.
 struct SmallDisk : Rig {
   void SetUp() override {
+    if (store::tests_use_postgres()) GTEST_SKIP() << "only SQLite is on this disk";
     if (::unshare(CLONE_NEWNS) < 0) GTEST_SKIP() << "needs the right to mount";
     ASSERT_EQ(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
     ASSERT_EQ(::mount("tmpfs", dir.path().c_str(), "tmpfs", 0, "size=32m"), 0);
