@@ -12,6 +12,7 @@ constexpr size_t kLongestAnswer = 64;
 }  // namespace
 
 Task<Result<std::optional<int>>> Signers::find_shard(const http::Request& request) {
+  const Mutex::Lock turn = co_await searching_.lock();  // Or a burst would pass before any was charged.
   CO_TRY(budget_.check(means_.clock.now()));
   std::set<std::string> others;
   for (int shard = 0; shard < store::kShards; ++shard) {

@@ -32,6 +32,7 @@ class Signers {
   const Owners& owners_;
   const ShardMeans& means_;
   api::e2b::envd::SearchBudget budget_;
+  Mutex searching_;
 };
 
 }  // namespace airlock::cluster
