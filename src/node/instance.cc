@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "model/port.h"
 #include "node/guest_setup.h"
+#include "node/steps.h"
 
 namespace airlock::node {
 namespace {
@@ -58,6 +59,7 @@ Result<Instance::Held> Instance::guest() const {
 // Kept first: the next server kills a kept VM that has no directory, but would take the reverse for a reboot.
 Task<Result<>> Instance::publish(Path directory) {
   CO_TRY(const Held held, guest());
+  Steps steps{context_.clock, ref_.id};
   CO_TRY(held->vm->keep());
   Defer undo{[&] { held->vm->kill(); }};
   CO_TRY(co_await context_.workers.run([&] {
@@ -68,6 +70,7 @@ Task<Result<>> Instance::publish(Path directory) {
   undo.dismiss();
   directory_ = std::move(directory);
   draft_.reset();
+  steps.end("publish");
   co_return Result<>{};
 }
 
@@ -172,8 +175,12 @@ Task<Result<>> Instance::park() {
 
 Task<Result<>> Instance::unpark(egress::Grant grant) {
   CO_TRY(const Held held, guest());
+  Steps steps{context_.clock, ref_.id};
   CO_TRY(co_await held->gateway->set_first_grant(std::move(grant)));
-  co_return co_await resume();
+  steps.end("gateway");
+  CO_TRY(co_await resume());
+  steps.end("agent");
+  co_return Result<>{};
 }
 
 Task<Result<>> Instance::pause() {

@@ -5,6 +5,7 @@
 
 #include "node/guest_setup.h"
 #include "node/sharing.h"
+#include "node/steps.h"
 
 namespace airlock::node {
 namespace {
@@ -31,6 +32,18 @@ Task<Result<>> patch(Workers& transfers, const OpenSnapshot& snapshot, vmm::Memo
 
 Task<Result<>> nothing_to_do() { co_return Result<>{}; }
 
+Task<Result<>> as_step(Steps& steps, std::string name, Task<Result<>> work) {
+  CO_TRY(co_await std::move(work));
+  steps.end(std::move(name));
+  co_return Result<>{};
+}
+
+// This is awaited once the VMM is ready to run its guest.
+Task<Result<>> wait_for_gateway(Steps& steps, Task<Result<>> granted) {
+  steps.end("vmm");
+  co_return co_await as_step(steps, "gateway", std::move(granted));
+}
+
 Task<Result<>> rehearse_and_resume(vmm::Vm& vm, Clock& clock, SandboxId id, agent::EgressRoot root,
                                    Startup startup) {
   CO_TRY(co_await rehearse(vm, clock, std::move(startup.rehearse)));
@@ -56,10 +69,12 @@ struct Starter::Draft {
   Record record;
   Scratch::Entry directory;
   Layers::Pin layer;
+  Steps steps;
   Guest guest;
 };
 
 Task<Result<Starter::Draft>> Starter::begin(SandboxLaunch launch, snapshot::Description description) {
+  const Steps steps{context_.clock, launch.sandbox.id};
   description.sandbox = launch.sandbox.id;
   if (context_.sharing != nullptr) CO_TRY(co_await context_.sharing->provide_images(context_, description));
   Layers::Pin layer;
@@ -69,15 +84,18 @@ Task<Result<Starter::Draft>> Starter::begin(SandboxLaunch launch, snapshot::Desc
   co_return Draft{.launch = std::move(launch),
                   .record = {.description = std::move(description)},
                   .directory = context_.scratch.take(),
-                  .layer = std::move(layer)};
+                  .layer = std::move(layer),
+                  .steps = steps};
 }
 
 // The gateway is set up while the VMM starts.
 vmm::Machine Starter::machine_for(Draft& draft) const {
+  draft.steps.end("disk");
   vmm::Machine machine = context_.machine(draft.ref(), draft.about(), draft.disk());
   machine.on_jailed = [this, &draft] {
+    draft.steps.end("jail");
     draft.guest.gateway = context_.gateway(draft.ref(), Gateway::Origin::kStarted);
-    return draft.guest.gateway->set_first_grant(std::move(draft.launch.grant));
+    return wait_for_gateway(draft.steps, draft.guest.gateway->set_first_grant(std::move(draft.launch.grant)));
   };
   return machine;
 }
@@ -211,6 +229,7 @@ Task<Starter::Started> Starter::boot(Draft draft) {
 // The host's syncs take place while the guest gets ready. It runs already, so it must not outlast the disk's
 // reserve.
 Task<Starter::Started> Starter::finish(Draft& draft, Task<Result<>> guest_is_ready) {
+  draft.steps.end("load");
   vmm::Vm& vm = *draft.guest.vm;
   draft.record.memory_map = vm.memory_map();
   std::optional<Result<>> ready;
@@ -218,9 +237,11 @@ Task<Starter::Started> Starter::finish(Draft& draft, Task<Result<>> guest_is_rea
   auto syncs = draft.launch.is_builder
                    ? nothing_to_do()
                    : make_durable(context_.workers, *draft.directory, to_text(draft.record));
-  co_await race(take_part(first_of(std::move(guest_is_ready), context_.disk.until_low()), ready, durable),
+  auto greeting = as_step(draft.steps, "agent", std::move(guest_is_ready));
+  co_await race(take_part(first_of(std::move(greeting), context_.disk.until_low()), ready, durable),
                 take_part(std::move(syncs), durable, ready));
   if (ready && *ready && durable && *durable) {
+    draft.steps.end("sync");
     co_return std::make_shared<Instance>(context_, draft.ref(), std::move(draft.record),
                                          std::move(draft.directory), std::move(draft.guest),
                                          std::move(draft.layer));
