@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB sources CONFIGURE_DEPENDS floor/*.cc)
 add_executable(airlock-bench ${sources})
 target_include_directories(airlock-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(airlock-bench airlock_cli PkgConfig::zstd)

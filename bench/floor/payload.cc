@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/crypto.h"
-#include "bench/route.h"
+#include "bench/floor/route.h"
 
 namespace airlock::bench {
 

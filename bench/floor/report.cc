@@ -1,10 +1,10 @@
-#include "bench/report.h"
+#include "bench/floor/report.h"
 
 #include <sys/utsname.h>
 
 #include <thread>
 
-#include "bench/table.h"
+#include "bench/floor/table.h"
 
 namespace airlock::bench {
 namespace {
@@ -97,9 +97,9 @@ void print_report(const Plan& plan, const Results& results) {
 
   fmt::print(
       "The floor is the same jailed VMM and agent, driven with no server. Its create leaves out copying\n"
-      "the disk and setting the guest's clock and entropy. One request runs at a time, in turns with the\n"
-      "floor. Server CPU is per sample and includes the launcher; for a create it also covers the "
-      "delete.\n\n");
+      "the disk, giving the gateway a policy, and setting the guest's clock and entropy. One request runs\n"
+      "at a time, in turns with the floor. Server CPU is per sample and includes the launcher; for a create\n"
+      "it also covers the delete.\n\n");
 }
 
 }  // namespace airlock::bench

@@ -1,4 +1,4 @@
-#include "bench/measure.h"
+#include "bench/floor/measure.h"
 
 #include <unistd.h>
 

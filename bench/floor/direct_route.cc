@@ -1,5 +1,5 @@
 #include "agent/client.h"
-#include "bench/route.h"
+#include "bench/floor/route.h"
 
 namespace airlock::bench {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/measure.h"
+#include "bench/floor/measure.h"
 
 namespace airlock::bench {
 

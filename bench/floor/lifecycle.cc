@@ -1,4 +1,4 @@
-#include "bench/lifecycle.h"
+#include "bench/floor/lifecycle.h"
 
 #include <fcntl.h>
 #include <zstd.h>

@@ -5,10 +5,10 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
-#include "bench/envd.h"
-#include "bench/ingress.h"
-#include "bench/lifecycle.h"
-#include "bench/report.h"
+#include "bench/floor/envd.h"
+#include "bench/floor/ingress.h"
+#include "bench/floor/lifecycle.h"
+#include "bench/floor/report.h"
 #include "cli/host.h"
 
 namespace airlock::bench {
@@ -105,7 +105,7 @@ int main(int argc, char** argv) {
   app.add_option("--vmm", options.host.vmm, "As for airlock serve");
   app.add_option("--firecracker", options.host.firecracker, "As for airlock serve");
   app.add_flag("--allow-unfiltered-firecracker", options.host.allow_unfiltered_vmm, "As for airlock serve");
-  app.add_option("--figures", options.figures, "Which tables to print. For the gateway's, say egress")
+  app.add_option("--figures", options.figures, "Which of these tables to print")
       ->check(CLI::IsMember({"all", "commands", "e2b", "ingress", "lifecycle"}));
   app.add_option("--creates", plan.creates, "Samples of a create")->check(samples);
   app.add_option("--commands", plan.commands, "Samples of a command")->check(samples);

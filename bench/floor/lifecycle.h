@@ -1,9 +1,9 @@
 // The warm pool, suspends, wakes, forks, and what an idle sandbox costs.
 #pragma once
 
-#include "bench/api_client.h"
-#include "bench/server_process.h"
-#include "bench/table.h"
+#include "bench/floor/api_client.h"
+#include "bench/floor/server_process.h"
+#include "bench/floor/table.h"
 
 namespace airlock::bench {
 

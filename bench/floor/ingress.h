@@ -1,8 +1,8 @@
 // HTTP to a guest's port by its host name, beside a connection made straight to the guest.
 #pragma once
 
-#include "bench/measure.h"
-#include "bench/table.h"
+#include "bench/floor/measure.h"
+#include "bench/floor/table.h"
 
 namespace airlock::bench {
 

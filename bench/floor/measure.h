@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "bench/route.h"
-#include "bench/server_process.h"
+#include "bench/floor/route.h"
+#include "bench/floor/server_process.h"
 
 namespace airlock::bench {
 

@@ -1,4 +1,4 @@
-#include "bench/api_client.h"
+#include "bench/floor/api_client.h"
 
 namespace airlock::bench {
 namespace {

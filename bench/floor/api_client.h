@@ -1,7 +1,7 @@
 // One HTTP connection to the server under test.
 #pragma once
 
-#include "bench/route.h"
+#include "bench/floor/route.h"
 #include "http/client.h"
 
 namespace airlock::bench {

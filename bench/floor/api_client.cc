@@ -1,4 +1,4 @@
-#include "bench/api_client.h"
+#include "bench/floor/api_client.h"
 
 #include <boost/json.hpp>
 
@@ -10,6 +10,9 @@ namespace airlock::bench {
 namespace {
 
 constexpr Duration kPatience = 10min;
+
+// Without a policy, a create would not wait for its gateway.
+constexpr std::string_view kPolicy = R"({"egress":{"default_action":"deny","allow":[{"preset":"pypi"}]}})";
 
 std::string path_of(SandboxId sandbox) { return "/v1/sandboxes/" + sandbox.text(); }
 std::string file_of(SandboxId sandbox) {
@@ -44,8 +47,8 @@ Task<Result<SandboxId>> ApiClient::create(std::optional<Resources> size) {
       size ? fmt::format(R"(,"resources":{{"vcpu":{},"memory_mib":{},"disk_mib":{}}})", size->vcpu,
                          size->memory_mib, size->disk_mib)
            : "";
-  CO_TRY(const std::string reply,
-         co_await operate("POST", "/v1/sandboxes", fmt::format(R"({{"template":"base"{}}})", resources)));
+  std::string body = fmt::format(R"({{"template":"base","network_policy":{}{}}})", kPolicy, resources);
+  CO_TRY(const std::string reply, co_await operate("POST", "/v1/sandboxes", std::move(body)));
   const auto id = SandboxId::parse(text_at(reply, "/sandbox_id"));
   if (!id) co_return fail(Code::kInternal, "create: {}", reply);
   co_return *id;

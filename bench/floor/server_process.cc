@@ -1,4 +1,4 @@
-#include "bench/server_process.h"
+#include "bench/floor/server_process.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -143,6 +143,7 @@ Result<VmmMemory> memory_of_vmm(SandboxId sandbox) {
   for (const std::string& name : names) {
     const Path process = Path{"/proc"} / name;
     if (!read_file(process / "cgroup").value_or("").contains(sandbox.text())) continue;
+    if (read_file(process / "cmdline").value_or("").starts_with("airlock-gateway")) continue;
     TRY(const Fd status, open_file(process / "status", O_RDONLY));
     VmmMemory memory;
     TRY(memory.own_mib, read_mib(status, "RssAnon"));

@@ -1,4 +1,4 @@
-#include "bench/ingress.h"
+#include "bench/floor/ingress.h"
 
 #include <array>
 

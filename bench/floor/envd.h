@@ -1,9 +1,9 @@
 // A command and an open stream as E2B's SDKs make them, each beside the same on /v1.
 #pragma once
 
-#include "bench/api_client.h"
-#include "bench/server_process.h"
-#include "bench/table.h"
+#include "bench/floor/api_client.h"
+#include "bench/floor/server_process.h"
+#include "bench/floor/table.h"
 
 namespace airlock::bench {
 

@@ -1,4 +1,4 @@
-#include "bench/envd.h"
+#include "bench/floor/envd.h"
 
 #include <array>
 #include <span>
