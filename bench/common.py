@@ -1,5 +1,6 @@
-"""What the benchmarks in Python share."""
+"""What the benchmarks in Python share: processes, samples, options and tables."""
 
+import argparse
 import contextlib
 import dataclasses
 import os
@@ -11,17 +12,28 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 LOOPBACK = "127.0.0.1"
 DEADLINE = 240
+MIB = 1 << 20
+
+Row = list[str]
+
+
+def fail(reason: str) -> NoReturn:
+    sys.exit(f"bench: {reason}")
+
+
+def progress(text: str) -> None:
+    print(f"{text}...", file=sys.stderr)
 
 
 def wait_until(condition: Callable[[], Any], what: str, interval: float = 0.05) -> Any:
     end = time.monotonic() + DEADLINE
     while not (value := condition()):
         if time.monotonic() > end:
-            sys.exit(f"bench: gave up waiting until {what}")
+            fail(f"gave up waiting until {what}")
         time.sleep(interval)
     return value
 
@@ -29,7 +41,7 @@ def wait_until(condition: Callable[[], Any], what: str, interval: float = 0.05) 
 def output_of(*command: str | Path, deadline: float = DEADLINE) -> str:
     done = subprocess.run(command, capture_output=True, text=True, timeout=deadline)
     if done.returncode != 0:
-        sys.exit(f"bench: {command[0]} failed: {done.stdout}{done.stderr}")
+        fail(f"{command[0]} failed: {done.stdout}{done.stderr}")
     return done.stdout
 
 
@@ -41,7 +53,7 @@ def running(log: Path, port: int, *command: str | Path) -> Iterator[int]:
 
     def listens() -> bool:
         if process.poll() is not None:
-            sys.exit(f"bench: {command[0]} ended: {log.read_text()}")
+            fail(f"{command[0]} ended: {log.read_text()}")
         with socket.socket() as probe:
             return probe.connect_ex((LOOPBACK, port)) == 0
 
@@ -53,9 +65,22 @@ def running(log: Path, port: int, *command: str | Path) -> Iterator[int]:
         process.wait(DEADLINE)
 
 
-def cpu_seconds(pid: int | None) -> float:
-    tasks = Path(f"/proc/{pid}/task").glob("*/schedstat") if pid else ()
-    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+def cpu_seconds(*pids: int) -> float:
+    """On the clocks of clock_getcpuclockid(3), which also count the threads that have ended."""
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+
+
+def status_of(pid: int, field: str) -> str:
+    """The first word of that field in /proc/PID/status."""
+    return Path(f"/proc/{pid}/status").read_text().partition(f"\n{field}:")[2].split()[0]
+
+
+def rss_mib(pid: int) -> float:
+    return int(status_of(pid, "VmRSS")) / 1024
+
+
+def ms_since(start: float) -> float:
+    return (time.perf_counter() - start) * 1000
 
 
 @dataclasses.dataclass
@@ -64,21 +89,33 @@ class Timings:
     cpu_seconds: float = 0
 
     @contextlib.contextmanager
-    def one(self, pid: int) -> Iterator[None]:
-        cpu = cpu_seconds(pid)
+    def one(self, *pids: int) -> Iterator[None]:
+        """Adds the block's time, and the CPU time of those processes."""
+        cpu = cpu_seconds(*pids)
         start = time.perf_counter()
         yield
-        self.ms.append((time.perf_counter() - start) * 1000)
-        self.cpu_seconds += cpu_seconds(pid) - cpu
+        self.ms.append(ms_since(start))
+        self.cpu_seconds += cpu_seconds(*pids) - cpu
 
     def percentile(self, rank: int) -> float:
+        if len(self.ms) == 1:
+            return self.ms[0]
         return statistics.quantiles(self.ms, n=100, method="inclusive")[rank - 1]
 
+    @property
+    def median(self) -> float:
+        return statistics.median(self.ms)
+
+    @property
+    def cpu_ms(self) -> float:
+        """For one sample."""
+        return self.cpu_seconds / len(self.ms) * 1000
+
     def text(self, rank: int) -> str:
-        return f"{self.percentile(50):,.2f} ms (p{rank} {self.percentile(rank):,.2f})"
+        return f"{self.median:,.2f} ms (p{rank} {self.percentile(rank):,.2f})"
 
     def cpu_text(self) -> str:
-        return f"{self.cpu_seconds / len(self.ms) * 1000:,.2f} ms"
+        return f"{self.cpu_ms:,.2f} ms"
 
 
 def in_turns(sides: int, turns: int) -> Iterator[int]:
@@ -86,16 +123,53 @@ def in_turns(sides: int, turns: int) -> Iterator[int]:
     return ((turn + side) % sides for turn in range(turns) for side in range(sides))
 
 
+def ratios(ours: list[float], theirs: list[float]) -> list[float]:
+    """Of samples that were taken in turns."""
+    return [mine / other for mine, other in zip(ours, theirs, strict=True)]
+
+
+def parser_for(figures: str, description: str | None) -> argparse.ArgumentParser:
+    """With the options that scripts/bench gives."""
+    parser = argparse.ArgumentParser(
+        f"scripts/bench --figures {figures}",
+        description=description,
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    for name in ("--airlock", "--directory"):
+        parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--figures", choices=[figures], help=argparse.SUPPRESS)
+    return parser
+
+
+def at_least(least: float, kind: Callable[[str], float] = int) -> Callable[[str], float]:
+    """The type of an option."""
+
+    def number(text: str) -> float:
+        if not (value := kind(text)) >= least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}")
+        return value
+
+    return number
+
+
+def ms_text(ms: float) -> str:
+    return f"{ms:,.{0 if ms >= 100 else 1 if ms >= 10 else 2 if ms >= 0.1 else 3}f} ms"
+
+
 def verdict(met: bool, target: str) -> str:
     return f"{target}: {'met' if met else '**missed**'}"
 
 
-def print_table(heading: list[str], rows: list[list[str]]) -> None:
+def print_table(heading: Row, rows: list[Row]) -> None:
     for row in (heading, ["---"] * len(heading), *rows):
         print(f"| {' | '.join(row)} |")
     print(flush=True)
 
 
+def machine() -> str:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{models[0]}, {len(models)} cores, Linux {os.uname().release}"
+
+
 def print_machine() -> None:
-    model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"\nMachine: {model[0]}, {len(model)} cores, Linux {os.uname().release}")
+    print(f"\nMachine: {machine()}")

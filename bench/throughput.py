@@ -3,18 +3,25 @@
 import argparse
 import contextlib
 import itertools
-import json
 import selectors
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from common import DEADLINE, cpu_seconds, print_table, verdict, wait_until
-from crowd import Client
+from client import Client, path_of
+from common import (
+    DEADLINE,
+    cpu_seconds,
+    fail,
+    print_table,
+    progress,
+    rss_mib,
+    verdict,
+    wait_until,
+)
 from rig import SHARDS, Cluster, shard_of
 
 LEAST_RATE = 500
@@ -45,7 +52,7 @@ def drive(queues: dict[Client, Iterable[Request]]) -> dict[Client, list[str]]:
 
         def send_next(client: Client) -> None:
             if request := next(left[client], None):
-                client.send(request[0], f"{request[1]}?wait={DEADLINE}", request[2])
+                client.begin(*request)
             else:
                 selector.unregister(client.socket)
 
@@ -53,11 +60,8 @@ def drive(queues: dict[Client, Iterable[Request]]) -> dict[Client, list[str]]:
             selector.register(client.socket, selectors.EVENT_READ, client)
             send_next(client)
         while selector.get_map():
-            for key, _ in selector.select(DEADLINE) or sys.exit("bench: no reply came"):
-                handle = json.loads(key.data.accepted())
-                if handle["operation"]["state"] != "succeeded":
-                    sys.exit(f"bench: a request gave {handle}")
-                paths[key.data].append(f"/v1/sandboxes/{handle['sandbox_id']}")
+            for key, _ in selector.select(DEADLINE) or fail("no reply came"):
+                paths[key.data].append(path_of(key.data.handle()))
                 send_next(key.data)
     return paths
 
@@ -119,7 +123,7 @@ def fill(cluster: Any, keys: list[str], count: int) -> float:
     replica = cluster.replicas[0]
     for key in keys:
         with Client(8080, key, replica.address) as client:
-            client.perform("POST", client.perform("POST", "/v1/sandboxes", {"template": "base"}) + ":suspend")
+            client.act(client.create(), "suspend")
     replica.stop()
     cluster.database.rows(COPY_ROWS.format(each=count // len(keys) - 1))
     cluster.database.rows("VACUUM ANALYZE sandboxes, snapshots")
@@ -132,12 +136,12 @@ def fill(cluster: Any, keys: list[str], count: int) -> float:
         float(line.split()[-1]) for line in gauges if line.startswith('airlock_sandboxes{state="suspended"')
     )
     if found != count // len(keys) * len(keys):
-        sys.exit(f"bench: the replica has {found} suspended sandboxes")
+        fail(f"the replica has {found} suspended sandboxes")
     return seconds
 
 
 def measure_throughput(options: argparse.Namespace) -> None:
-    print("Counting creates on simulated nodes...", file=sys.stderr)
+    progress("Counting creates on simulated nodes")
     with contextlib.ExitStack() as held:
         cluster = held.enter_context(Cluster(replicas=1, nodes=0, lease=None)).start()
         replica = cluster.replicas[0]
@@ -159,7 +163,7 @@ def measure_throughput(options: argparse.Namespace) -> None:
         mixes = {f"{SHARDS} tenants": keys, "one tenant": keys[:1]}
         empty = {name: rates(replica, simulator, some, options.creates) for name, some in mixes.items()}
         seconds = fill(cluster, keys, options.on_record)
-        rss = Path(f"/proc/{replica.process.pid}/status").read_text().partition("VmRSS:")[2].split()[0]
+        rss = rss_mib(replica.process.pid)
         wait_until(lambda: gauge in replica.client.api.get("/metrics").text, "the nodes are ready", 0.5)
         full = {name: rates(replica, simulator, some, options.creates) for name, some in mixes.items()}
 
@@ -171,4 +175,4 @@ def measure_throughput(options: argparse.Namespace) -> None:
     print(f"{options.nodes} SIMULATED nodes, one replica, {CONNECTIONS} connections; medians of {ROUNDS}.\n")
     cpu = "CPU ms a create: replica, nodes, whole machine"
     print_table(["Clients", "On record", "Creates a second", "Deletes a second", cpu, "Target"], rows)
-    print(f"With those on record, a replica took {seconds:.1f} s to start, and then {int(rss) // 1024} MiB.")
+    print(f"With those on record, a replica took {seconds:.1f} s to start, and then {rss:.0f} MiB.")
