@@ -9,7 +9,7 @@
 #include "bench/floor/ingress.h"
 #include "bench/floor/lifecycle.h"
 #include "bench/floor/report.h"
-#include "cli/host.h"
+#include "cli/host/host.h"
 
 namespace airlock::bench {
 namespace {

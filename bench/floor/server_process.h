@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/child.h"
-#include "cli/host_commands.h"
+#include "cli/host/host_commands.h"
 #include "model/ids.h"
 #include "model/resources.h"
 

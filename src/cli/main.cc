@@ -4,10 +4,10 @@
 #include <csignal>
 
 #include "base/text.h"
-#include "cli/completion.h"
 #include "cli/console.h"
-#include "cli/manual.h"
-#include "cli/subcommand.h"
+#include "cli/options/completion.h"
+#include "cli/options/manual.h"
+#include "cli/options/subcommand.h"
 
 namespace airlock::cli {
 namespace {

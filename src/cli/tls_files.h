@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/files.h"
-#include "cli/host_commands.h"
+#include "cli/host/host_commands.h"
 #include "http/tls.h"
 
 namespace airlock::cli {

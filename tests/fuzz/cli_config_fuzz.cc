@@ -1,7 +1,7 @@
 // Any file gives settings, or an error that names a line.
 #include <cstdlib>
 
-#include "cli/settings.h"
+#include "cli/options/settings.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   namespace cli = airlock::cli;

@@ -1,7 +1,7 @@
 // Any file gives a value that can be written and read again, or an error that names a line.
 #include <cstdlib>
 
-#include "cli/json_file.h"
+#include "cli/client/json_file.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   const auto value = airlock::cli::parse_json_file({data, size});

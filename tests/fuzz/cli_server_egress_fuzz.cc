@@ -1,7 +1,7 @@
 // What an operator types, and the files that it names.
 #include <cstdlib>
 
-#include "cli/server_egress.h"
+#include "cli/host/server_egress.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace airlock::cli;  // NOLINT(google-build-using-namespace)

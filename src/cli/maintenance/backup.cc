@@ -10,7 +10,8 @@
 #include "base/defer.h"
 #include "base/text.h"
 #include "cli/data_dir.h"
-#include "cli/data_lock.h"
+#include "cli/host/data_lock.h"
+#include "cli/host/master_key.h"
 #include "cli/maintenance/apart.h"
 #include "cli/maintenance/archive_writer.h"
 #include "cli/maintenance/commands.h"
@@ -19,7 +20,6 @@
 #include "cli/maintenance/marks.h"
 #include "cli/maintenance/moment.h"
 #include "cli/maintenance/survey.h"
-#include "cli/master_key.h"
 
 namespace airlock::cli::maintenance {
 namespace {

@@ -1,7 +1,7 @@
 // `backup`, `restore` and `rotate-key`; see docs/backup.md. All fork, so call them before any thread exists.
 #pragma once
 
-#include "cli/host_commands.h"
+#include "cli/host/host_commands.h"
 
 namespace airlock::cli::maintenance {
 

@@ -8,10 +8,10 @@
 
 #include "base/crypto.h"
 #include "cli/data_dir.h"
-#include "cli/data_lock.h"
+#include "cli/host/data_lock.h"
+#include "cli/host/master_key.h"
+#include "cli/host/node_id.h"
 #include "cli/maintenance/apart.h"
-#include "cli/master_key.h"
-#include "cli/node_id.h"
 #include "launcher/mounts.h"
 
 namespace airlock::cli::maintenance {

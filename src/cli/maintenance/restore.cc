@@ -10,10 +10,10 @@
 #include "base/defer.h"
 #include "base/text.h"
 #include "cli/data_dir.h"
+#include "cli/host/master_key.h"
 #include "cli/maintenance/apart.h"
 #include "cli/maintenance/marks.h"
 #include "cli/maintenance/unpack.h"
-#include "cli/master_key.h"
 #include "launcher/privileges.h"
 
 namespace airlock::cli::maintenance {

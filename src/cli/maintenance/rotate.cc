@@ -13,11 +13,11 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cli/host/master_key.h"
 #include "cli/maintenance/apart.h"
 #include "cli/maintenance/commands.h"
 #include "cli/maintenance/marks.h"
 #include "cli/maintenance/survey.h"
-#include "cli/master_key.h"
 #include "control/resealing.h"
 #include "snapshot/rewrap.h"
 

@@ -6,9 +6,9 @@
 
 #include "base/extents.h"
 #include "base/text.h"
+#include "cli/host/master_key.h"
 #include "cli/maintenance/apart.h"
 #include "cli/maintenance/archive_reader.h"
-#include "cli/master_key.h"
 
 namespace airlock::cli::maintenance {
 namespace {

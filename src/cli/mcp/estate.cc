@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/crypto.h"
-#include "cli/builds.h"
-#include "cli/sandboxes.h"
+#include "cli/client/builds.h"
+#include "cli/client/sandboxes.h"
 
 namespace airlock::cli::mcp {
 namespace {

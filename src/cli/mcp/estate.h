@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "cli/api_client.h"
+#include "cli/client/api_client.h"
 
 namespace airlock::cli::mcp {
 

@@ -6,7 +6,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
-#include "cli/api_client.h"
+#include "cli/client/api_client.h"
 
 namespace airlock::cli::mcp {
 namespace {

@@ -1,11 +1,11 @@
 // `airlock mcp`: reads messages from standard input, runs their tools, and cleans up when the input ends.
 #include <list>
 
+#include "cli/client/policy_flags.h"
+#include "cli/client/sandboxes.h"
 #include "cli/console.h"
+#include "cli/host/transient_server.h"
 #include "cli/mcp/tools.h"
-#include "cli/policy_flags.h"
-#include "cli/sandboxes.h"
-#include "cli/transient_server.h"
 
 namespace airlock::cli {
 namespace mcp {

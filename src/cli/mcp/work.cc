@@ -2,10 +2,10 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
-#include "cli/egress_text.h"
+#include "cli/client/egress_text.h"
+#include "cli/client/sandboxes.h"
 #include "cli/mcp/excerpt.h"
 #include "cli/mcp/protocol.h"
-#include "cli/sandboxes.h"
 #include "http/events.h"
 
 namespace airlock::cli::mcp {
