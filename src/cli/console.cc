@@ -106,13 +106,13 @@ Task<Result<>> write_to(int fd, std::string bytes) {
       std::packaged_task{[fd, bytes = std::move(bytes)] { return write_blocking(fd, bytes); }});
 }
 
-// As under nohup.
-bool is_ignored(int signal) {
-  struct sigaction action{};
-  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 }  // namespace
+
+std::optional<std::string> variable(const char* name) {
+  const char* const value = std::getenv(name);
+  if (value == nullptr || trim(value).empty()) return std::nullopt;
+  return std::string{trim(value)};
+}
 
 Task<Result<std::string>> read_input(size_t most) {
   static auto* const reader = new StreamThread;
@@ -132,6 +132,11 @@ Task<Result<std::string>> read_all_input(size_t limit) {
 Task<Result<>> write_output(std::string bytes) { return write_to(STDOUT_FILENO, std::move(bytes)); }
 Task<Result<>> write_errors(std::string bytes) { return write_to(STDERR_FILENO, std::move(bytes)); }
 
+Task<Result<int>> print(std::string text) {
+  CO_TRY(co_await write_output(std::move(text)));
+  co_return 0;
+}
+
 bool is_closed_pipe(const Error& error) {
   return std::ranges::count(error.details, closed_pipe_detail()) > 0;
 }
@@ -139,6 +144,8 @@ bool is_closed_pipe(const Error& error) {
 void complain(std::string_view message) {
   std::ignore = write_blocking(STDERR_FILENO, fmt::format("airlock: {}\n", printable(message)));
 }
+
+void print_progress(std::string_view line) { fmt::print(stderr, "{}\n", printable(line)); }
 
 TerminalSize terminal_size() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
@@ -161,6 +168,11 @@ TerminalMode::TerminalMode(Kind kind) {
 
 TerminalMode::~TerminalMode() {
   if (usual_) ::tcsetattr(STDIN_FILENO, TCSANOW, &*usual_);
+}
+
+bool is_ignored(int signal) {
+  struct sigaction action{};
+  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 Interrupts::Interrupts(const Executor& executor, Clock& clock, Duration moment)

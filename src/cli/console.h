@@ -1,15 +1,19 @@
-// This process's standard streams, terminal and signals.
+// This process's environment, standard streams, terminal and signals.
 #pragma once
 
 #include <termios.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base/clock.h"
 #include "base/loop.h"
 
 namespace airlock::cli {
+
+// An environment variable, trimmed. One that is blank counts as unset.
+std::optional<std::string> variable(const char* name);
 
 // The standard descriptors are shared with the shell, so they must stay blocking. These calls wait on one
 // thread for input and one for output, which cancellation leaves behind: a full pipe never keeps a sandbox
@@ -19,11 +23,17 @@ Task<Result<std::string>> read_all_input(size_t limit);  // kTooLarge past it.
 Task<Result<>> write_output(std::string bytes);
 Task<Result<>> write_errors(std::string bytes);
 
+// To standard output. Gives the exit status of success.
+Task<Result<int>> print(std::string text);
+
 // Whether a write failed because its reader has gone, as in `airlock ls | head -1`. That deserves no message.
 bool is_closed_pipe(const Error& error);
 
 // Prints "airlock: MESSAGE" on standard error, always as one line.
 void complain(std::string_view message);
+
+// Likewise, without the prefix.
+void print_progress(std::string_view line);
 
 struct TerminalSize {
   uint16_t cols = 80;
@@ -44,6 +54,9 @@ class TerminalMode {
  private:
   std::optional<termios> usual_;
 };
+
+// As SIGHUP is under nohup. Such a signal should stay ignored.
+bool is_ignored(int signal);
 
 // While it lives, the signals that would end this process are only noted, so that it can clean up first.
 class Interrupts {

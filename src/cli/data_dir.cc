@@ -10,6 +10,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "cli/config_file.h"
+#include "cli/console.h"
 
 namespace airlock::cli {
 namespace {

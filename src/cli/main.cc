@@ -130,8 +130,7 @@ int run_subcommand(const Subcommand& subcommand, Words words) {
 
 int dispatch(Words words) {
   std::vector<Subcommand> subcommands;
-  for (const auto group : {client_subcommands, team_subcommands, node_subcommands, host_subcommands,
-                           migrate_subcommands, halt_subcommands}) {
+  for (const auto group : {client_subcommands, team_subcommands, host_subcommands, maintenance_subcommands}) {
     for (Subcommand& subcommand : group()) subcommands.push_back(std::move(subcommand));
   }
 
@@ -183,22 +182,6 @@ void fill_standard_descriptors() {
 }
 
 }  // namespace
-
-std::vector<OptionOutline> outline_options(const CLI::App& app) {
-  std::vector<OptionOutline> outlines;
-  for (const CLI::Option* const option : app.get_options()) {
-    if (option->get_group().empty() || option == app.get_help_ptr()) continue;
-    const std::string shape =
-        option->get_option_text().empty() ? option->get_type_name() : option->get_option_text();
-    const std::string usual = option->get_default_str();
-    outlines.push_back({.name = option->get_lnames().front(),
-                        .letter = option->get_snames().empty() ? "" : option->get_snames().front(),
-                        .shape = option->get_items_expected_max() > 0 ? shape : "",
-                        .help = option->get_description() + (usual.empty() ? "" : " [" + usual + "]"),
-                        .repeats = option->get_expected_max() > 1});
-  }
-  return outlines;
-}
 
 }  // namespace airlock::cli
 

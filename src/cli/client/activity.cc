@@ -5,6 +5,7 @@
 #include "cli/client/sandboxes.h"
 #include "cli/client/team.h"
 #include "cli/client/team_names.h"
+#include "cli/console.h"
 #include "cli/text_formats.h"
 #include "http/events.h"
 

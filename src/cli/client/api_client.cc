@@ -1,12 +1,11 @@
 #include "cli/client/api_client.h"
 
-#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
-#include <cstdlib>
 
 #include "base/loop.h"
 #include "base/text.h"
 #include "cli/client/rate_limit.h"
+#include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/tls_files.h"
 
@@ -47,12 +46,6 @@ Result<Remote> local_remote(const Path& data_dir, const ServerAddress& server, s
 
 }  // namespace
 
-std::optional<std::string> variable(const char* name) {
-  const char* const value = std::getenv(name);
-  if (value == nullptr || trim(value).empty()) return std::nullopt;
-  return std::string{trim(value)};
-}
-
 Task<Result<http::Client>> Remote::connect(Clock& clock, Duration patience) const {
   return http::Client::connect(clock, url.endpoint, patience, tls ? &*tls : nullptr);
 }
@@ -78,40 +71,6 @@ Result<Remote> find_remote(const DataDirFlag& flag) {
     TRY(key, read_api_key(*data_dir));
   }
   return local_remote(*data_dir, server, *std::move(key));
-}
-
-const json::value& field(const json::value& object, std::string_view key) {
-  static const json::value kNull;
-  const json::value* const found = object.is_object() ? object.get_object().if_contains(key) : nullptr;
-  return found != nullptr ? *found : kNull;
-}
-
-std::string text_of(const json::value& value) {
-  if (value.is_string()) return std::string{value.get_string()};
-  return value.is_null() ? "" : json::serialize(value);
-}
-
-std::span<const json::value> items_of(const json::value& array) {
-  if (!array.is_array()) return {};
-  return {array.get_array().data(), array.get_array().size()};
-}
-
-Result<json::value> parse_json(std::string_view text) {
-  boost::system::error_code error;
-  json::value value = json::parse(text, error);
-  if (error) return fail(Code::kUnavailable, "the server's reply is not JSON; is it an Airlock server?");
-  return value;
-}
-
-// JSON escapes the ASCII controls below 0x20, but not DEL, nor U+0080 to U+009F, which terminals obey too.
-std::string format_json(const json::value& value) {
-  std::string text;
-  for (const unsigned char byte : json::serialize(value)) {
-    const bool is_c1 = byte < 0xA0 && text.ends_with('\xC2');
-    if (is_c1) text.pop_back();
-    text += is_c1 || byte == 0x7F ? fmt::format("\\u{:04x}", byte) : std::string{static_cast<char>(byte)};
-  }
-  return text + '\n';
 }
 
 http::ClientRequest ApiClient::request(std::string method, std::string_view target) const {
@@ -218,6 +177,19 @@ Task<Result<std::unique_ptr<http::WebSocket>>> ApiClient::attach(std::string ses
     if (upgrade.socket) co_return std::move(upgrade.socket);
     CO_TRY(co_await wait_out_rate(clock_, refusal(upgrade.response.status, upgrade.response.body), attempts));
   }
+}
+
+Task<Result<json::array>> list_all(ApiClient& api, std::string path, std::vector<http::Field> filters) {
+  json::array items;
+  std::string cursor;
+  do {
+    std::vector<http::Field> query = filters;
+    if (!cursor.empty()) query.push_back({.name = "cursor", .value = cursor});
+    CO_TRY(const json::value page, co_await api.call("GET", path + http::format_query(query)));
+    for (const json::value& item : items_of(field(page, "data"))) items.push_back(item);
+    cursor = text_of(field(page, "next_cursor"));
+  } while (!cursor.empty());
+  co_return items;
 }
 
 Result<int> with_api(const DataDirFlag& flag, const std::function<Task<Result<int>>(ApiClient&)>& command) {

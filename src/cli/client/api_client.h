@@ -1,16 +1,13 @@
 // Finds the server, and calls its /v1 API.
 #pragma once
 
-#include <boost/json/value.hpp>
-
 #include "cli/client/commands.h"
+#include "cli/client/replies.h"
 #include "http/client.h"
 #include "http/tls.h"
 #include "http/url.h"
 
 namespace airlock::cli {
-
-namespace json = boost::json;
 
 // More roots for the server that AIRLOCK_URL names.
 inline constexpr const char* kCaFileVariable = "AIRLOCK_CA_FILE";
@@ -25,23 +22,11 @@ struct Remote {
   std::optional<Path> ca_file{};  // and what they must be made to trust.
 };
 
-// Trimmed. One that is blank counts as unset.
-std::optional<std::string> variable(const char* name);
-
 // The data directory whose server the commands use, or nothing if AIRLOCK_URL names the server.
 std::optional<Path> chosen_data_dir(const DataDirFlag& flag);
 
 // With no server running, the error says how to start one.
 Result<Remote> find_remote(const DataDirFlag& flag);
-
-// Replies are read leniently: what is missing, or of another type, is null or empty.
-const json::value& field(const json::value& object, std::string_view key);
-std::string text_of(const json::value& value);  // A number or a boolean is spelled out.
-std::span<const json::value> items_of(const json::value& array);
-Result<json::value> parse_json(std::string_view text);
-
-// One line, with nothing in it that could steer a terminal.
-std::string format_json(const json::value& value);
 
 class ApiClient {
  public:
@@ -72,6 +57,9 @@ class ApiClient {
   std::optional<http::Client> spare_;
   Time spare_since_;
 };
+
+// Every page of a list.
+Task<Result<json::array>> list_all(ApiClient& api, std::string path, std::vector<http::Field> filters = {});
 
 // Runs `command` on a new event loop, against the server that `flag` and the environment choose.
 Result<int> with_api(const DataDirFlag& flag, const std::function<Task<Result<int>>(ApiClient&)>& command);

@@ -6,6 +6,7 @@
 #include "cli/client/policy_flags.h"
 #include "cli/client/rate_limit.h"
 #include "cli/client/sandboxes.h"
+#include "cli/console.h"
 #include "cli/text_formats.h"
 
 namespace airlock::cli {

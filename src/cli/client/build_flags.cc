@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "cli/client/builds.h"
 #include "cli/client/policy_flags.h"
-#include "cli/client/sandboxes.h"
+#include "cli/client/sandbox_flags.h"
 #include "model/egress/ascii.h"
 #include "model/template_ref.h"
 

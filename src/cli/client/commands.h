@@ -172,7 +172,7 @@ struct ForwardOptions {
 struct McpOptions {
   SandboxOptions sandbox;           // For each that the agent creates.
   std::optional<std::string> lent;  // One that exists, to be its first.
-  size_t most_sandboxes = 8;
+  uint32_t most_sandboxes = 8;
   bool keep = false;
   std::string version;
 };

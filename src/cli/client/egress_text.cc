@@ -5,7 +5,8 @@
 #include <set>
 
 #include "base/text.h"
-#include "cli/client/sandboxes.h"
+#include "cli/client/commands.h"
+#include "cli/client/replies.h"
 #include "cli/text_formats.h"
 #include "model/checks.h"
 #include "model/egress/shorthand.h"

@@ -2,7 +2,7 @@
 
 #include "api/native/egress_json.h"
 #include "base/test_support.h"
-#include "cli/client/api_client.h"
+#include "cli/client/replies.h"
 #include "model/egress/shorthand.h"
 
 namespace airlock::cli {

@@ -7,7 +7,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "cli/client/api_client.h"
-#include "cli/client/sandboxes.h"
+#include "cli/console.h"
 #include "cli/host/server_egress.h"
 #include "cli/public_url.h"
 #include "cli/text_formats.h"

@@ -6,7 +6,7 @@
 #include "api/json.h"
 #include "base/text.h"
 #include "base/text_file.h"
-#include "cli/client/api_client.h"
+#include "cli/client/replies.h"
 
 namespace airlock::cli {
 namespace {

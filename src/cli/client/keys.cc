@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "cli/client/sandboxes.h"
 #include "cli/client/team.h"
 #include "cli/client/team_names.h"
 #include "cli/console.h"

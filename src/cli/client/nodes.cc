@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "cli/client/naming.h"
-#include "cli/client/sandboxes.h"
 #include "cli/console.h"
 #include "cli/text_formats.h"
 #include "model/time_text.h"

@@ -9,6 +9,7 @@
 #include "cli/client/egress_log.h"
 #include "cli/client/env_file.h"
 #include "cli/client/policy_flags.h"
+#include "cli/client/sandbox_flags.h"
 #include "cli/client/sandboxes.h"
 #include "cli/console.h"
 #include "cli/host/transient_server.h"

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "base/text_file.h"
-#include "cli/client/sandboxes.h"
 #include "cli/console.h"
 #include "cli/text_formats.h"
 #include "model/egress/compile.h"

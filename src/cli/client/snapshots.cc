@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/client/policy_flags.h"
+#include "cli/client/sandbox_flags.h"
 #include "cli/client/sandboxes.h"
 #include "cli/console.h"
 #include "cli/text_formats.h"

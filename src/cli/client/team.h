@@ -24,7 +24,7 @@ struct KeyOptions {
 struct AuditOptions {
   std::optional<std::string> tenant;
   std::optional<std::string> key;
-  size_t count = 100;
+  uint32_t count = 100;
   bool as_json = false;
 };
 
@@ -37,7 +37,7 @@ struct EventOptions {
 
 struct UsageOptions {
   std::string sandbox;
-  size_t count = 12;
+  uint32_t count = 12;
   bool as_json = false;
 };
 

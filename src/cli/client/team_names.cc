@@ -1,7 +1,6 @@
 #include "cli/client/team_names.h"
 
 #include "cli/client/naming.h"
-#include "cli/client/sandboxes.h"
 
 namespace airlock::cli {
 namespace {

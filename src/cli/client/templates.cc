@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/client/builds.h"
 #include "cli/client/sandboxes.h"
+#include "cli/console.h"
 #include "cli/text_formats.h"
 #include "model/template_ref.h"
 

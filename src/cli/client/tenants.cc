@@ -2,9 +2,9 @@
 #include <array>
 
 #include "base/text.h"
-#include "cli/client/sandboxes.h"
 #include "cli/client/team.h"
 #include "cli/client/team_names.h"
+#include "cli/console.h"
 #include "cli/text_formats.h"
 
 namespace airlock::cli {

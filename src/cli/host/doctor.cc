@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/client/api_client.h"
+#include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/host/doctor_checks.h"
 #include "cli/host/front.h"

@@ -79,8 +79,6 @@ void allow_many_files() {
   ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
-void print_progress(std::string_view line) { fmt::print(stderr, "{}\n", printable(line)); }
-
 Result<std::unique_ptr<Host>> Host::prepare(const HostOptions& options, Purpose purpose,
                                             const Progress& progress, std::optional<NodeRole> role) {
   if (::geteuid() != 0) return fail(Code::kForbidden, "making jails needs root; run this with sudo");

@@ -17,6 +17,7 @@
 #include <memory>
 #include <vector>
 
+#include "cli/console.h"
 #include "cli/host/host_commands.h"
 #include "launcher/client.h"
 #include "launcher/watchdog.h"
@@ -92,8 +93,6 @@ class Host {
 
 // Each sandbox takes a few descriptors, and each of its streams one more.
 void allow_many_files();
-
-void print_progress(std::string_view line);
 
 inline Duration from_seconds(double seconds) {
   return std::chrono::duration_cast<Duration>(std::chrono::duration<double>{seconds});

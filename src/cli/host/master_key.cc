@@ -4,6 +4,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "model/egress/ascii.h"
 #include "snapshot/store.h"
 
 namespace airlock::cli {
@@ -31,9 +32,7 @@ Result<std::string> parse_master_key(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   text = trim(text);
-  std::string lowered{text};
-  std::ranges::transform(lowered, lowered.begin(), [](unsigned char c) { return std::tolower(c); });
-  for (const auto& key : {from_hex(lowered), from_base64(text)}) {
+  for (const auto& key : {from_hex(egress::lowered(text)), from_base64(text)}) {
     if (key && key->size() == snapshot::kMasterKeyBytes) return *key;
   }
   return fail(Code::kInvalid,

@@ -10,6 +10,7 @@
 #include <array>
 
 #include "base/crypto.h"
+#include "cli/console.h"
 #include "cli/host/master_key.h"
 #include "cli/host/node_id.h"
 #include "cli/maintenance/apart.h"
@@ -27,7 +28,6 @@ namespace airlock::cli {
 namespace {
 
 using maintenance::kDatabaseFile;
-using maintenance::tell;
 using store::Database;
 
 // A server empties scratch/ when it starts. So once one has run, no earlier migration passes for complete.
@@ -78,7 +78,7 @@ struct Migration {
     TRY(store::migrate(cluster, store::migrations()));
     TRY(const bool is_done, store::has_arrived(machine, cluster, arrival));
     if (is_done) {
-      tell("An earlier run has migrated this machine to that database; nothing was copied now");
+      print_progress("An earlier run has migrated this machine to that database; nothing was copied now");
     } else if (is_a_node) {
       return fail(
           Code::kConflict,
@@ -86,7 +86,7 @@ struct Migration {
           "migrate them all the same, remove state/{}",
           kNodeIdFile);
     } else {
-      for (const std::string& damage : found.damage) tell("Damaged, and taken as it is: " + damage);
+      for (const std::string& damage : found.damage) print_progress("Damaged, and taken as it is: " + damage);
       TRY(copy(machine, arrival));
     }
     if (!is_a_node) TRY(rename_durably(state / kDraft / kNodeIdFile, state / kNodeIdFile));
@@ -96,14 +96,14 @@ struct Migration {
   Result<> copy(Database& machine, const store::Arrival& arrival) {
     if (const auto rests = store::check_at_rest(machine); !rests)
       return fail(rests.error().code, "{}; {}", rests.error().message, kHowToRest);
-    TRY(node::export_to_bucket(state, images, master_key, bucket, tell));
-    tell("Copying the records");
+    TRY(node::export_to_bucket(state, images, master_key, bucket, print_progress));
+    print_progress("Copying the records");
     const auto unknown = store::transfer(machine, cluster, arrival);
     if (!unknown)
       return fail(unknown.error().code, "{}; it is safe to run this again", unknown.error().message);
     for (const SandboxRef& life : *unknown) {
-      tell(fmt::format("No sandbox has state/lives/{}, so the cluster will not use it",
-                       node::directory_name(life)));
+      print_progress(fmt::format("No sandbox has state/lives/{}, so the cluster will not use it",
+                                 node::directory_name(life)));
     }
     return {};
   }
@@ -134,13 +134,13 @@ void tell_what_comes_next(const Path& data_dir, const MigrateOptions& options) {
   std::string bucket = options.bucket;
   if (options.s3_endpoint) bucket += " --s3-endpoint " + *options.s3_endpoint;
   if (options.s3_region) bucket += " --s3-region " + *options.s3_region;
-  tell(fmt::format("Migrated {}. Start a replica wherever you like, with copies of the two keys:",
-                   data_dir.native()));
-  tell(fmt::format(
+  print_progress(fmt::format("Migrated {}. Start a replica wherever you like, with copies of the two keys:",
+                             data_dir.native()));
+  print_progress(fmt::format(
       "  airlock serve --role control --database URL --master-key {} --api-key-file {} --advertise HOST:8081",
       key, (data_dir / "api-key").native()));
-  tell("Then start this machine as a node. It has the disks of the sandboxes that are stopped:");
-  tell(fmt::format(
+  print_progress("Then start this machine as a node. It has the disks of the sandboxes that are stopped:");
+  print_progress(fmt::format(
       "  sudo airlock serve --role node --data-dir {} --control HOST:8081 --master-key {} --bucket {} "
       "--advertise THIS_HOST:8082",
       data_dir.native(), key, bucket));

@@ -16,6 +16,7 @@
 
 #include "base/child.h"
 #include "base/crypto.h"
+#include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/host/guest_agent.h"
 #include "cli/host/host.h"
@@ -116,9 +117,7 @@ Result<Fd> catch_interrupts() {
   sigset_t signals;
   ::sigemptyset(&signals);
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-    struct sigaction current{};
-    if (::sigaction(number, nullptr, &current) == 0 && current.sa_handler != SIG_IGN)
-      ::sigaddset(&signals, number);
+    if (!is_ignored(number)) ::sigaddset(&signals, number);
   }
   ::sigprocmask(SIG_BLOCK, &signals, nullptr);
   Fd caught{::signalfd(-1, &signals, SFD_CLOEXEC)};

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "cli/console.h"
 #include "cli/host/host_commands.h"
 #include "cli/host/server.h"
 #include "cli/host/serving.h"

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/host/node_id.h"
 #include "cli/host/serving.h"

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <memory>
 
 #include "base/certificate.h"
 #include "base/crypto.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "model/egress/ascii.h"
 #include "model/egress/shorthand.h"
 
 namespace airlock::cli {
@@ -23,18 +23,12 @@ constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::array kHostBundles{"etc/ssl/certs/ca-certificates.crt", "etc/pki/tls/certs/ca-bundle.crt",
                                   "etc/ssl/ca-bundle.pem", "etc/ssl/cert.pem"};
 
-std::string lower_case(std::string_view text) {
-  std::string lower{text};
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
-
 // A '%' that begins no escape stands for itself.
 std::string unescaped(std::string_view text) {
   std::string bytes;
   for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte =
-        text[i] == '%' && i + 2 < text.size() ? from_hex(lower_case(text.substr(i + 1, 2))) : std::nullopt;
+    const auto byte = text[i] == '%' && i + 2 < text.size() ? from_hex(egress::lowered(text.substr(i + 1, 2)))
+                                                            : std::nullopt;
     bytes += byte ? byte->front() : text[i];
     if (byte) i += 2;
   }
@@ -115,7 +109,7 @@ Result<ProxyUrl> parse_proxy_url(std::string_view text) {
   const auto malformed = [] { return fail(Code::kInvalid, "write http://[USER:PASSWORD@]HOST[:PORT]"); };
   text = trim(text);
   if (const size_t end = text.find(':'); end != kNowhere && text.substr(end).starts_with("://")) {
-    if (lower_case(text.substr(0, end)) != "http")
+    if (egress::lowered(text.substr(0, end)) != "http")
       return fail(Code::kUnsupported, "only an http:// proxy can be used");
     text.remove_prefix(end + 3);
   }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/log_fields.h"
+#include "cli/console.h"
 #include "cli/host/builder_program.h"
 #include "cli/host/built_in_templates.h"
 #include "cli/public_url.h"
@@ -13,11 +14,6 @@ namespace {
 
 constexpr size_t kDefaultPool = 2;
 constexpr const char* kInterpreter = "code-interpreter-v1";
-
-bool under_nohup() {
-  struct sigaction current{};
-  return ::sigaction(SIGHUP, nullptr, &current) == 0 && current.sa_handler == SIG_IGN;
-}
 
 }  // namespace
 
@@ -31,7 +27,7 @@ void prepare_process(const ServeOptions& options) {
 }
 
 Signals catch_stop_signals(const Executor& executor) {
-  return {executor, {SIGINT, SIGTERM, kRestartSignal, under_nohup() ? SIGTERM : SIGHUP}};
+  return {executor, {SIGINT, SIGTERM, kRestartSignal, is_ignored(SIGHUP) ? SIGTERM : SIGHUP}};
 }
 
 Result<std::vector<node::PoolSize>> pool_sizes(const ServeOptions& options) {

@@ -1,4 +1,5 @@
 #include "cli/client/builds.h"
+#include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/host/host.h"
 #include "cli/host/host_commands.h"

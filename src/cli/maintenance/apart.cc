@@ -12,6 +12,7 @@
 
 #include "base/defer.h"
 #include "base/text.h"
+#include "cli/console.h"
 #include "launcher/mounts.h"
 #include "launcher/privileges.h"
 
@@ -55,9 +56,7 @@ sigset_t awaited_signals() {
   sigset_t signals;
   ::sigemptyset(&signals);
   for (const int number : {SIGCHLD, SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction action{};
-    ::sigaction(number, nullptr, &action);
-    if (action.sa_handler != SIG_IGN) ::sigaddset(&signals, number);
+    if (!is_ignored(number)) ::sigaddset(&signals, number);
   }
   return signals;
 }
@@ -140,7 +139,5 @@ Result<> enter_alone(const Path& root) {
   if (::chroot(root.c_str()) < 0) return errno_error("enter {}", root.native());
   return become_the_server();
 }
-
-void tell(std::string_view line) { fmt::print(stderr, "{}\n", printable(line)); }
 
 }  // namespace airlock::cli::maintenance

@@ -42,7 +42,4 @@ Result<Path> enter_state(const Path& data_dir);
 // Likewise, with `root` for its whole file system.
 Result<> enter_alone(const Path& root);
 
-// One line on standard error.
-void tell(std::string_view line);
-
 }  // namespace airlock::cli::maintenance

@@ -9,6 +9,7 @@
 
 #include "base/defer.h"
 #include "base/text.h"
+#include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/host/data_lock.h"
 #include "cli/host/master_key.h"
@@ -189,7 +190,8 @@ Result<size_t> check_state(const Plan& plan) {
   TRY(const std::string schema, run_apart({}, [&]() -> Result<std::string> {
         TRY(const Path state, enter_state(plan.data_dir));
         TRY(const Survey found, survey(state, plan.master_key));
-        for (const std::string& damage : found.damage) tell("Damaged, and taken as it is: " + damage);
+        for (const std::string& damage : found.damage)
+          print_progress("Damaged, and taken as it is: " + damage);
         return std::to_string(found.schema);
       }));
   return parse_number<size_t>(schema).value_or(0);
@@ -204,7 +206,7 @@ Result<int> back_up(const HostOptions& host, const Path& file, const BackupOptio
   TRY(plan.data_dir, find_data_dir(host.data_dir));
   TRY(check_not_a_node(plan.data_dir, "back up the cluster's database and bucket instead"));
   TRY(const Fd alone, lock_for_maintenance(plan.data_dir));
-  const auto lock = lock_data_dir(plan.data_dir, tell);
+  const auto lock = lock_data_dir(plan.data_dir, print_progress);
   if (!lock && lock.error().code != Code::kAlreadyExists) return Failure{lock.error()};
   TRY(check_nothing_unfinished(plan.data_dir));
   plan.is_live = !lock || has_jails(plan.data_dir);
@@ -225,14 +227,16 @@ Result<int> back_up(const HostOptions& host, const Path& file, const BackupOptio
   TRY(plan.label.schema, check_state(plan));
   TRY(const std::string notes, file == "-" ? write_to_standard_output(plan) : write_to_file(plan, file));
 
-  tell("Backed up " + plan.data_dir.native());
-  if (plan.is_live) tell("Sandboxes that are running or paused will come back stopped, as after a power cut");
-  tell(options.includes_keys
-           ? "The keys are in it: whoever has it can read every snapshot and secret"
-           : fmt::format("The master key is not in it, and a restore needs that: keep a copy of {} elsewhere",
-                         host.master_key.value_or(plan.data_dir / kMasterKeyFile).native()));
+  print_progress("Backed up " + plan.data_dir.native());
+  if (plan.is_live)
+    print_progress("Sandboxes that are running or paused will come back stopped, as after a power cut");
+  print_progress(
+      options.includes_keys
+          ? "The keys are in it: whoever has it can read every snapshot and secret"
+          : fmt::format("The master key is not in it, and a restore needs that: keep a copy of {} elsewhere",
+                        host.master_key.value_or(plan.data_dir / kMasterKeyFile).native()));
   if (notes.empty()) return 0;
-  for (const std::string_view line : split(trim(notes), '\n')) tell(line);
+  for (const std::string_view line : split(trim(notes), '\n')) print_progress(line);
   return kLacksSomething;
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/crypto.h"
+#include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/host/data_lock.h"
 #include "cli/host/master_key.h"
@@ -75,7 +76,7 @@ Result<Path> find_data_dir(const Path& data_dir) {
 }
 
 Result<Fd> lock_while_stopped(const Path& data_dir) {
-  auto lock = lock_data_dir(data_dir, tell);
+  auto lock = lock_data_dir(data_dir, print_progress);
   if (lock || lock.error().code != Code::kAlreadyExists) return lock;
   return fail(Code::kConflict, "{}; stop it first", lock.error().message);
 }

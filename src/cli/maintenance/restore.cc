@@ -9,6 +9,7 @@
 
 #include "base/defer.h"
 #include "base/text.h"
+#include "cli/console.h"
 #include "cli/data_dir.h"
 #include "cli/host/master_key.h"
 #include "cli/maintenance/apart.h"
@@ -58,9 +59,9 @@ Result<> check_only(const Job& job) {
   const Defer discard{[&] { ::rmdir(nowhere.c_str()); }};
   if (::chmod(nowhere.c_str(), 0555) < 0) return errno_error("set the mode of {}", nowhere);
   TRY(const Label label, unpack_apart(job, nowhere));
-  tell(fmt::format("The backup is whole. Airlock {} made it at {}, {} its keys", label.version, label.made_at,
-                   label.includes_keys ? "with" : "without"));
-  if (job.master_key) tell("The master key is the one that it needs");
+  print_progress(fmt::format("The backup is whole. Airlock {} made it at {}, {} its keys", label.version,
+                             label.made_at, label.includes_keys ? "with" : "without"));
+  if (job.master_key) print_progress("The master key is the one that it needs");
   return {};
 }
 
@@ -161,16 +162,16 @@ Result<> restore(const HostOptions& host, const Path& file, const RestoreOptions
   undo.dismiss();
   TRY(sync_path(data_dir));
 
-  tell(fmt::format("Restored the backup of {} into {}", label.made_at, data_dir.native()));
+  print_progress(fmt::format("Restored the backup of {} into {}", label.made_at, data_dir.native()));
   if (!options.trusts_programs) {
-    tell(
+    print_progress(
         "Its VMMs were left out. A suspended sandbox wakes only if this machine has the same one; see "
         "--trust-programs");
   }
-  tell("API keys are as they were at that time: any that was revoked since must be revoked again");
+  print_progress("API keys are as they were at that time: any that was revoked since must be revoked again");
   const bool has_key = file_exists(data_dir / kMasterKeyFile);
-  tell(fmt::format("Start the server with: {}{}", serve_command(data_dir),
-                   has_key ? "" : " --master-key FILE"));
+  print_progress(fmt::format("Start the server with: {}{}", serve_command(data_dir),
+                             has_key ? "" : " --master-key FILE"));
   return {};
 }
 

@@ -13,6 +13,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cli/console.h"
 #include "cli/host/master_key.h"
 #include "cli/maintenance/apart.h"
 #include "cli/maintenance/commands.h"
@@ -90,7 +91,7 @@ Result<> check_can_rotate(const Path& state, const std::string& key) {
   }
   TRY(check_room(state, 2 * file_size(state / kDatabaseFile) + 16 * kMiB));
   for (const std::string& what : found.foreign)
-    tell(fmt::format("Another key sealed {}: left as it is", what));
+    print_progress(fmt::format("Another key sealed {}: left as it is", what));
   return {};
 }
 
@@ -140,12 +141,13 @@ class Rotation {
       return fail(done.error().code, "{}; run the same command again to finish the rotation",
                   done.error().message);
     }
-    tell(key_file_
-             ? fmt::format("The master key has changed. From now on, start the server with --master-key {}",
-                           new_key_file_->native())
-             : fmt::format("The master key has changed. Keep a copy of {}",
-                           (data_dir_ / kMasterKeyFile).native()));
-    tell("Make a new backup: earlier ones still need the old key, and still open with it");
+    print_progress(
+        key_file_
+            ? fmt::format("The master key has changed. From now on, start the server with --master-key {}",
+                          new_key_file_->native())
+            : fmt::format("The master key has changed. Keep a copy of {}",
+                          (data_dir_ / kMasterKeyFile).native()));
+    print_progress("Make a new backup: earlier ones still need the old key, and still open with it");
     return {};
   }
 
@@ -192,7 +194,7 @@ class Rotation {
                   words[0] == kOwnKey ? "neither --master-key nor --new-key"
                                       : "the same two keys as --master-key and --new-key");
     }
-    tell("Finishing the rotation that was interrupted");
+    print_progress("Finishing the rotation that was interrupted");
     return {};
   }
 

@@ -6,6 +6,7 @@
 
 #include "base/extents.h"
 #include "base/text.h"
+#include "cli/console.h"
 #include "cli/host/master_key.h"
 #include "cli/maintenance/apart.h"
 #include "cli/maintenance/archive_reader.h"
@@ -116,7 +117,7 @@ Result<Label> unpack(const Fd& archive, const Path& tree, const RestoreOptions& 
   Unpacker unpacker{tree, options, key_fingerprint};
   TRY(const auto notes, read_archive(std::bind_front(read_some, std::cref(archive)), unpacker));
   TRY(unpacker.check_own_key());
-  for (const std::string& note : notes) tell(note);
+  for (const std::string& note : notes) print_progress(note);
   return unpacker.label();
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
-#include "cli/client/api_client.h"
+#include "cli/client/replies.h"
 
 namespace airlock::cli::mcp {
 namespace {

@@ -2,6 +2,7 @@
 #include <list>
 
 #include "cli/client/policy_flags.h"
+#include "cli/client/sandbox_flags.h"
 #include "cli/client/sandboxes.h"
 #include "cli/console.h"
 #include "cli/host/transient_server.h"

@@ -1,4 +1,5 @@
 // The options of the commands that are clients of the API.
+#include "cli/console.h"
 #include "cli/options/subcommand.h"
 
 namespace airlock::cli {
@@ -26,9 +27,7 @@ void add_repeated(CLI::App& app, const char* names, Words& target, const char* s
       [&target](const std::string& text) { target.push_back(text); });
 }
 
-void add_json(CLI::App& app, Options& options) {
-  app.add_flag("--json", options.as_json, "Print JSON, for scripts");
-}
+void add_only_json(CLI::App& app, Options& options) { add_json(app, options.as_json); }
 
 void add_env(CLI::App& app, EnvOptions& env) {
   add_repeated(app, "-e,--env", env.variables, "KEY[=VALUE]", "Set a variable, or pass on this shell's");
@@ -93,7 +92,7 @@ void add_build(CLI::App& app, Options& options) {
   add_value(app, "--registry", build.registry, "HOST", "The one registry that gets the login [--image's]");
   add_resources(app, build.resources);
   add_policy(app, build.policy);
-  app.add_flag("--json", build.as_json, "Print JSON, for scripts");
+  add_json(app, build.as_json);
 }
 
 void add_sandbox(CLI::App& app, SandboxOptions& sandbox) {
@@ -112,10 +111,8 @@ void add_process(CLI::App& app, ProcessOptions& process) {
   add_value(app, "-w,--workdir", process.workdir, "DIR", "Where the command starts [the user's home]");
   add_value(app, "-u,--user", process.user, "USER", "Who runs the command [user]");
   add_value(app, "--timeout", process.timeout, "TIME", "Kill the command after 30s, 5m or the like");
-  app.add_option("--stop-timeout", process.stop_timeout_seconds,
-                 "How long the command has to exit after a signal [5]")
-      ->option_text("SECONDS")
-      ->check(CLI::Range(1, 3600));
+  add_count(app, "--stop-timeout", process.stop_timeout_seconds, 1, 3600,
+            "How long the command has to exit after a signal", "SECONDS");
 }
 
 void add_filters(CLI::App& app, Words& filters) {
@@ -123,19 +120,8 @@ void add_filters(CLI::App& app, Words& filters) {
                "Only sandboxes with this metadata; all must match");
 }
 
-void add_quiet_or_json(CLI::App& app, bool& quiet, bool& as_json) {
-  auto* const flag = app.add_flag("-q,--quiet", quiet, "Print only the ids");
-  app.add_flag("--json", as_json, "Print JSON, for scripts")->excludes(flag);
-}
-
 void add_verb(CLI::App& app, Options& options) {
   add_quiet_or_json(app, options.verb.quiet, options.verb.as_json);
-}
-
-const VerbOptions& with_verb(Options& options) {
-  options.verb.verb = options.operands[0];
-  options.verb.operands.assign(options.operands.begin() + 1, options.operands.end());
-  return options.verb;
 }
 
 void add_egress(CLI::App& app, Options& options) {
@@ -144,15 +130,13 @@ void add_egress(CLI::App& app, Options& options) {
   app.add_flag("--refused", egress.refused_only, "For log: only what was refused");
   add_policy(app, egress.policy);
   app.add_flag("--none", egress.none, "For set and ceiling: remove the policy");
-  app.add_flag("--json", egress.as_json, "Print JSON, for scripts");
+  add_json(app, egress.as_json);
 }
 
 void add_mcp(CLI::App& app, Options& options) {
   McpOptions& mcp = options.mcp;
   add_value(app, "--sandbox", mcp.lent, "SANDBOX", "Lend the agent this one, as its first");
-  app.add_option("--max-sandboxes", mcp.most_sandboxes, "How many the agent may have at once [8]")
-      ->check(CLI::Range(1, 1000).description(""))
-      ->type_name("N");
+  add_count(app, "--max-sandboxes", mcp.most_sandboxes, 1, 1000, "How many the agent may have at once");
   app.add_flag("--keep", mcp.keep, "Leave its sandboxes and checkpoints when it ends");
   add_sandbox(app, mcp.sandbox);
 }
@@ -162,7 +146,7 @@ Subcommand action(const char* name, const char* summary) {
   const auto prepare = [name](CLI::App& app) -> Action {
     const auto options = std::make_shared<ActOptions>();
     add_filters(app, options->filters);
-    app.add_flag("--json", options->as_json, "Print JSON, for scripts");
+    add_json(app, options->as_json);
     return [name, options](const Arguments& arguments) {
       options->sandboxes = arguments.operands;
       return act(arguments.data_dir, name, *options);
@@ -199,7 +183,7 @@ std::vector<Subcommand> client_subcommands() {
        .prepare = with_options<Options>(
            [](CLI::App& app, Options& o) {
              add_sandbox(app, o.sandbox);
-             add_json(app, o);
+             add_json(app, o.as_json);
            },
            [](Options& o) { return create(o.data_dir, o.sandbox, o.as_json); })},
       {.name = "ls",
@@ -216,7 +200,7 @@ std::vector<Subcommand> client_subcommands() {
        .least_operands = 1,
        .most_operands = 1,
        .prepare = with_options<Options>(
-           add_json, [](Options& o) { return inspect(o.data_dir, o.operands[0], o.as_json); })},
+           add_only_json, [](Options& o) { return inspect(o.data_dir, o.operands[0], o.as_json); })},
       {.name = "exec",
        .summary = "Run a command in a sandbox",
        .operands = "SANDBOX [--] COMMAND [ARG...]",
@@ -282,7 +266,7 @@ std::vector<Subcommand> client_subcommands() {
        .operands = "SANDBOX [LABEL]",
        .least_operands = 1,
        .most_operands = 2,
-       .prepare = with_options<Options>(add_json,
+       .prepare = with_options<Options>(add_only_json,
                                         [](Options& o) {
                                           CheckpointOptions options{.sandbox = o.operands[0],
                                                                     .as_json = o.as_json};
@@ -310,7 +294,7 @@ std::vector<Subcommand> client_subcommands() {
            [](CLI::App& app, Options& o) {
              app.add_option("-n,--count", o.fork.count, "How many children [1]")->type_name("N");
              add_settings(app, o.fork.children);
-             app.add_flag("--json", o.fork.as_json, "Print JSON, for scripts");
+             add_json(app, o.fork.as_json);
            },
            [](Options& o) {
              o.fork.sandbox = o.operands[0];
@@ -322,7 +306,7 @@ std::vector<Subcommand> client_subcommands() {
        .least_operands = 1,
        .most_operands = SIZE_MAX,
        .prepare = with_options<Options>(
-           add_verb, [](Options& o) { return manage_snapshots(o.data_dir, with_verb(o)); })},
+           add_verb, [](Options& o) { return manage_snapshots(o.data_dir, with_verb(o.verb, o.operands)); })},
       {.name = "template",
        .summary = "Build, list, tag or delete templates; see also template build --help",
        .operands = "{ls | tag NAME[:TAG] TAG... | untag NAME:TAG... | rm NAME... | builds [NAME] | logs "
@@ -334,7 +318,9 @@ std::vector<Subcommand> client_subcommands() {
              app.add_flag("-f,--follow", o.follow, "For logs: go on printing, until the build ends");
              add_verb(app, o);
            },
-           [](Options& o) { return manage_templates(o.data_dir, {with_verb(o), o.follow}); })},
+           [](Options& o) {
+             return manage_templates(o.data_dir, {with_verb(o.verb, o.operands), o.follow});
+           })},
       {.name = "template build",
        .summary = "Build a template, and print its name and digest",
        .operands = "[CONTEXT]",
@@ -360,8 +346,8 @@ std::vector<Subcommand> client_subcommands() {
        .operands = "{set NAME | ls | rm NAME...}",
        .least_operands = 1,
        .most_operands = SIZE_MAX,
-       .prepare = with_options<Options>(add_verb,
-                                        [](Options& o) { return manage_secrets(o.data_dir, with_verb(o)); })},
+       .prepare = with_options<Options>(
+           add_verb, [](Options& o) { return manage_secrets(o.data_dir, with_verb(o.verb, o.operands)); })},
       {.name = "mcp",
        .summary = "Give an agent sandboxes, as a Model Context Protocol server on stdio",
        .prepare = with_options<Options>(add_mcp, [](Options& o) { return serve_mcp(o.data_dir, o.mcp); })},

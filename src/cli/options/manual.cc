@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "cli/console.h"
+
 namespace airlock::cli {
 namespace {
 

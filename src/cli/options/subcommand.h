@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/client/commands.h"
+#include "cli/host/host_commands.h"
 #include "cli/options/outline.h"
 
 namespace airlock::cli {
@@ -55,10 +56,30 @@ CLI::Option* add_value(CLI::App& app, const char* names, T& target, const char* 
       ->take_last();
 }
 
+// A whole number from `least` to `most`. Its help ends with the default, which is the present value.
+void add_count(CLI::App& app, const char* names, uint32_t& target, uint32_t least, uint32_t most,
+               std::string_view help, const char* shape = "N");
+
 void add_data_dir(CLI::App& app, Arguments& arguments);
+CLI::Option* add_json(CLI::App& app, bool& as_json);
+void add_quiet_or_json(CLI::App& app, bool& quiet, bool& as_json,
+                       const char* quiet_help = "Print only the ids");
+void add_master_key(CLI::App& app, std::optional<Path>& file);
+void add_disk_reserve(CLI::App& app, HostOptions& host);
+
+// `options`, with the first operand for its verb and the others for its operands.
+VerbOptions with_verb(VerbOptions options, const Words& operands);
+
+// --data-dir, or else the default.
+Path data_dir_of(const Arguments& arguments);
+
+Result<int> as_status(Result<> outcome);
 
 // Those that --help lists, but for itself.
 std::vector<OptionOutline> outline_options(const CLI::App& app);
+
+// Those of `serve`, which are also the keys of the configuration file.
+void add_serve_options(CLI::App& app, ServeOptions& serve);
 
 // After a parse: gives each option that was not typed its value in the environment, or else in the file.
 Result<> configure(CLI::App& app, const std::optional<Path>& chosen_file);
@@ -66,11 +87,9 @@ Result<> configure(CLI::App& app, const std::optional<Path>& chosen_file);
 // The commands that are clients of the API.
 std::vector<Subcommand> client_subcommands();
 std::vector<Subcommand> team_subcommands();
-std::vector<Subcommand> node_subcommands();
 
 // Those that act on this machine.
 std::vector<Subcommand> host_subcommands();
-std::vector<Subcommand> migrate_subcommands();
-std::vector<Subcommand> halt_subcommands();
+std::vector<Subcommand> maintenance_subcommands();
 
 }  // namespace airlock::cli

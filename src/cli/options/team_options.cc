@@ -1,39 +1,26 @@
-// The options of the commands in team.h.
+// The options of the commands for those who run Airlock for a team.
+#include "cli/client/nodes.h"
 #include "cli/client/team.h"
 #include "cli/options/subcommand.h"
 
 namespace airlock::cli {
 namespace {
 
-constexpr const char* kJsonHelp = "Print JSON, for scripts";
-constexpr size_t kMostAuditLines = 1'000'000;
+constexpr uint32_t kMostAuditLines = 1'000'000;
 
 struct Options : Arguments {
   bool as_json = false;
-  bool quiet = false;
+  VerbOptions verb;
   QuotaOptions quotas;
   KeyOptions key;
   AuditOptions audit;
   EventOptions events;
   UsageOptions usage;
-
-  VerbOptions verb() const {
-    return {.verb = operands[0],
-            .operands = {operands.begin() + 1, operands.end()},
-            .quiet = quiet,
-            .as_json = as_json};
-  }
+  DrainOptions drain;
 };
 
 void add_formats(CLI::App& app, Options& options, const char* quiet_help) {
-  auto* const quiet = app.add_flag("-q,--quiet", options.quiet, quiet_help);
-  app.add_flag("--json", options.as_json, kJsonHelp)->excludes(quiet);
-}
-
-void add_count(CLI::App& app, size_t& count, size_t most, const char* help) {
-  app.add_option("-n,--count", count, help)
-      ->check(CLI::Range(size_t{1}, most).description(""))
-      ->type_name("N");
+  add_quiet_or_json(app, options.verb.quiet, options.verb.as_json, quiet_help);
 }
 
 void add_tenant(CLI::App& app, Options& options) {
@@ -57,19 +44,26 @@ void add_key(CLI::App& app, Options& options) {
 void add_audit(CLI::App& app, Options& options) {
   add_value(app, "--tenant", options.audit.tenant, "NAME", "Whose log [your own tenant's]");
   add_value(app, "--key", options.audit.key, "KEY", "Only what this key did");
-  add_count(app, options.audit.count, kMostAuditLines, "How many lines [100]");
-  app.add_flag("--json", options.audit.as_json, kJsonHelp);
+  add_count(app, "-n,--count", options.audit.count, 1, kMostAuditLines, "How many lines");
+  add_json(app, options.audit.as_json);
 }
 
 void add_events(CLI::App& app, Options& options) {
   app.add_flag("-f,--follow", options.events.follow, "Print them as they happen, from now on");
   add_value(app, "--after", options.events.after, "SEQ", "Begin after the event with this number");
-  app.add_flag("--json", options.events.as_json, kJsonHelp);
+  add_json(app, options.events.as_json);
 }
 
 void add_usage(CLI::App& app, Options& options) {
-  add_count(app, options.usage.count, 720, "How many of the latest samples [12]");
-  app.add_flag("--json", options.usage.as_json, kJsonHelp);
+  add_count(app, "-n,--count", options.usage.count, 1, 720, "How many of the latest samples");
+  add_json(app, options.usage.as_json);
+}
+
+void add_node(CLI::App& app, Options& options) {
+  auto* const no_wait = app.add_flag("--no-wait", options.drain.no_wait, "For drain: only begin it");
+  add_value(app, "--timeout", options.drain.timeout, "TIME", "For drain: how long to wait [1h]")
+      ->excludes(no_wait);
+  add_formats(app, options, "Print only the ids, and no progress");
 }
 
 }  // namespace
@@ -97,27 +91,36 @@ std::vector<Subcommand> team_subcommands() {
                                         })},
       {.name = "whoami",
        .summary = "Show the tenant and the role of your key",
-       .prepare = with_options<Options>(
-           [](CLI::App& app, Options& o) { app.add_flag("--json", o.as_json, kJsonHelp); },
-           [](Options& o) { return show_caller(o.data_dir, o.as_json); })},
+       .prepare = with_options<Options>([](CLI::App& app, Options& o) { add_json(app, o.as_json); },
+                                        [](Options& o) { return show_caller(o.data_dir, o.as_json); })},
       {.name = "tenant",
        .summary = "Create or show tenants, and set their quotas",
        .operands = "{create NAME | ls | show [NAME] | quota NAME}",
        .least_operands = 1,
        .most_operands = 2,
        .prepare = with_options<Options>(
-           add_tenant, [](Options& o) { return manage_tenants(o.data_dir, o.verb(), o.quotas); })},
+           add_tenant,
+           [](Options& o) { return manage_tenants(o.data_dir, with_verb(o.verb, o.operands), o.quotas); })},
       {.name = "key",
        .summary = "Create, list or revoke API keys",
        .operands = "{create NAME | ls | revoke KEY...}",
        .least_operands = 1,
        .most_operands = SIZE_MAX,
-       .prepare = with_options<Options>(add_key,
-                                        [](Options& o) { return manage_keys(o.data_dir, o.verb(), o.key); })},
+       .prepare = with_options<Options>(
+           add_key,
+           [](Options& o) { return manage_keys(o.data_dir, with_verb(o.verb, o.operands), o.key); })},
       {.name = "audit",
        .summary = "Show who did what, newest first",
        .prepare =
            with_options<Options>(add_audit, [](Options& o) { return show_audit_log(o.data_dir, o.audit); })},
+      {.name = "node",
+       .summary = "List, cordon, drain or forget a cluster's nodes",
+       .operands = "{ls | cordon NODE | uncordon NODE | drain NODE | rm NODE}",
+       .least_operands = 1,
+       .most_operands = 2,
+       .prepare = with_options<Options>(
+           add_node,
+           [](Options& o) { return manage_nodes(o.data_dir, with_verb(o.verb, o.operands), o.drain); })},
   };
 }
 
