@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "model/checks.h"
 #include "store/columns.h"
+#include "store/paging.h"
 
 namespace airlock::store {
 namespace {
@@ -98,16 +99,7 @@ Result<Page<Build>> list_builds(Database& db, const TenantId& tenant, const std:
                            "AND name = coalesce(?, name) ORDER BY created_at DESC, id DESC LIMIT ?",
                            kColumns),
                {tenant.name, after.created_at, after.id, name, size + 1}));
-  Page<Build> found;
-  for (const Row& row : rows) {
-    if (found.items.size() == size) {
-      found.next_cursor =
-          Position{found.items.back().created_at, found.items.back().id.text()}.to_cursor(kList);
-      break;
-    }
-    TRY(found.items.emplace_back(), read_build(row));
-  }
-  return found;
+  return page_of(kList, rows, size, read_build);
 }
 
 Result<> append_lines(Database& db, const TenantId& tenant, BuildId id, size_t first,

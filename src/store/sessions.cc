@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "store/columns.h"
+#include "store/paging.h"
 
 namespace airlock::store {
 namespace {
@@ -107,16 +108,7 @@ Result<Page<Session>> list_sessions(Database& db, const TenantId& tenant, Sandbo
       "ORDER BY created_at DESC, id DESC LIMIT ?",
       kColumns);
   TRY(const auto rows, db.query(sql, {tenant.name, sandbox.text(), after.created_at, after.id, size + 1}));
-  Page<Session> found;
-  for (const Row& row : rows) {
-    if (found.items.size() == size) {
-      found.next_cursor =
-          Position{found.items.back().created_at, found.items.back().id.text()}.to_cursor(kList);
-      break;
-    }
-    TRY(found.items.emplace_back(), read_session(row));
-  }
-  return found;
+  return page_of(kList, rows, size, read_session);
 }
 
 // The state is in the text, or the partial index would not be used.

@@ -1,6 +1,7 @@
 #include "store/snapshots.h"
 
 #include "store/columns.h"
+#include "store/paging.h"
 
 namespace airlock::store {
 namespace {
@@ -106,16 +107,7 @@ Result<Page<Snapshot>> list_snapshots(Database& db, const TenantId& tenant, cons
     require("substr(label, 1, length(?)) = ?", {*prefix, *prefix});
   parameters.emplace_back(size + 1);
   TRY(const auto rows, select(db, condition + " ORDER BY created_at DESC, id DESC LIMIT ?", parameters));
-  Page<Snapshot> found;
-  for (const Row& row : rows) {
-    if (found.items.size() == size) {
-      found.next_cursor =
-          Position{found.items.back().created_at, found.items.back().id.text()}.to_cursor(kList);
-      break;
-    }
-    TRY(found.items.emplace_back(), read_snapshot(row));
-  }
-  return found;
+  return page_of(kList, rows, size, read_snapshot);
 }
 
 Result<int64_t> count_checkpoints(Database& db, const TenantId& tenant, SandboxId sandbox) {
