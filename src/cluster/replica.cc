@@ -12,7 +12,7 @@ namespace {
 
 using control::Survey;
 
-// Each request that another replica passes on has a connection of its own, as has each node.
+// Each request that another replica is passing on has a connection of its own, as has each node.
 constexpr size_t kMostPeerConnections = 16'384;
 
 Result<> check_master_key(store::Database& db, const std::string& master_key) {
@@ -79,6 +79,9 @@ struct Replica::Parts {
     const http::Request& request = exchange.request();
     if (request.headers.get(kRouteHeader)) co_return co_await router.handle_relayed(exchange);
     if (request.headers.get(kSignerHeader)) co_return co_await signers.answer(exchange);
+    // One that is leaving will soon close its connections, and a request must not be on its way by then.
+    if (request.path == http::Pool::kPingPath)
+      co_return co_await exchange.reply({.status = is_leaving ? 503 : 204});
     if (request.method != "POST" || request.path != link::kRenewalPath)
       co_return co_await exchange.reply({.status = 404});
     const auto verdict = co_await renew(exchange);
@@ -174,6 +177,7 @@ Task<Result<std::unique_ptr<Replica>>> Replica::join(Clock& clock, Workers& work
   parts->background.spawn(parts->roster.run());
   parts->background.spawn(parts->keep_directory_connected());
   parts->background.spawn(parts->owners.keep_reviewing());
+  parts->background.spawn(parts->router.close_unused_connections());
   co_return std::unique_ptr<Replica>{new Replica{std::move(parts)}};
 }
 

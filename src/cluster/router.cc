@@ -25,7 +25,20 @@ Result<> in_doubt(const http::Exchange& exchange, Result<> outcome) {
   return api::with_detail(Failure{outcome.error()}, api::native::kMayHaveWritten, "true");
 }
 
+Task<Result<std::unique_ptr<Stream>>> dial_replica(const link::Trust& trust, std::string address) {
+  CO_TRY(http::Endpoint replica, http::parse_endpoint(address));
+  CO_TRY(auto channel, co_await link::Channel::connect(trust, std::move(replica)));
+  co_return std::move(channel);
+}
+
 }  // namespace
+
+Router::Router(Directory& directory, Signers& signers, Owners& owners, const ShardMeans& means)
+    : directory_{directory},
+      signers_{signers},
+      owners_{owners},
+      means_{means},
+      replicas_{means.clock, std::bind_front(dial_replica, std::cref(means.trust))} {}
 
 Task<Result<>> Router::handle(http::Exchange& exchange) {
   co_return co_await conclude(exchange, co_await route(exchange, 0));
@@ -63,7 +76,7 @@ Task<Result<>> Router::deliver(http::Exchange& exchange, int shard, int hops) {
   for (const Time deadline = means_.clock.now() + kPatience; means_.clock.now() < deadline;) {
     if (const auto here = owners_.local(shard)) co_return in_doubt(exchange, co_await here->handle(exchange));
     if (const auto row = owners_.elsewhere(shard); row && hops < kMostHops) {
-      std::optional<Result<std::unique_ptr<link::Channel>>> owner;
+      std::optional<Result<http::Pool::Line>> owner;
       co_await race(store_in(owner, connect(*row)), wait_until_moved(*row));
       if (owner && *owner) co_return co_await pass_on(exchange, **std::move(owner), *row, hops + 1);
       if (owner) outcome = while_doing("reach the replica that has this tenant", owner->error());
@@ -74,10 +87,8 @@ Task<Result<>> Router::deliver(http::Exchange& exchange, int shard, int hops) {
   co_return outcome;
 }
 
-Task<Result<std::unique_ptr<link::Channel>>> Router::connect(store::ShardRow owner) {
-  CO_TRY(http::Endpoint address, http::parse_endpoint(owner.address));
-  co_return co_await with_deadline(means_.clock, kTimeToConnect, "connect",
-                                   link::Channel::connect(means_.trust, std::move(address)));
+Task<Result<http::Pool::Line>> Router::connect(store::ShardRow owner) {
+  return with_deadline(means_.clock, kTimeToConnect, "connect", replicas_.take(std::move(owner.address)));
 }
 
 Task<> Router::wait_until_moved(store::ShardRow row) {
@@ -92,7 +103,7 @@ Task<> Router::wait_until_abandoned(store::ShardRow row) {
   co_await means_.clock.sleep(kTimeForLastWords);
 }
 
-Task<Result<>> Router::pass_on(http::Exchange& exchange, std::unique_ptr<Duplex> owner, store::ShardRow row,
+Task<Result<>> Router::pass_on(http::Exchange& exchange, http::Pool::Line owner, store::ShardRow row,
                                int hops) {
   const std::string client = exchange.client_address();
   const std::string route = fmt::format("{},{}", hops, client.empty() ? "-" : client);
@@ -105,7 +116,7 @@ Task<Result<>> Router::pass_on(http::Exchange& exchange, std::unique_ptr<Duplex>
                                     .edit_reply = [](http::Headers&) {}};
   exchange.allow_long_pauses();  // The owner keeps the limits that the route has.
   std::optional<Result<>> outcome;
-  co_await race(store_in(outcome, http::forward(exchange, means_.clock, std::move(owner), forwarding)),
+  co_await race(store_in(outcome, http::forward(exchange, replicas_, std::move(owner), forwarding)),
                 wait_until_abandoned(row));
   co_return in_doubt(exchange, outcome.value_or(moving()));
 }

@@ -3,6 +3,7 @@
 
 #include "cluster/directory.h"
 #include "cluster/signers.h"
+#include "http/pool.h"
 
 namespace airlock::cluster {
 
@@ -11,8 +12,10 @@ class Router {
   // How long a request waits for a shard that is between two owners.
   static constexpr Duration kPatience = 15s;
 
-  Router(Directory& directory, Signers& signers, Owners& owners, const ShardMeans& means)
-      : directory_{directory}, signers_{signers}, owners_{owners}, means_{means} {}
+  Router(Directory& directory, Signers& signers, Owners& owners, const ShardMeans& means);
+
+  // Never ends.
+  Task<> close_unused_connections() { return replicas_.close_unused(); }
 
   // From a client.
   Task<Result<>> handle(http::Exchange& exchange);
@@ -23,9 +26,8 @@ class Router {
  private:
   Task<Result<>> route(http::Exchange& exchange, int hops);
   Task<Result<>> deliver(http::Exchange& exchange, int shard, int hops);
-  Task<Result<>> pass_on(http::Exchange& exchange, std::unique_ptr<Duplex> owner, store::ShardRow row,
-                         int hops);
-  Task<Result<std::unique_ptr<link::Channel>>> connect(store::ShardRow owner);
+  Task<Result<>> pass_on(http::Exchange& exchange, http::Pool::Line owner, store::ShardRow row, int hops);
+  Task<Result<http::Pool::Line>> connect(store::ShardRow owner);
   Task<> wait_until_moved(store::ShardRow row);
   Task<> wait_until_abandoned(store::ShardRow row);
   Task<Result<>> conclude(http::Exchange& exchange, Result<> outcome) const;
@@ -34,6 +36,7 @@ class Router {
   Signers& signers_;
   Owners& owners_;
   const ShardMeans& means_;
+  http::Pool replicas_;
 };
 
 }  // namespace airlock::cluster

@@ -27,6 +27,9 @@ class Connection {
   Task<Result<std::string>> read_body(size_t limit);
   bool body_done() const { return !parser_ || parser_->done(); }
 
+  // The last message has been read, with nothing behind it, and no write was cut short.
+  bool is_between_messages() const { return body_done() && buffered().empty() && !torn_; }
+
   // For the protocol that follows an upgrade.
   Task<Result<size_t>> read_raw(std::span<char> into);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/defer.h"
 #include "base/text.h"
 #include "http/raw_connection.h"
 
@@ -32,23 +33,35 @@ Failure origins_fault(const Error& error) {
 
 class Proxy {
  public:
-  Proxy(Exchange& exchange, Clock& clock, std::unique_ptr<Duplex> origin, Forwarding forwarding)
+  enum class Afterwards { kClose, kKeep };
+
+  Proxy(Exchange& exchange, Connection& origin, Afterwards afterwards, Forwarding forwarding)
       : exchange_{exchange},
         request_{exchange.request()},
         forwarding_{std::move(forwarding)},
         upgrades_{upgrades_of(exchange)},
-        origin_{clock, std::move(origin), kProxySilenceLimit} {
+        origin_{origin},
+        afterwards_{afterwards} {
     origin_.set_stall_times(kProxySilenceLimit, kProxyUploadStall);
   }
 
   Task<Result<>> run() {
+    // Whatever stands before this server would take a 200 for the start of a tunnel.
+    if (request_.method == "CONNECT") co_return fail(Code::kInvalid, "CONNECT is not passed on");
     CO_TRY(const std::string head, format_head());
     exchange_.read_while_replying();
     co_return co_await first_of(pass_request(head), pass_reply());
   }
 
+  bool can_origin_take_more() const { return is_sent_ && origin_stays_ && origin_.is_between_messages(); }
+
  private:
   // With "close", a server that leaves a body unread does not go on to take it for a second request.
+  std::string_view connection_option() const {
+    if (upgrades_.size() > 0) return "Upgrade";
+    return afterwards_ == Afterwards::kKeep ? "keep-alive" : "close";
+  }
+
   Result<std::string> format_head() const {
     Headers headers = request_.headers;
     drop_hop_headers(headers);
@@ -58,8 +71,7 @@ class Proxy {
     TRY(const std::string lines, format_headers(headers));
     const bool is_bare = exchange_.body_length() == 0U && !request_.headers.get("Content-Length");
     return fmt::format("{} {} HTTP/1.1\r\n{}{}Connection: {}\r\n\r\n", request_.method, forwarding_.target,
-                       lines, is_bare ? "" : format_framing(exchange_.body_length()),
-                       upgrades_.size() > 0 ? "Upgrade" : "close");
+                       lines, is_bare ? "" : format_framing(exchange_.body_length()), connection_option());
   }
 
   // Races with the reply, and so only ever gives an error. An origin that has stopped reading may yet say
@@ -74,6 +86,7 @@ class Proxy {
       if (sent && !exchange_.body_length()) sent = co_await origin_.write_chunk(*piece);
       if (sent && exchange_.body_length() && more) sent = co_await origin_.write(*piece);
     }
+    is_sent_ = sent.has_value();
     co_await origin_.clock().sleep(kProxySilenceLimit);
     if (exchange_.replied()) co_await Notifier{}.wait();
     co_return timed_out("wait for the reply", kProxySilenceLimit);
@@ -100,6 +113,7 @@ class Proxy {
     forwarding_.edit_reply(headers);
     if (head->status == 101) co_return co_await tunnel(std::move(headers), head->headers.get("Upgrade"));
 
+    origin_stays_ = head->keep_alive;
     if (request_.method == "HEAD") {
       head->length = parse_number<uint64_t>(head->headers.get("Content-Length").value_or(""));
     }
@@ -128,16 +142,27 @@ class Proxy {
   const Request& request_;
   Forwarding forwarding_;
   Headers upgrades_;
-  Connection origin_;
+  Connection& origin_;
+  Afterwards afterwards_;
+  bool is_sent_ = false;
+  bool origin_stays_ = false;
 };
 
 }  // namespace
 
 Task<Result<>> forward(Exchange& exchange, Clock& clock, std::unique_ptr<Duplex> origin,
                        Forwarding forwarding) {
-  // Whatever stands before this server would take a 200 for the start of a tunnel.
-  if (exchange.request().method == "CONNECT") co_return fail(Code::kInvalid, "CONNECT is not passed on");
-  Proxy proxy{exchange, clock, std::move(origin), std::move(forwarding)};
+  Connection connection{clock, std::move(origin), kProxySilenceLimit};
+  Proxy proxy{exchange, connection, Proxy::Afterwards::kClose, std::move(forwarding)};
+  co_return co_await proxy.run();
+}
+
+Task<Result<>> forward(Exchange& exchange, Pool& pool, Pool::Line line, Forwarding forwarding) {
+  Proxy proxy{exchange, *line.connection, Proxy::Afterwards::kKeep, std::move(forwarding)};
+  // Also if this is cancelled, as it is after a reply to HEAD, or by a client that has all of its reply.
+  const Defer give_back{[&] {
+    if (proxy.can_origin_take_more()) pool.keep(std::move(line));
+  }};
   co_return co_await proxy.run();
 }
 

@@ -1,4 +1,4 @@
-// Passes one request on to a server that is not trusted, and its reply back.
+// Passes one request on to another server, and its reply back.
 #pragma once
 
 #include <functional>
@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/duplex.h"
 #include "http/exchange.h"
+#include "http/pool.h"
 
 namespace airlock::http {
 
@@ -26,13 +27,16 @@ struct Forwarding {
 };
 
 // Both messages are parsed and written anew, a piece at a time and at the same time, so nothing that the
-// origin sends can pass for the reply to another request. `origin` carries this one request. Interim replies
-// and trailers are dropped. After an upgrade, bytes pass unread; so one to a protocol that would carry
-// further requests is not offered.
+// origin sends can pass for the reply to another request. `origin` need not be trusted, and carries this one
+// request. Interim replies and trailers are dropped. After an upgrade, bytes pass unread; so one to a
+// protocol that would carry further requests is not offered.
 //
 // An error of the client's making is kInvalid, and one of the origin's kUnavailable or kTimeout. If the reply
 // has begun, pass the error on, which leaves it visibly broken.
 Task<Result<>> forward(Exchange& exchange, Clock& clock, std::unique_ptr<Duplex> origin,
                        Forwarding forwarding);
+
+// Likewise, to a server that is trusted. `line` goes back to `pool` if it can carry another request.
+Task<Result<>> forward(Exchange& exchange, Pool& pool, Pool::Line line, Forwarding forwarding);
 
 }  // namespace airlock::http

@@ -1,4 +1,4 @@
-"""A database or a bucket that is away or wrongly named, and peers that do not belong."""
+"""A database, a bucket or a replica that is away or wrongly named, and peers that do not belong."""
 
 import contextlib
 import re
@@ -98,6 +98,18 @@ def last_words(part, **changes):
     part.launch(part.command_with(**changes))
     assert part.process.wait(DEADLINE) in (1, 2), part.log
     return part.log.splitlines()[-1]
+
+
+def test_no_request_is_put_in_doubt_by_a_connection_to_a_replica_that_has_since_hung(cluster):
+    owner, other = cluster.replicas
+    tenant = cluster.new_tenant(owner).via(other)
+    assert tenant.sandboxes() == {}
+    owner.hang()
+    try:
+        reply = tenant.api.post(f"/v1/tenants/{tenant.tenant}/keys", json={"name": "late", "role": "member"})
+    finally:
+        owner.go_on()
+    assert reply.is_success or is_retryable(reply), reply.text
 
 
 def test_a_replica_that_cannot_start_names_the_setting(cluster):

@@ -184,6 +184,28 @@ def test_headers_that_are_dropped_on_the_way_do_not_choose_the_shard(cluster):
     assert Sandbox(cluster.operator, made["sandbox_id"]).check("echo supervised") == "supervised"
 
 
+@pytest.mark.short
+def test_requests_that_are_passed_on_share_a_connection(cluster):
+    owner, other = cluster.replicas
+    tenant = cluster.new_tenant(owner).via(other)
+
+    def connections():
+        """Those that were closed are still listed, for a minute, at one end or the other."""
+        found = set()
+        for replica, ends in ((other, ("src", "dst")), (owner, ("dst", "src"))):
+            command = ["ss", "-Htan", ends[0], other.address, ends[1], owner.cluster_address]
+            with replica.machine.network.entered():
+                words = subprocess.check_output(command, text=True, timeout=DEADLINE).split()
+            found |= {word for word in words if word.startswith(f"{other.address}:")}
+        return found
+
+    before = connections()
+    for _ in range(20):
+        assert tenant.sandboxes() == {}
+    after = connections()
+    assert after and len(after - before) < 5
+
+
 def test_tenants_do_not_see_each_other(cluster, tenant):
     sandbox = tenant.create()
     for owner in cluster.replicas:
