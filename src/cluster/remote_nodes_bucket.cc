@@ -36,6 +36,7 @@ Task<Result<link::Reply>> RemoteNodes::ask_any(Wish wish, link::Call call, Outpu
     wish.passed_over.insert(node);
     const auto session = co_await answers(node) ? link_to(node)->present_session() : nullptr;
     auto reply = session ? co_await session->call(call, output) : std::nullopt;
+    // The call may have used up the patience, and the node's server may only be restarting.
     if (session && !reply) deadline = clock_.now() + std::max(patience_, roster_.lease() / 3);
     if (!reply) continue;
     CO_TRY(reply->outcome());

@@ -13,6 +13,15 @@ using link::new_launch;
 using testing::IsEmpty;
 using testing::SizeIs;
 
+// Its sleeps are real, and its time is the test's to move.
+struct StillClock final : Clock {
+  Time now() const override { return time; }
+  Task<> sleep(Duration duration) override { return real.sleep(duration); }
+
+  SystemClock real;
+  Time time = real.now();
+};
+
 // Node a is the only open one at first.
 struct RemoteNodesTest : RosterTest {
   void SetUp() override {
@@ -56,7 +65,7 @@ struct RemoteNodesTest : RosterTest {
     crash();
     const store::Tenure tenure = next_tenure();
     shard_store = must(loop.run(store::Store::connect(schema->url(), tenure)));
-    nodes.emplace(loop.executor(), *shard_store, tenure, *roster, link::test_trust(), real_clock, 0s);
+    nodes.emplace(loop.executor(), *shard_store, tenure, *roster, link::test_trust(), still_clock, 0s);
     must(loop.run(nodes->begin_takeover()));
   }
 
@@ -65,7 +74,18 @@ struct RemoteNodesTest : RosterTest {
   }
   int64_t rows() { return must(schema->connect().query("SELECT count(*) FROM lives"))[0][0].integer(); }
 
-  SystemClock real_clock;
+  // Node a is the only one left, and its session breaks while it verifies the snapshot.
+  void break_off_a_verification() {
+    give_up("b");
+    a.fake.capture_gate.shut();
+    tasks.spawn(store_in(outcome, nodes->verify_snapshot({default_tenant(), snapshot.id})));
+    eventually(loop, [&] { return a.fake.capture_gate.waiting() == 1; });
+    a.service->cut_sessions();
+    a.fake.capture_gate.open();
+    linger(loop);
+  }
+
+  StillClock still_clock;
   link::ServedNode a{loop, "a"};
   link::ServedNode b{loop, "b"};
   const SandboxRef first{SandboxId::random(), 1};
@@ -232,6 +252,24 @@ TEST_F(RemoteNodesTest, ANodeThatIsFullOrCannotLoadTheSnapshotIsPassedOver) {
   b.fake.errors.clear();
   for (int count = 0; count < 3; ++count) must(create({SandboxId::random()}));
   EXPECT_THAT(b.fake.running(), SizeIs(3));
+}
+
+TEST_F(RemoteNodesTest, ACallForAnyNodeOutlastsABrokenSessionHoweverLittlePatienceWasLeft) {
+  break_off_a_verification();
+  eventually(loop, [&] { return !loop.run(roster->refresh()) || outcome; });
+  EXPECT_TRUE(outcome.value());
+}
+
+TEST_F(RemoteNodesTest, AfterABrokenSessionItWaitsForANodeForAThirdOfALease) {
+  break_off_a_verification();
+  give_up("a");
+  still_clock.time += roster->lease() / 3 - 1s;
+  must(loop.run(roster->refresh()));
+  linger(loop);
+  EXPECT_FALSE(outcome);
+  still_clock.time += 1s;
+  eventually(loop, [&] { return !loop.run(roster->refresh()) || outcome; });
+  EXPECT_THAT(outcome.value(), FailsWith(Code::kUnavailable, "no node answers"));
 }
 
 }  // namespace
