@@ -121,7 +121,7 @@ class Gateway::Keeper {
   }
 
   void note_fault(const Error& fault) {
-    if (fault.message != last_fault_) log::warning("{} gets a new gateway: {}", parts_.name, fault.message);
+    if (fault.message != last_fault_) log::warning("{} has lost its gateway: {}", parts_.name, fault.message);
     last_fault_ = fault.message;
     ++faults_;
     changed_.notify_all();
