@@ -1,2 +1,5 @@
 airlock_component(store LINKS SQLite::SQLite3 ${CMAKE_DL_LIBS})
 target_include_directories(airlock_store SYSTEM PRIVATE ${pq_INCLUDE_DIRS})
+if(BUILD_TESTING)
+  target_link_libraries(store_test OpenSSL::SSL)
+endif()

@@ -23,8 +23,11 @@ constexpr size_t kMostDeferred = 512;
 constexpr uint64_t kCommitsBetweenPlans = 8192;
 
 // First, a replica that is frozen or cut off lets go of its locks within ten seconds, and one that waits for
-// a lock gives up before its patience ends. Then, plans are like SQLite's, for which the queries and indexes
-// were written: loops over indexes, however small the statistics say that a table is.
+// a lock gives up before its patience ends. Limits that the server or the role has would cut an upgrade
+// short, or end the connection of a quiet shard; transaction_timeout is new in version 17. Then, plans are
+// like SQLite's, for which the queries and indexes were written: loops over indexes, however small the
+// statistics say that a table is. Last, synchronous_commit is set even to what it is, or it would follow a
+// reload.
 constexpr const char* kSettings = R"(
   SET idle_in_transaction_session_timeout = '10s';
   SET tcp_keepalives_idle = 4;
@@ -33,6 +36,10 @@ constexpr const char* kSettings = R"(
   SET tcp_user_timeout = '10s';
   SET client_connection_check_interval = '1s';
   SET lock_timeout = '4s';
+
+  SET statement_timeout = 0;
+  SET idle_session_timeout = 0;
+  SELECT set_config('transaction_timeout', '0', false) WHERE current_setting('transaction_timeout', true) <> '0';
 
   SET enable_seqscan = off;
   SET enable_bitmapscan = off;
@@ -43,7 +50,7 @@ constexpr const char* kSettings = R"(
   SET max_parallel_workers_per_gather = 0;
 
   SET default_transaction_isolation = 'read committed';
-  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+  SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false);
 )";
 
 // Clients see this. The reason names hosts and roles, and goes to the log.

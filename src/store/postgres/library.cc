@@ -18,6 +18,7 @@ Result<Library> load() {
   if (loaded.name == nullptr) return unusable();
   AIRLOCK_LIBPQ_FUNCTIONS(AIRLOCK_FIND)
 #undef AIRLOCK_FIND
+  loaded.ssl_pending = reinterpret_cast<decltype(loaded.ssl_pending)>(::dlsym(handle, "SSL_pending"));
   return loaded;
 }
 

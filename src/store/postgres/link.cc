@@ -96,6 +96,13 @@ bool wait_for(int socket, int events, Duration limit) {
   return ::poll(&watch, 1, static_cast<int>(limit / 1ms)) != 0;  // After a signal, the caller comes again.
 }
 
+// libpq may take only part of a TLS record of over 8 KiB, such as poolers and managed services send. The rest
+// has left the socket, so a wait for that would never end. Later releases, such as 15.19, take it all.
+bool has_decrypted_input(PGconn* connection) {
+  const auto* const tls = static_cast<const ssl_st*>(pq().sslStruct(connection, "OpenSSL"));
+  return tls != nullptr && pq().ssl_pending != nullptr && pq().ssl_pending(tls) > 0;
+}
+
 }  // namespace
 
 void Link::Free::operator()(pg_conn* connection) const { pq().finish(connection); }
@@ -220,7 +227,8 @@ Result<Link::Reply> Link::next_reply(Duration patience) {
     const int unsent = pq().flush(connection);
     if (unsent < 0) return break_off();
     if (pq().isBusy(connection) == 0) return Reply{pq().getResult(connection)};
-    if (!wait_for(pq().socket(connection), unsent > 0 ? POLLIN | POLLOUT : POLLIN, patience)) {
+    if (!has_decrypted_input(connection) &&
+        !wait_for(pq().socket(connection), unsent > 0 ? POLLIN | POLLOUT : POLLIN, patience)) {
       return break_off(fmt::format("it has not answered for {} seconds", patience / 1s));
     }
     if (pq().consumeInput(connection) == 0) return break_off();

@@ -88,6 +88,23 @@ TEST_F(InPostgres, OnlyATransactionThatMustSurviveAPowerCutIsSyncedWhateverTheDe
   EXPECT_THAT(must(lax.transact(Survives::kPowerCut, setting)), ::testing::ElementsAre("on"));
 }
 
+TEST_F(InPostgres, AReloadCannotTurnSyncingOff) {
+  EXPECT_THAT(lines_from(*db, "SELECT source FROM pg_settings WHERE name = 'synchronous_commit'"),
+              ::testing::ElementsAre("session"));
+}
+
+TEST_F(InPostgres, TimeLimitsThatASessionStartsWithAreLifted) {
+  const std::set<std::string> limits =
+      lines_from(*db,
+                 "SELECT name FROM pg_settings WHERE name IN ('statement_timeout', 'idle_session_timeout', "
+                 "'transaction_timeout')");
+  ASSERT_GE(limits.size(), 2);
+  for (const std::string& limit : limits) {
+    Database limited = must(Database::connect(fmt::format("{}%20-c{}%3D1h", schema->url(), limit)));
+    EXPECT_THAT(lines_from(limited, "SHOW " + limit), ::testing::ElementsAre("0")) << limit;
+  }
+}
+
 TEST(DatabaseUrl, NoErrorShowsAnyOfItsPassword) {
   const TempDir dir;  // Where no server listens.
   const std::string nowhere = "/db?host=" + dir.path().string();
