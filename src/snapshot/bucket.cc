@@ -1,6 +1,7 @@
 // Each blob is an object, whose key is the prefix and its name.
 #include "snapshot/bucket.h"
 
+#include "base/log.h"
 #include "snapshot/cached_blobs.h"
 #include "snapshot/names.h"
 #include "snapshot/parallel.h"
@@ -24,9 +25,15 @@ class BucketBlobs final : public Blobs {
     const Blob probe{.name = new_probe_name(), .content = "probe"};
     TRY(put_one(probe));
     const auto checked = check_server(probe);
+    if (checked) try_conditional_delete(probe.name);
     const auto removed = remove({&probe.name, 1});
     TRY(checked);
     TRY(removed);
+    if (!deletes_on_condition_) {
+      log::warning(
+          "the server at --s3-endpoint does not honour If-Match on a delete, so one that arrives late could "
+          "remove a snapshot that was stored again");
+    }
     client_.go_into_service(std::move(may_write));
     return {};
   }
@@ -64,8 +71,10 @@ class BucketBlobs final : public Blobs {
     TRY(folder_of(prefix, true));
     const s3::Settings& settings = client_.settings();
     const std::string start = settings.prefix + std::string{prefix};
+    // Keys are asked for escaped, since a stranger's may hold characters that XML cannot.
     s3::Request request{.path = settings.root.empty() ? "/" : settings.root,
-                        .query = {{"list-type", "2"},
+                        .query = {{"encoding-type", "url"},
+                                  {"list-type", "2"},
                                   {"max-keys", std::to_string(std::min(most, kPageObjects))},
                                   {"prefix", start}},
                         .most_reply_bytes = kMostPageBytes};
@@ -92,13 +101,11 @@ class BucketBlobs final : public Blobs {
 
   Result<uint64_t> remove(std::span<const std::string> names) override {
     std::atomic<uint64_t> freed = 0;
-    const auto remove_one = [&](size_t, size_t i, size_t) -> Result<> {
-      TRY(const uint64_t size, size_of(names[i]));
-      TRY(send(names[i], {.method = "DELETE"}));
+    TRY(in_parallel(kMostRequests, names.size(), 1, [&](size_t, size_t i, size_t) -> Result<> {
+      TRY(const uint64_t size, remove_one(names[i]));
       freed += size;
       return {};
-    };
-    TRY(in_parallel(kMostRequests, names.size(), 1, remove_one));
+    }));
     return freed.load();
   }
 
@@ -126,6 +133,25 @@ class BucketBlobs final : public Blobs {
     return fail(Code::kAlreadyExists, "{} is in the bucket already", blob.name);
   }
 
+  // An attempt that was given up may still arrive, after the name has been stored again. So a delete names
+  // the bytes that it is for, and has done its work if the name holds others.
+  Result<uint64_t> remove_one(const std::string& name) {
+    TRY(const s3::Reply found, send(name, {.method = "HEAD"}));
+    if (found.status == 404) return 0;
+    s3::Request request{.method = "DELETE"};
+    if (deletes_on_condition_ && s3::is_credential(found.etag)) request.headers["if-match"] = found.etag;
+    TRY(send(name, std::move(request)));
+    return found.content_length;
+  }
+
+  // A server may ignore the condition, refuse a delete that has one, or fail even one that holds.
+  void try_conditional_delete(const std::string& name) {
+    const auto reply =
+        send(name, {.method = "DELETE", .headers = {{"if-match", fmt::format("\"{:032}\"", 0)}}});
+    deletes_on_condition_ = reply && reply->status == 412;
+    if (deletes_on_condition_) deletes_on_condition_ = remove_one(name) && size_of(name) == 0U;
+  }
+
   Result<> check_server(const Blob& probe) {
     const auto again = put_one({.name = probe.name, .content = "another"});
     if (again) {
@@ -146,6 +172,7 @@ class BucketBlobs final : public Blobs {
   }
 
   s3::Client client_;
+  bool deletes_on_condition_ = false;
 };
 
 }  // namespace

@@ -168,6 +168,69 @@ TEST_F(Bucket, TakesAPutWhoseAnswerWasLostForDoneOnlyIfItFindsItsOwnBytes) {
   }
 }
 
+TEST_F(Bucket, ADeleteThatArrivesLateSparesWhatWasStoredSince) {
+  const auto blobs = open();
+  const std::array<std::string, 1> names{"f/a"};
+  must(put(*blobs, {{"f/a", "old"}}));
+  std::atomic<bool> is_first = true;
+  server.follow([&](Asked& asked) {
+    return asked.method == "DELETE" && is_first.exchange(false) ? std::optional{Answer{504}} : std::nullopt;
+  });
+  must(blobs->remove(names));
+  must(blobs->remove(names));
+  must(put(*blobs, {{"f/a", "new"}}));
+
+  std::vector<Asked> deletes = server.take_requests();
+  std::erase_if(deletes, [](const Asked& asked) { return asked.method != "DELETE"; });
+  EXPECT_THAT(deletes, SizeIs(2));  // There was nothing for a third to name.
+  for (const Asked& late : deletes) server.play_s3(late);
+  EXPECT_EQ(must(get(*blobs, "f/a")), "new");
+}
+
+TEST_F(Bucket, ADeleteThatFindsOtherBytesOrNoneHasDoneItsWork) {
+  const auto blobs = open();
+  must(put(*blobs, {{"f/a", "1"}}));
+  for (const Answer& answer : {Answer::error(412, "PreconditionFailed"), Answer::error(404, "NoSuchKey")}) {
+    server.follow(
+        [=](Asked& asked) { return asked.method == "DELETE" ? std::optional{answer} : std::nullopt; });
+    EXPECT_TRUE(blobs->remove(std::array<std::string, 1>{"f/a"})) << answer.status;
+  }
+}
+
+TEST_F(Bucket, WarnsOfAServerThatIgnoresOrRefusesAConditionOnADeleteAndUsesIt) {
+  for (const std::optional<Answer>& answer : {std::optional<Answer>{},
+                                              {Answer::error(501, "NotImplemented")},
+                                              {Answer::error(412, "PreconditionFailed")}}) {
+    server.follow([=](Asked& asked) { return asked.headers.erase("if-match") > 0 ? answer : std::nullopt; });
+    testing::internal::CaptureStderr();
+    const auto blobs = open();
+    EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("does not honour If-Match"));
+    expect_to_keep_blobs(*blobs);
+  }
+}
+
+TEST_F(Bucket, TriesAgainAfterAnErrorInA200UnlessThatIsABlob) {
+  const auto blobs = open();
+  const Answer late_error = Answer::error(200, "InternalError");
+  std::atomic<int> turn = 0;
+  server.follow([&](Asked& asked) {
+    const bool may_fail = asked.method != "HEAD" && !asked.headers.contains("range");
+    return may_fail && turn++ % 2 == 0 ? std::optional{late_error} : std::nullopt;
+  });
+  must(put(*blobs, {{"f/a", late_error.body}}));
+  EXPECT_EQ(must(get(*blobs, "f/a")), late_error.body);
+  EXPECT_THAT(must(blobs->list("f/")), SizeIs(1));
+  must(blobs->remove(std::array<std::string, 1>{"f/a"}));
+  EXPECT_EQ(must(blobs->size_of("f/a")), 0);
+}
+
+TEST_F(Bucket, ListsPastAStrangersKeyThatXmlCannotHold) {
+  const auto blobs = open();
+  must(put(*blobs, {{"f/a", ""}}));
+  server.play_s3({.method = "PUT", .path = "/pail/f/\x01"});
+  EXPECT_THAT(must(blobs->list("f/")), UnorderedElementsAre("f/a"));
+}
+
 TEST_F(Bucket, GivesUpOnAnOutageLogsItOnceAndRecovers) {
   const auto blobs = open_impatient();
   testing::internal::CaptureStderr();
@@ -230,10 +293,13 @@ TEST_F(Bucket, RefusesAServerThatIgnoresAConditionOrARange) {
 }
 
 TEST_F(Bucket, NamesTheSettingToCheckAtTheStartAndRepeatsNothingThatTheServerSays) {
-  for (const auto& [answer, setting] : {std::pair{Answer::error(404, "NoSuchBucket"), "check --bucket"},
-                                        {Answer::error(301, "PermanentRedirect"), "check --s3-region"},
-                                        {Answer::error(403, "InvalidAccessKeyId"), "check AWS_ACCESS_KEY_ID"},
-                                        {Answer{405}, "check --s3-endpoint"}}) {
+  for (const auto& [answer, setting] :
+       {std::pair{Answer::error(404, "NoSuchBucket"), "check --bucket"},
+        {Answer::error(301, "PermanentRedirect"), "check --s3-region"},
+        {Answer::error(307, "TemporaryRedirect"), "check --s3-region"},
+        {Answer::error(400, "IllegalLocationConstraintException"), "check --s3-region"},
+        {Answer::error(403, "InvalidAccessKeyId"), "check AWS_ACCESS_KEY_ID"},
+        {Answer{405}, "check --s3-endpoint"}}) {
     always(answer);
     const auto opened = open_bucket(options);
     ASSERT_FALSE(opened);

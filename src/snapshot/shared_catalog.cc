@@ -3,8 +3,7 @@
 // - A save ends within Tuning::longest_save, or fails.
 // - A removal first copies the manifest's head to a tombstone, which counts as a snapshot for Tuning::grace.
 // - A collection reads the storage's clock, then the manifests, then the tombstones. It removes the packs
-// that
-//   are older than the grace, and that none of them names.
+//   that are older than the grace, and that none of them names.
 //
 // Take a pack that a snapshot needs, now or later. If the collection missed that manifest, it was stored
 // after the collection began, by a save that began less than the grace before that. That save made the pack,

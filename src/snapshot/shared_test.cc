@@ -72,6 +72,16 @@ TEST_F(SharedStore, SeesThatAnotherHasStoredANameAgain) {
   EXPECT_EQ(must(two.load(name)), model);
 }
 
+TEST_F(SharedStore, InheritsAChangedByteOfAPackOnlyUntilThePackIsDeleted) {
+  const StoredSnapshot first = one.add(model);
+  const std::string pack = must(blobs->list(kPacks)).at(0);
+  blobs->kept.at(pack).content.front() ^= 1;
+  const StoredSnapshot second = one.add(model, first.id);
+  EXPECT_THAT(two.load(second), FailsWith(Code::kInternal, pack));
+  blobs->kept.erase(pack);
+  EXPECT_EQ(must(two.load(one.add(model, second.id))), model);
+}
+
 TEST_F(SharedStore, NeverMixesTwoManifestsOfOneName) {
   const StoredSnapshot name = one.add({.device_state = noise(1, kMiB)});
   const Model next{.device_state = noise(2, 3 * kMiB)};

@@ -12,9 +12,11 @@
 #include <thread>
 
 #include "base/certificate.h"
+#include "base/crypto.h"
 #include "base/test_support.h"
 #include "base/text.h"
 #include "snapshot/bucket.h"
+#include "snapshot/s3/request.h"
 
 namespace airlock::snapshot {
 
@@ -36,6 +38,7 @@ struct Answer {
 
   int status = 200;
   std::string body{};
+  std::string etag{};
 };
 
 class TestServer {
@@ -105,11 +108,15 @@ class TestServer {
       return {};
     }
     if (object == objects_.end()) return Answer::error(404, "NoSuchKey");
+    const std::string etag = fmt::format("\"{:.32}\"", sha256(object->second));
     if (asked.method == "DELETE") {
+      if (asked.headers.contains("if-match") && asked.headers["if-match"] != etag) {
+        return Answer::error(412, "PreconditionFailed");
+      }
       objects_.erase(object);
       return {204};
     }
-    if (!asked.headers.contains("range")) return {200, object->second};
+    if (!asked.headers.contains("range")) return {200, object->second, etag};
     const auto ends = split(std::string_view{asked.headers["range"]}.substr(6), '-');
     const size_t first = parse_number<size_t>(ends.at(0)).value();
     if (first >= object->second.size()) return Answer::error(416, "InvalidRange");
@@ -131,10 +138,12 @@ class TestServer {
     std::string entries;
     for (const auto& [path, content] : objects_) {
       if (!path.starts_with(prefix) || skipped-- > 0 || ++count > 2) continue;
+      const std::string key = path.substr(asked.path.size() + 1);
       entries += fmt::format(
           "<Contents><Key>{}</Key><Size>{}</Size><LastModified>2030-01-01T00:00:00.000Z</LastModified></"
           "Contents>",
-          path.substr(asked.path.size() + 1), content.size());
+          asked.query["encoding-type"] == "url" ? s3::encode_fields({{"", key}}).substr(1) : key,
+          content.size());
     }
     return {200, fmt::format("<ListBucketResult>{}<IsTruncated>{}</IsTruncated><NextContinuationToken>{}"
                              "</NextContinuationToken></ListBucketResult>",
@@ -195,8 +204,8 @@ class TestServer {
       if (answer.status == Answer::kHangUp) return;
       if (answer.status == Answer::kSilence) continue;
       const std::string output =
-          fmt::format("HTTP/1.1 {} Status\r\nContent-Length: {}\r\n\r\n{}", answer.status, answer.body.size(),
-                      asked.method == "HEAD" ? "" : answer.body);
+          fmt::format("HTTP/1.1 {} Status\r\nContent-Length: {}\r\nETag: {}\r\n\r\n{}", answer.status,
+                      answer.body.size(), answer.etag, asked.method == "HEAD" ? "" : answer.body);
       if (BIO_write(stream.get(), output.data(), static_cast<int>(output.size())) <= 0) return;
     }
   }

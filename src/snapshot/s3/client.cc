@@ -17,14 +17,28 @@ Duration with_jitter(Duration pause) {
   return Duration{std::uniform_int_distribution{pause.count() / 2, pause.count()}(random)};
 }
 
+bool is_write(const Request& request) { return request.method == "PUT" || request.method == "DELETE"; }
+
 // A 404 that is not S3's own, or is about the bucket, must never pass for a missing blob.
 bool is_about_the_object(const Request& request, long status, std::string_view code) {
   if (!request.query.empty()) return false;
   if (status == 404) return request.method == "HEAD" || (code == "NoSuchKey" && request.method != "PUT");
-  return status == (request.method == "PUT" ? 412 : request.method == "GET" ? 416 : 0);
+  return status == (is_write(request) ? 412 : request.method == "GET" ? 416 : 0);
 }
 
-// 409 is how two conditional puts of one key may meet.
+// S3 may fail after it has sent 200, and then says so in the body. Only an object's bytes are beyond doubt.
+bool is_late_error(const Request& request, const Reply& reply) {
+  const bool is_download = request.method == "GET" && request.query.empty();
+  return !is_download && !parse_error_code(reply.body).empty();
+}
+
+// The reply to a HEAD has no body, and so no code.
+bool may_have_expired(const Request& request, long status, std::string_view code) {
+  return code == "ExpiredToken" || code == "TokenRefreshRequired" ||
+         (request.method == "HEAD" && status == 400);
+}
+
+// 409 is how two conditional writes of one key may meet.
 bool may_pass(long status, std::string_view code) {
   return (status >= 500 && status != 501) || status == 408 || status == 409 || status == 429 ||
          code == "RequestTimeout" || code == "XAmzContentSHA256Mismatch";
@@ -46,7 +60,7 @@ void Client::go_into_service(std::function<Result<>()> may_write) {
 Result<Reply> Client::send(Request request) {
   request.headers["host"] = settings_.origin.host;
   request.headers["x-amz-content-sha256"] = sha256(request.body);
-  const bool is_guarded = may_write_ && (request.method == "PUT" || request.method == "DELETE");
+  const bool is_guarded = may_write_ && is_write(request);
 
   // Right after one request has given up, such as those that clean up after it get a single attempt.
   const Steady::time_point began = Steady::now();
@@ -89,12 +103,14 @@ Result<Reply> Client::attempt(Request request, const Credentials& credentials) {
                 reply.error().message);
   }
   const long status = reply->status;
-  if (status >= 200 && status < 300) return reply;
+  const bool claims_success = status >= 200 && status < 300;
+  if (claims_success && !is_late_error(request, *reply)) return reply;
   const std::string code = parse_error_code(reply->body);
   if (is_about_the_object(request, status, code)) return reply;
 
   const bool is_worth_repeating =
-      may_pass(status, code) || (code == "ExpiredToken" && credentials_.give_up(credentials));
+      claims_success || may_pass(status, code) ||
+      (may_have_expired(request, status, code) && credentials_.give_up(credentials));
   return fail(is_worth_repeating ? Code::kUnavailable : Code::kForbidden,
               "{} answers a {} with {}{}{}; check {}", settings_.origin.text(),
               request.query.empty() ? request.method : "listing", status, code.empty() ? "" : " ", code,
@@ -104,7 +120,10 @@ Result<Reply> Client::attempt(Request request, const Credentials& credentials) {
 std::string Client::advice(long status, std::string_view code) const {
   if (code == "NoSuchBucket") return "--bucket, which must exist";
   if (code == "RequestTimeTooSkewed") return "this machine's clock";
-  if (status == 301 || code == "AuthorizationHeaderMalformed") return "--s3-region";
+  if (status == 301 || status == 307 || code == "AuthorizationHeaderMalformed" ||
+      code == "IllegalLocationConstraintException") {
+    return "--s3-region";
+  }
   if (status == 401 || status == 403 || code == "ExpiredToken" || code == "InvalidToken") {
     return fmt::format("{}, and what the bucket's policy allows", credentials_.variables());
   }

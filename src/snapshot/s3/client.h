@@ -18,7 +18,7 @@ class Client {
   void go_into_service(std::function<Result<>()> may_write);
 
   // Gives a success, or one of the refusals that say something about the object: it is missing (404), it
-  // exists (412), or the range is past its end (416).
+  // is not as a condition demands (412), or the range is past its end (416).
   Result<Reply> send(Request request);
 
   // The error for a bucket that cannot be used, because of `why`.

@@ -40,6 +40,19 @@ TEST(S3Signature, MatchesThePublishedExamples) {
               EndsWith("34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7"));
 }
 
+// As botocore's S3SigV4Auth signs them.
+TEST(S3Signature, MatchesTheSdksForAListingAndAConditionalDelete) {
+  EXPECT_THAT(signed_like_aws({.query = {{"list-type", "2"},
+                                         {"encoding-type", "url"},
+                                         {"prefix", "a/packs/"},
+                                         {"continuation-token", "1u+/é ~*=="}}}),
+              EndsWith("11b99eb89fc53d469424d68c606bfacfb81a0a64d34e8b91c47f145a59acd77f"));
+  EXPECT_THAT(
+      signed_like_aws(
+          {.method = "DELETE", .path = "/a/manifests/61.snap_1", .headers = {{"if-match", "\"0123-2\""}}}),
+      EndsWith("b4389c56b897a6f42cfb645bd34e1c82cd6efaa3f6215e9487de1814573cb8a4"));
+}
+
 // These only read settings: nothing is sent.
 Result<Settings> settings_of(BucketOptions options, Fields variables = {}) {
   variables.insert({{"AWS_ACCESS_KEY_ID", "access"}, {"AWS_SECRET_ACCESS_KEY", "hidden"}});
@@ -58,6 +71,8 @@ TEST(S3Settings, PutTheBucketInTheHostOnAwsAndInThePathElsewhere) {
             "https://pail.s3.eu-west-1.amazonaws.com/a/b/");
   EXPECT_EQ(address_of({.url = "s3://my.pail/"}, {{"AWS_DEFAULT_REGION", "cn-north-1"}}),
             "https://s3.cn-north-1.amazonaws.com.cn/my.pail/");
+  EXPECT_EQ(address_of({.url = "s3://pail", .region = "eusc-de-east-1"}),
+            "https://pail.s3.eusc-de-east-1.amazonaws.eu/");
   EXPECT_EQ(address_of({.url = "s3://pail/a", .endpoint = "http://[::1]:9000/"}),
             "http://[::1]:9000/pail/a/");
   EXPECT_EQ(address_of({.url = "s3://pail"}, {{"AWS_ENDPOINT_URL_S3", "https://s3.test:443"}}),
@@ -91,14 +106,14 @@ TEST(S3Settings, ThatAreWrongAreRefusedByNameAndNotRepeated) {
 
 TEST(S3Replies, AreTakenOnlyWhole) {
   const std::string entry =
-      "<Contents><Key>a&amp;b</Key><ETag>&#34;e&#34;</ETag><Size>5</Size>"
+      "<Contents><Key>a&amp;b%2f%2z%2E%2</Key><ETag>&#34;e&#34;</ETag><Size>5</Size>"
       "<LastModified>2030-01-01T00:00:00.000Z</LastModified></Contents>";
   const auto page = [](const std::string& inside) {
     return parse_page("<ListBucketResult xmlns='x'>" + inside + "</ListBucketResult>");
   };
   const std::string last = "<IsTruncated>false</IsTruncated>";
   const BlobInfo object = page(entry + last).value().objects.at(0);
-  EXPECT_EQ(std::tie(object.name, object.size, object.version), std::tuple("a&b", 5U, "\"e\""));
+  EXPECT_EQ(std::tie(object.name, object.size, object.version), std::tuple("a&b/%2z.%2", 5U, "\"e\""));
   EXPECT_EQ(object.stored_at, parse_time("2030-01-01T00:00:00Z"));
 
   EXPECT_FALSE(page(entry));
@@ -187,6 +202,14 @@ TEST_F(S3WebIdentity, IsRenewedAtOnceIfTheBucketSaysThatItHasExpired) {
     return std::nullopt;
   });
   EXPECT_TRUE(blobs->list("f/"));
+}
+
+TEST_F(S3WebIdentity, IsRenewedIfAHeadIsRefusedWithoutAWord) {
+  const auto blobs = must(open_bucket(options));
+  server.follow([](Asked& asked) {
+    return asked.headers["x-amz-security-token"] == "token1" ? std::optional{Answer{400}} : std::nullopt;
+  });
+  EXPECT_EQ(must(blobs->size_of("f/a")), 0);
 }
 
 TEST_F(S3WebIdentity, ThatIsRefusedOrUnreadableIsAnErrorThatNamesItsVariable) {

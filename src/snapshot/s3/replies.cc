@@ -69,7 +69,8 @@ std::optional<BlobInfo> object_of(Fields fields) {
   const auto size = parse_number<uint64_t>(fields["Size"]);
   const auto time = parse_time(fields["LastModified"]);
   if (fields["Key"].empty() || !size || !time) return std::nullopt;
-  return BlobInfo{.name = fields["Key"], .size = *size, .stored_at = *time, .version = fields["ETag"]};
+  return BlobInfo{
+      .name = unescape(fields["Key"]), .size = *size, .stored_at = *time, .version = fields["ETag"]};
 }
 
 }  // namespace

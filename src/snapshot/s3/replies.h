@@ -14,7 +14,7 @@ namespace airlock::snapshot::s3 {
 std::string parse_error_code(std::string_view xml);
 
 struct Page {
-  std::vector<BlobInfo> objects;    // Named by their whole keys.
+  std::vector<BlobInfo> objects;    // Named by their whole keys, unescaped.
   std::optional<std::string> next;  // The token of the next page.
 };
 

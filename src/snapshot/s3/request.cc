@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+
 namespace airlock::snapshot::s3 {
 namespace {
 
@@ -28,6 +30,22 @@ std::string encode_fields(const Fields& fields) {
     text += fmt::format("{}{}={}", text.empty() ? "" : "&", escape(name), escape(value));
   }
   return text;
+}
+
+std::string unescape(std::string_view text) {
+  std::string plain;
+  for (size_t i = 0; i < text.size(); ++i) {
+    auto byte = static_cast<unsigned char>(text[i]);
+    if (unsigned char escaped = 0; byte == '%' && i + 2 < text.size()) {
+      const char* const end = &text[i + 2] + 1;
+      if (std::from_chars(&text[i + 1], end, escaped, 16).ptr == end) {
+        byte = escaped;
+        i += 2;
+      }
+    }
+    plain += static_cast<char>(byte);
+  }
+  return plain;
 }
 
 }  // namespace airlock::snapshot::s3

@@ -34,11 +34,15 @@ struct Reply {
   long status = 0;
   std::string body;
   uint64_t content_length = 0;  // As its header says.
-  bool is_repeat = false;       // The server may have acted on the same request before.
+  std::string etag;
+  bool is_repeat = false;  // The server may have acted on the same request before.
 };
 
 // Both are spelled as a signature needs them, which also suits a URL or a form.
 std::string escape_path(std::string_view path);
 std::string encode_fields(const Fields& fields);
+
+// Undoes each %XX, and leaves all else as it is.
+std::string unescape(std::string_view text);
 
 }  // namespace airlock::snapshot::s3

@@ -1,6 +1,7 @@
 #include "snapshot/s3/settings.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "base/text.h"
@@ -9,6 +10,19 @@ namespace airlock::snapshot::s3 {
 namespace {
 
 constexpr size_t kMostPrefixBytes = 512;  // A key has at most 1,024.
+
+struct Partition {
+  std::string_view start_of_region;
+  std::string_view domain;
+};
+
+constexpr auto kPartitions = std::to_array<Partition>({{"cn-", "amazonaws.com.cn"},
+                                                       {"eusc-", "amazonaws.eu"},
+                                                       {"us-iso-", "c2s.ic.gov"},
+                                                       {"us-isob-", "sc2s.sgov.gov"},
+                                                       {"eu-isoe-", "cloud.adc-e.uk"},
+                                                       {"us-isof-", "csp.hci.ic.gov"},
+                                                       {"", "amazonaws.com"}});
 
 struct Setting {
   std::string_view name;
@@ -57,7 +71,9 @@ Result<Origin> parse_origin(const Setting& setting) {
 }
 
 std::string aws_host(std::string_view service, std::string_view region) {
-  return fmt::format("{}.{}.amazonaws.com{}", service, region, region.starts_with("cn-") ? ".cn" : "");
+  const auto* const partition = std::ranges::find_if(
+      kPartitions, [&](const Partition& each) { return region.starts_with(each.start_of_region); });
+  return fmt::format("{}.{}.{}", service, region, partition->domain);
 }
 
 // Gives the bucket's name.

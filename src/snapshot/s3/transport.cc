@@ -1,8 +1,10 @@
 #include "snapshot/s3/transport.h"
 
+#include <strings.h>
 #include <sys/socket.h>
 
 #include "base/defer.h"
+#include "base/text.h"
 #include "snapshot/s3/curl_library.h"
 
 namespace airlock::snapshot::s3 {
@@ -15,6 +17,7 @@ constexpr size_t kMostHeaderBytes = 64 * kKiB;
 constexpr uint64_t kLeastBytesPerSecond = 256 * kKiB;  // Sets the deadline of a large exchange.
 constexpr long kBufferBytes = 256 * kKiB;
 constexpr long kMostIdleSeconds = 15;  // Less than servers allow a connection.
+constexpr std::string_view kEtag = "etag:";
 
 // What libcurl's callbacks work on.
 struct Exchange {
@@ -30,7 +33,10 @@ struct Exchange {
     return CURL_SEEKFUNC_OK;
   }
 
-  static size_t take_header(char*, size_t, size_t size, Exchange* self) {
+  static size_t take_header(const char* line, size_t, size_t size, Exchange* self) {
+    if (size > kEtag.size() && ::strncasecmp(line, kEtag.begin(), kEtag.size()) == 0) {
+      self->reply.etag = trim(std::string_view{line, size}.substr(kEtag.size()));
+    }
     self->header_bytes += size;
     self->is_too_long = self->header_bytes > kMostHeaderBytes;
     return self->is_too_long ? 0 : size;
