@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/options/completion.h"
 #include "cli/options/manual.h"
+#include "cli/options/spelling.h"
 #include "cli/options/subcommand.h"
 
 namespace airlock::cli {
@@ -54,6 +55,16 @@ Words take_operands(const CLI::App& app, Words& words, std::optional<size_t> com
   return operands;
 }
 
+// After a parse that left words over. A value after "=" is not repeated, as it may be a secret.
+std::string refusal_of_unknown_option(const CLI::App& app) {
+  const std::string word = app.remaining().at(0);
+  const std::string typed = word.substr(0, word.find('='));
+  const std::string meant =
+      typed.starts_with("--") ? likely_meant(typed.substr(2), names_of(outline_options(app))) : "";
+  if (meant.empty()) return fmt::format("there is no option {}; see {} --help", typed, app.get_name());
+  return fmt::format("there is no option {}; did you mean --{}?", typed, meant);
+}
+
 // Nothing if the command should go on.
 std::optional<int> parse(CLI::App& app, const Words& words, int status_of_misuse) {
   try {
@@ -64,6 +75,9 @@ std::optional<int> parse(CLI::App& app, const Words& words, int status_of_misuse
     return 0;
   } catch (const CLI::Success& help) {
     return app.exit(help);
+  } catch (const CLI::ExtrasError&) {
+    complain(refusal_of_unknown_option(app));
+    return status_of_misuse;
   } catch (const CLI::ParseError& error) {
     complain(fmt::format("{}; see {} --help", error.what(), app.get_name()));
     return status_of_misuse;
@@ -113,7 +127,7 @@ int run_subcommand(const Subcommand& subcommand, Words words) {
   if (const auto status = parse(app, words, status_of_misuse)) return *status;
   if (arguments.operands.size() < subcommand.least_operands ||
       arguments.operands.size() > subcommand.most_operands) {
-    complain("usage: " + usage);
+    complain(fmt::format("usage: {}; see {} --help", usage, app.get_name()));
     return status_of_misuse;
   }
   if (const auto read = subcommand.is_configured ? configure(app, arguments.config_file) : Result<>{};
@@ -128,11 +142,29 @@ int run_subcommand(const Subcommand& subcommand, Words words) {
   return subcommand.command_from ? kFailedAroundCommand : kFailed;
 }
 
-int dispatch(Words words) {
+// Gives them all, and lists each under its heading in the help.
+std::vector<Subcommand> add_subcommands(CLI::App& app) {
   std::vector<Subcommand> subcommands;
-  for (const auto group : {client_subcommands, team_subcommands, host_subcommands, maintenance_subcommands}) {
-    for (Subcommand& subcommand : group()) subcommands.push_back(std::move(subcommand));
+  for (const auto& [heading, group] : {std::pair{"Sandboxes", &client_subcommands},
+                                       {"Watching and administering", &team_subcommands},
+                                       {"This machine", &host_subcommands},
+                                       {"Its data directory", &maintenance_subcommands}}) {
+    for (Subcommand& subcommand : group()) {
+      if (!std::string_view{subcommand.name}.contains(' '))
+        app.add_subcommand(subcommand.name, subcommand.summary)->group(heading);
+      subcommands.push_back(std::move(subcommand));
+    }
   }
+  return subcommands;
+}
+
+int dispatch(Words words) {
+  Arguments unused;
+  CLI::App app{"Runs untrusted code in microVMs.", "airlock"};
+  app.formatter(std::make_shared<UsageFormatter>("airlock COMMAND [OPTIONS]"));
+  app.set_version_flag("--version", "airlock " AIRLOCK_VERSION);
+  add_data_dir(app, unused);
+  const std::vector<Subcommand> subcommands = add_subcommands(app);
 
   // For the shells' scripts, and for the build.
   if (!words.empty() && words[0] == "__complete")
@@ -140,16 +172,6 @@ int dispatch(Words words) {
   if (words == Words{"__manual"}) {
     fmt::print("{}", format_manual(outline_commands(subcommands), AIRLOCK_VERSION));
     return 0;
-  }
-
-  Arguments unused;
-  CLI::App app{"Runs untrusted code in microVMs.", "airlock"};
-  app.formatter(std::make_shared<UsageFormatter>("airlock COMMAND [OPTIONS]"));
-  app.set_version_flag("--version", "airlock " AIRLOCK_VERSION);
-  add_data_dir(app, unused);
-  for (const Subcommand& subcommand : subcommands) {
-    if (!std::string_view{subcommand.name}.contains(' '))
-      app.add_subcommand(subcommand.name, subcommand.summary)->group("Commands");
   }
 
   // Options before the command's name are the command's own.
@@ -165,7 +187,9 @@ int dispatch(Words words) {
   }
   const auto found = std::ranges::find(subcommands, rest[0], &Subcommand::name);
   if (found == subcommands.end()) {
-    complain(fmt::format("\"{}\" is not a command; see airlock --help", rest[0]));
+    const std::string meant = likely_meant(rest[0], names_of(subcommands));
+    complain(fmt::format("\"{}\" is not a command; {}", rest[0],
+                         meant.empty() ? "see airlock --help" : fmt::format("did you mean \"{}\"?", meant)));
     return kBadUsage;
   }
   words.insert(words.end(), rest.begin() + 1, rest.end());

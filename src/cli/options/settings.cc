@@ -1,47 +1,20 @@
 #include "cli/options/settings.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/text.h"
+#include "cli/options/spelling.h"
 
 namespace airlock::cli {
 namespace {
 
 constexpr size_t kLongestKey = 64;
 
-size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (std::tolower(static_cast<uint8_t>(letter)) == to[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
-// The nearest name, if it is a slip of the keys away; or else the nearest of which one is part of the other.
-std::string likely_meant(std::string_view key, const std::vector<OptionOutline>& options) {
-  std::pair<size_t, std::string> best{SIZE_MAX, ""};
-  for (const OptionOutline& option : options) {
-    const size_t distance = edit_distance(key, option.name);
-    if (distance <= std::max<size_t>(2, option.name.size() / 4) && distance < option.name.size() - 1) {
-      best = std::min(best, {distance, option.name});
-    } else if (key.size() >= 3 && (key.contains(option.name) || option.name.contains(key))) {
-      best = std::min(best, {kLongestKey + distance, option.name});
-    }
-  }
-  return best.second;
-}
-
 std::string refusal_of_unknown(const ConfigEntry& entry, const std::vector<OptionOutline>& options) {
   const std::string key = to_valid_utf8(entry.key.substr(0, kLongestKey));
   if (entry.kind == ConfigEntry::Kind::kTable)
     return fmt::format("\"{}\" is a table, and there are none: each key stands at the top", key);
-  const std::string meant = likely_meant(key, options);
+  const std::string meant = likely_meant(key, names_of(options));
   return fmt::format("there is no key \"{}\"; {}", key,
                      meant.empty() ? "the keys are the options of: airlock serve --help"
                                    : fmt::format("did you mean \"{}\"?", meant));
