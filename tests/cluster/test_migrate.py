@@ -183,3 +183,32 @@ def test_a_refusal_or_a_failure_leaves_nothing_and_replicas_that_run_take_up_wha
     stopped = Sandbox(cluster.start().operator, made["stopped"])
     succeed(stopped, "start")
     assert stopped.check("cat file") == "stopped"
+
+
+def test_a_migration_that_was_killed_does_not_pass_for_complete_once_a_server_has_run(new_cluster):
+    cluster = new_cluster(replicas=1, nodes=1)
+    node = prepare(cluster)
+    state = node.data_dir / "state"
+
+    def serve_and_create(tenant):
+        server = Server(node.data_dir, "--vmm", "qemu", "--allow-emulation", "--pool", "0")
+        try:
+            assert_says(server.start().cli("tenant", "create", tenant), 0, "")
+        finally:
+            if server.running:
+                server.stop()
+
+    serve_and_create("early")
+    cluster.database.rows("CREATE TABLE tenants (in_the_way integer)")
+    assert_says(migrate(node), 1, "tenants")
+    (draft,) = state.rglob("node-id")
+    cluster.database.rows("DROP TABLE tenants")
+    assert_says(migrate(node), 0, "Migrated")
+
+    # As if it had been killed just after its commit. What the server does next is not in the cluster.
+    draft.parent.mkdir(0o700)
+    os.chown(draft.parent, state.stat().st_uid, state.stat().st_gid)
+    (state / "node-id").rename(draft)
+    serve_and_create("late")
+    assert_says(migrate(node), 1, "the database is in use")
+    assert not (state / "node-id").exists()
