@@ -119,6 +119,13 @@ def test_bad_input_gets_one_line_and_changes_nothing(tmp_path, arguments, status
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_server_whose_port_is_taken_names_the_way_out(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = airlock("serve", "--data-dir", tmp_path, "--listen", f"127.0.0.1:{taken.getsockname()[1]}")
+    assert_error(done, 1, "another program is using that port; choose another with --listen")
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_version_and_help():
     assert output(airlock("--version")).startswith("airlock 0.")
     assert "inspect" in output(airlock("--help"))

@@ -123,6 +123,13 @@ class Server {
   std::optional<api::Api> api_;
 };
 
+Result<> try_listening(const std::string& address) {
+  const auto trial = http::listen(address);
+  if (trial) return {};
+  if (trial.error().code != Code::kConflict) return Failure{trial.error()};
+  return fail(Code::kConflict, "{}; choose another with --listen HOST:PORT", trial.error().message);
+}
+
 }  // namespace
 
 Result<> run_server(const ServeOptions& options, const Host::Progress& progress,
@@ -132,7 +139,7 @@ Result<> run_server(const ServeOptions& options, const Host::Progress& progress,
   // A bad address or certificate should not have to wait for a set-up that takes minutes.
   const SystemClock clock;
   TRY(const FrontPlan plan, FrontPlan::make(options.front, clock.now()));
-  if (!find_server(options.host.data_dir).running) TRY(http::listen(options.listen));
+  if (!find_server(options.host.data_dir).running) TRY(try_listening(options.listen));
   TRY(const auto host, Host::prepare(options.host, Host::Purpose::kServe, progress));
   TRY(Front front, Front::open(options, plan, host->master_key(), clock));
   TRY(host->drop_privileges());
