@@ -68,6 +68,19 @@ TEST_F(Files, PatternsMatchNames) {
   EXPECT_THAT(copied("**/*.py"), ElementsAre("main.py=main", "x.py=x"));
   EXPECT_EQ(copied("src/**"), copied("src"));
   EXPECT_EQ(copied("**/*"), copied("*"));
+  EXPECT_THAT(copied("{src/main.py,{a,b}.{txt,js}}"), ElementsAre("a.txt=a", "b.js=b", "main.py=main"));
+  EXPECT_THAT(copied("!(b).js"), ElementsAre("[id].js=id"));
+}
+
+TEST_F(Files, BracesAreThemselvesWhereAFileHasThemAndTheirAlternativesAreBounded) {
+  context = tar_of({file("{a,b}"), file("a"), file("{{name}}/c"), file("aaaaaaaaaa")});
+  must(copy({"{a,b}", "{{name}}/{c,d}"}, "/to/"));
+  EXPECT_THAT(listing("to"), ElementsAre("c=", "{a,b}="));
+
+  std::string source;
+  for (int count = 0; count < 10; ++count) source += "{a,b}";
+  EXPECT_TRUE(copy({source}, "/to/"));
+  EXPECT_THAT(copy({source + "{,}"}, "/to/"), FailsWith(Code::kTooLarge, "more than 1024 alternatives"));
 }
 
 TEST_F(Files, ASourceThatMatchesNothingIsNamedAndNothingIsCopied) {

@@ -13,28 +13,53 @@ namespace {
 
 using Parts = std::span<const std::string_view>;
 
-// {a,b} as fnmatch spells it.
-std::string with_alternatives(std::string_view pattern) {
-  std::string spelled;
-  int depth = 0;
-  for (const char c : pattern) {
-    if (c == '{') {
-      ++depth;
-      spelled += "@(";
-    } else if (depth > 0 && c == '}') {
-      --depth;
-      spelled += ')';
-    } else {
-      spelled += depth > 0 && c == ',' ? '|' : c;
+// What `pattern` stands for, by the first braces to close that hold a comma. Empty if there are none.
+std::vector<std::string> alternatives_of(const std::string& pattern) {
+  std::vector<std::vector<size_t>> open;  // Of each brace: its place, and those of its commas.
+  for (size_t at = 0; at < pattern.size(); ++at) {
+    const char c = pattern[at];
+    if (c == '\\') ++at;
+    if (c == '{') open.push_back({at});
+    if (open.empty() || (c != ',' && c != '}')) continue;
+    std::vector<size_t>& marks = open.back();
+    marks.push_back(at);
+    if (c == ',') continue;
+    if (marks.size() == 2) {
+      open.pop_back();
+      continue;
     }
+    std::vector<std::string> all;
+    for (size_t index = 1; index < marks.size(); ++index) {
+      const size_t start = marks[index - 1] + 1;
+      all.push_back(pattern.substr(0, marks[0]) + pattern.substr(start, marks[index] - start) +
+                    pattern.substr(at + 1));
+    }
+    return all;
   }
-  return spelled;
+  return {};
 }
 
-bool matches(std::string_view pattern, const std::string& name) {
-  return ::fnmatch(std::string{pattern}.c_str(), name.c_str(), 0) == 0 ||
-         (pattern.contains('{') &&
-          ::fnmatch(with_alternatives(pattern).c_str(), name.c_str(), FNM_EXTMATCH) == 0);
+Result<std::set<std::string>> without_braces(const std::string& source) {
+  std::set<std::string> plain;
+  std::vector<std::string> ahead{source};
+  for (size_t count = 0; !ahead.empty();) {
+    const std::string pattern = std::move(ahead.back());
+    ahead.pop_back();
+    const std::vector<std::string> alternatives = alternatives_of(pattern);
+    ahead.insert(ahead.end(), alternatives.begin(), alternatives.end());
+    if (!alternatives.empty()) continue;
+    if (++count > kMostAlternatives) {
+      return fail(Code::kTooLarge, "the source {} has more than {} alternatives", source, kMostAlternatives);
+    }
+    plain.insert(pattern);
+  }
+  return plain;
+}
+
+// Parentheses are themselves first, as they are to Docker.
+bool matches(const std::string& pattern, const std::string& name) {
+  return ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
+         (pattern.contains('(') && ::fnmatch(pattern.c_str(), name.c_str(), FNM_EXTMATCH) == 0);
 }
 
 // Adds what `parts` match below `path`.
@@ -53,11 +78,26 @@ Result<> search(const Tree& tree, const std::string& path, Parts parts, std::set
   TRY(const auto names, list_directory(tree.at(*real)));
   for (const std::string& name : names) {
     // Links are not followed to any depth, since they may go round.
-    if (is_any_depth ? tree.type_of(join(*real, name)) == S_IFDIR : matches(parts[0], name)) {
+    if (is_any_depth ? tree.type_of(join(*real, name)) == S_IFDIR : matches(std::string{parts[0]}, name)) {
       TRY(search(tree, join(path, name), parts.subspan(is_any_depth ? 0 : 1), found));
     }
   }
   return {};
+}
+
+Result<> search(const Tree& tree, std::string_view source, std::set<std::string>& found) {
+  const std::string pattern = normal(source);
+  return search(tree, "", pattern.empty() ? std::vector<std::string_view>{} : split(pattern, '/'), found);
+}
+
+// Braces are themselves, if there is such a file.
+Result<std::set<std::string>> find_paths(const Tree& tree, const std::string& source) {
+  std::set<std::string> found;
+  TRY(search(tree, source, found));
+  if (!found.empty() || !source.contains('{')) return found;
+  TRY(const auto patterns, without_braces(source));
+  for (const std::string& pattern : patterns) TRY(search(tree, pattern, found));
+  return found;
 }
 
 bool has_parent_in(std::string_view path, const std::set<std::string>& paths) {
@@ -76,9 +116,7 @@ Result<Match> locate(const Tree& tree, const std::string& path) {
 Result<std::vector<Match>> find_matches(const Tree& tree, const std::vector<std::string>& sources) {
   std::vector<Match> all;
   for (const std::string& source : sources) {
-    const std::string pattern = normal(source);
-    std::set<std::string> found;
-    TRY(search(tree, "", pattern.empty() ? std::vector<std::string_view>{} : split(pattern, '/'), found));
+    TRY(const auto found, find_paths(tree, source));
     if (found.empty()) return fail(Code::kNotFound, "nothing matches the source {}", source);
     for (const std::string& path : found) {
       if (has_parent_in(path, found)) continue;
