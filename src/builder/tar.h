@@ -20,8 +20,11 @@ class ArchiveSource;
 
 class TarReader {
  public:
+  // Whether the archive may end with the last byte of a file, without the padding that should follow.
+  enum class End { kPadded, kMayBeBare };
+
   // Not compressed. It must outlive the reader.
-  explicit TarReader(const Input& input);
+  explicit TarReader(const Input& input, End end = End::kPadded);
 
   // Nothing at the end.
   Result<std::optional<Entry>> next();
@@ -31,7 +34,9 @@ class TarReader {
 
  private:
   std::shared_ptr<ArchiveSource> source_;
+  End end_;
   uint64_t size_ = 0;
+  bool has_ended_ = false;
 };
 
 class TarWriter {

@@ -49,6 +49,8 @@ class ArchiveSource {
     return Block{.data = {static_cast<const char*>(data), size}, .offset = offset};
   }
 
+  bool has_run_out() const { return has_run_out_; }
+
  private:
   static la_ssize_t supply(archive*, void* self, const void** data) {
     auto& source = *static_cast<ArchiveSource*>(self);
@@ -57,6 +59,7 @@ class ArchiveSource {
       source.error_ = piece.error();
       return ARCHIVE_FATAL;
     }
+    source.has_run_out_ = piece->empty();
     *data = piece->data();
     return std::ssize(*piece);
   }
@@ -71,6 +74,7 @@ class ArchiveSource {
   const Input& input_;
   std::optional<Error> error_;  // The input's own.
   bool is_open_ = false;
+  bool has_run_out_ = false;
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(), &archive_read_free};
 };
 
@@ -125,11 +129,13 @@ Input decompressed(const Input& input) {
   };
 }
 
-TarReader::TarReader(const Input& input)
-    : source_{
-          std::make_shared<ArchiveSource>(input, ArchiveSource::Supports{archive_read_support_format_tar})} {}
+TarReader::TarReader(const Input& input, End end)
+    : source_{std::make_shared<ArchiveSource>(input,
+                                              ArchiveSource::Supports{archive_read_support_format_tar})},
+      end_{end} {}
 
 Result<std::optional<Entry>> TarReader::next() {
+  if (has_ended_) return std::nullopt;
   TRY(archive_entry* const header, source_->next_entry());
   if (header == nullptr) return std::nullopt;
   TRY(Entry entry, to_entry(header));
@@ -140,7 +146,11 @@ Result<std::optional<Entry>> TarReader::next() {
 Result<> TarReader::copy_content(const Fd& file) {
   off_t position = 0;
   while (true) {
-    TRY(const auto block, source_->next_block());
+    const auto next = source_->next_block();
+    has_ended_ =
+        !next && end_ == End::kMayBeBare && std::cmp_equal(position, size_) && source_->has_run_out();
+    if (has_ended_) break;
+    TRY(const auto block, next);
     if (block.data.empty()) break;
     if (block.offset != position && ::lseek(file.get(), block.offset, SEEK_SET) < 0)
       return errno_error("seek");

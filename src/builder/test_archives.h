@@ -33,10 +33,10 @@ inline Member hard_link(std::string path, std::string first) {
   return {.entry = {.path = std::move(path), .mode = S_IFREG, .same_as = std::move(first)}};
 }
 
-inline std::string tar_of(const std::vector<Member>& members, int filter = ARCHIVE_FILTER_NONE) {
+inline std::string archive_of(const std::vector<Member>& members, int format, int filter) {
   std::string bytes;
   archive* const writer = archive_write_new();
-  archive_write_set_format_pax_restricted(writer);
+  archive_write_set_format(writer, format);
   archive_write_add_filter(writer, filter);
   archive_write_set_bytes_in_last_block(writer, 1);
   const auto append = [](archive*, void* to, const void* data, size_t size) {
@@ -64,6 +64,14 @@ inline std::string tar_of(const std::vector<Member>& members, int filter = ARCHI
   }
   archive_write_free(writer);
   return bytes;
+}
+
+inline std::string tar_of(const std::vector<Member>& members, int filter = ARCHIVE_FILTER_NONE) {
+  return archive_of(members, ARCHIVE_FORMAT_TAR_PAX_RESTRICTED, filter);
+}
+
+inline std::string compressed(std::string bytes, int filter) {
+  return archive_of({file("only", std::move(bytes))}, ARCHIVE_FORMAT_RAW, filter);
 }
 
 // Sorted: "directory/", "file=content", "link->text", or a bare path.

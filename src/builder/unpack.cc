@@ -1,6 +1,7 @@
 #include "builder/unpack.h"
 
 #include <fcntl.h>
+#include <sys/xattr.h>
 
 #include <unordered_set>
 
@@ -33,6 +34,7 @@ class Unpacker {
     std::erase_if(entry.attributes, [](const auto& each) { return is_out_of_place(each.first); });
     TRY(const std::string path, placer_.prepare(entry.path));
     note(path);
+    if (dialect_ == Dialect::kLayer && entry.is_directory()) TRY(drop_attributes(path));
     return placer_.put(path, entry, [&](const std::string& file) -> Result<> {
       TRY(const Fd created, open_file(file, O_WRONLY | O_CREAT | O_EXCL));
       return reader_.copy_content(created);
@@ -47,6 +49,18 @@ class Unpacker {
   void note(std::string_view path) {
     if (dialect_ != Dialect::kLayer) return;
     while (own_.insert(hash(path)).second) path = parent_of(path);
+  }
+
+  // A directory keeps what lower layers put into it, but not their attributes.
+  Result<> drop_attributes(const std::string& path) {
+    if (tree_.type_of(path) != S_IFDIR) return {};
+    TRY(const Entry lower, tree_.describe(path));
+    for (const auto& [name, value] : lower.attributes) {
+      if (!is_out_of_place(name) && ::lremovexattr(tree_.at(path).c_str(), name.c_str()) < 0) {
+        return errno_error("remove the attribute {} of /{}", name, path);
+      }
+    }
+    return {};
   }
 
   Result<> white_out(std::string_view path) {
@@ -82,7 +96,8 @@ class Unpacker {
 
 Result<> unpack(const Input& input, const Tree& tree, Dialect dialect, const UnpackLimits& limits) {
   const Input plain = bounded(decompressed(input), limits.bytes, "an unpacked archive");
-  TarReader reader{plain};
+  // `umoci insert` writes layers with a bare end, and Docker takes them.
+  TarReader reader{plain, dialect == Dialect::kLayer ? TarReader::End::kMayBeBare : TarReader::End::kPadded};
   Unpacker unpacker{tree, dialect, reader};
   for (size_t count = 0;; ++count) {
     TRY(auto entry, reader.next());

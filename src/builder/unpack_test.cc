@@ -20,6 +20,42 @@ TEST_F(Unpack, ReadsEachCompression) {
   }
 }
 
+// As eStargz and zstd:chunked layers are made.
+TEST_F(Unpack, ReadsAStreamThatWasCompressedInParts) {
+  const std::string skippable{"\x50\x2A\x4D\x18\3\0\0\0toc", 11};
+  for (const int filter : {ARCHIVE_FILTER_GZIP, ARCHIVE_FILTER_ZSTD}) {
+    const std::string whole = tar_of({file("a", "first"), file("b", std::to_string(filter))});
+    const std::string between = filter == ARCHIVE_FILTER_ZSTD ? skippable : "";
+    std::string parts;
+    for (size_t at = 0; at < whole.size(); at += 515)
+      parts += compressed(whole.substr(at, 515), filter) + between;
+    must(unpack(input_from(parts), tree, Dialect::kLayer));
+    EXPECT_THAT(listing(), ElementsAre("a=first", fmt::format("b={}", filter)));
+  }
+}
+
+TEST_F(Unpack, ALayerMayEndWithTheLastByteOfAFileAndNoSooner) {
+  const std::string whole = tar_of({file("a", "content")});
+  const size_t end = whole.find("content") + 7;
+  const auto cut = [&](size_t size, Dialect dialect) {
+    return unpack(input_from(compressed(whole.substr(0, size), ARCHIVE_FILTER_GZIP)), tree, dialect);
+  };
+  EXPECT_THAT(cut(end - 1, Dialect::kLayer), FailsWith(Code::kInvalid, "corrupt"));
+  EXPECT_THAT(cut(end, Dialect::kPlain), FailsWith(Code::kInvalid, "corrupt"));
+  EXPECT_TRUE(cut(1024, Dialect::kLayer));
+  EXPECT_TRUE(cut(end, Dialect::kLayer));
+  EXPECT_THAT(listing(), ElementsAre("a=content"));
+}
+
+TEST_F(Unpack, ADirectoryHasOnlyTheAttributesOfItsLastLayer) {
+  Member folder_entry = directory("d");
+  for (const char* const name : {"trusted.lower", "trusted.upper"}) {
+    folder_entry.entry.attributes = {{name, "1"}};
+    must(apply({folder_entry}));
+  }
+  EXPECT_THAT(describe("d").attributes, ElementsAre(Key("trusted.upper")));
+}
+
 TEST_F(Unpack, TakesAnEmptyLayer) {
   EXPECT_TRUE(unpack(input_from(""), tree, Dialect::kLayer));
   EXPECT_TRUE(unpack(input_from(tar_of({}, ARCHIVE_FILTER_GZIP)), tree, Dialect::kLayer));
