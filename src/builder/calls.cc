@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <thread>
 
 #include "base/text.h"
 #include "builder/accounts.h"
@@ -11,6 +12,7 @@
 #include "builder/copy.h"
 #include "builder/disk.h"
 #include "builder/registry.h"
+#include "builder/retries.h"
 #include "builder/saved_image.h"
 #include "builder/unpack.h"
 
@@ -22,6 +24,7 @@ using Arguments = std::span<const std::string>;
 Tree root() { return Tree{"/"}; }
 Input standard_input() { return input_from(Fd{STDIN_FILENO}); }
 Fd standard_output() { return Fd{STDOUT_FILENO}; }
+void sleep_for(std::chrono::seconds time) { std::this_thread::sleep_for(time); }
 
 // A registry, whose session is kept in memory from one call to the next.
 class Pull {
@@ -29,7 +32,7 @@ class Pull {
   Pull(ImageRef image, bool has_login)
       : file_{fmt::format("{}.{}", builder_calls::kProgram,
                           digest_of(fmt::format("{}/{} {}", image.registry, image.repository, has_login)))},
-        registry_{std::move(image), has_login, through_gateway(), session_} {
+        registry_{std::move(image), has_login, with_repeats(through_gateway(), sleep_for), session_} {
     if (const std::string kept = read_file(file_).value_or(""); !kept.empty()) {
       session_ = {.is_secure = kept[0] == 's', .token = kept.substr(1)};
     }

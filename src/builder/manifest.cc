@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <boost/json/parse.hpp>
 #include <boost/json/value.hpp>
-#include <map>
-#include <optional>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "builder/tree.h"
 #include "model/builder_calls.h"
 #include "model/checks.h"
+#include "model/egress/ascii.h"
 
 namespace airlock::builder {
 namespace {
@@ -76,6 +76,23 @@ Result<std::string> read_verified(Result<Input> opened, const Blob& blob, std::s
   return text;
 }
 
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+  return std::ranges::find(choices, text) != choices.end();
+}
+
+// The last four are what early versions of Docker pushed.
+bool is_config_type(std::string_view type) {
+  return is_one_of(
+      type, {"application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json",
+             "application/octet-stream", "application/json", "text/html", ""});
+}
+
+// Of a configuration or a descriptor's platform. What it leaves out fits.
+bool runs_here(View holder) {
+  return is_one_of(egress::lowered(holder["os"].text()), {"linux", ""}) &&
+         is_one_of(egress::lowered(holder["architecture"].text()), {"amd64", "x86_64", "x86-64", ""});
+}
+
 std::string platform_of(View holder) {
   const std::string_view variant = holder["variant"].text();
   const bool is_plain = variant.empty() || variant == "v1";
@@ -99,31 +116,47 @@ Result<> check_layer_count(size_t count) {
               count);
 }
 
-// Signatures and attestations sit in an index beside their images.
-bool is_about_an_image(View descriptor) {
+// Signatures, attestations and other artifacts sit in an index beside their images.
+bool may_be_an_image(View descriptor) {
   const View notes = descriptor["annotations"];
-  return notes["vnd.docker.reference.type"].is_set() || notes["io.containerd.manifest.subject"].is_set() ||
-         descriptor["platform"]["os"].text() == "unknown";
+  return is_one_of(descriptor["mediaType"].text(),
+                   {"application/vnd.oci.image.manifest.v1+json", "application/vnd.oci.image.index.v1+json",
+                    "application/vnd.docker.distribution.manifest.v2+json",
+                    "application/vnd.docker.distribution.manifest.list.v2+json", ""}) &&
+         is_config_type(descriptor["artifactType"].text()) && !notes["vnd.docker.reference.type"].is_set() &&
+         !notes["io.containerd.manifest.subject"].is_set() &&
+         descriptor["platform"]["os"].text() != "unknown";
 }
 
+// v1, v2 and so on, each of which needs more of the CPU.
+std::string_view level_of(View descriptor) {
+  const std::string_view variant = descriptor["platform"]["variant"].text();
+  return variant.empty() ? "v1" : variant;
+}
+
+// The first of the lowest level, and one that names its architecture before one that does not.
 Result<Blob> choose_manifest(View index, Several several) {
-  std::map<std::string_view, View> fitting;  // An image with two tags is listed twice.
-  std::optional<View> first;
+  std::vector<View> fitting;
   std::string others;
   for (const View& descriptor : index["manifests"].items()) {
-    if (is_about_an_image(descriptor)) continue;
-    const std::string platform = platform_of(descriptor["platform"]);
-    if (descriptor["platform"].is_set() && platform != "linux/amd64") {
-      others.append(others.empty() ? "" : ", ").append(platform);
-      continue;
+    if (!may_be_an_image(descriptor)) continue;
+    if (runs_here(descriptor["platform"])) {
+      fitting.push_back(descriptor);
+    } else {
+      others.append(others.empty() ? "" : ", ").append(platform_of(descriptor["platform"]));
     }
-    fitting.emplace(descriptor["digest"].text(), descriptor);
-    first = first.value_or(descriptor);
   }
-  if (!first)
+  if (fitting.empty())
     return others.empty() ? fail(Code::kInvalid, "the index lists no image") : other_platform(others);
-  if (fitting.size() > 1 && several == Several::kRefused) return several_images(fitting.size());
-  return to_blob(*first);
+  const View best = std::ranges::min(fitting, {}, [](View descriptor) {
+    return std::pair{descriptor["platform"]["architecture"].text().empty(), level_of(descriptor)};
+  });
+  std::set<std::string_view> rivals;  // An image with two tags is listed twice.
+  for (const View& descriptor : fitting) {
+    if (level_of(descriptor) <= level_of(best)) rivals.insert(descriptor["digest"].text());
+  }
+  if (rivals.size() > 1 && several == Several::kRefused) return several_images(rivals.size());
+  return to_blob(best);
 }
 
 Result<Blob> to_layer(View descriptor) {
@@ -140,8 +173,7 @@ Result<Image> to_image(Store& store, View manifest, std::string digest) {
                 "the manifest has Docker's schema 1, which is obsolete; push the image again");
   }
   const std::string_view type = manifest["config"]["mediaType"].text();
-  if (type != "application/vnd.oci.image.config.v1+json" &&
-      type != "application/vnd.docker.container.image.v1+json") {
+  if (!manifest["config"].is_set() || !is_config_type(type)) {
     return fail(Code::kUnsupported, "it is not a container image: its configuration has the type \"{:.100}\"",
                 type);
   }
@@ -175,10 +207,7 @@ Result<Image> find_image(Store& store, std::string manifest, Several several) {
 Result<Config> parse_config(std::string_view text) {
   TRY(const json::value document, parse_json(text, "the image's configuration"));
   const View view{&document};
-  const auto is = [&](std::string_view key, std::string_view wanted) {
-    return view[key].text().empty() || view[key].text() == wanted;
-  };
-  if (!is("os", "linux") || !is("architecture", "amd64")) return other_platform(platform_of(view));
+  if (!runs_here(view)) return other_platform(platform_of(view));
 
   const View settings = view["config"];
   const std::string_view directory = settings["WorkingDir"].text();

@@ -1,13 +1,13 @@
 #include "builder/registry.h"
 
 #include "base/text.h"
+#include "builder/retries.h"
 #include "model/egress/stand_in.h"
 
 namespace airlock::builder {
 namespace {
 
 constexpr int kMostRedirects = 10;
-constexpr size_t kLargestSmallReply = 256 * kKiB;
 
 constexpr const char* kAccept =
     "Accept: application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
@@ -18,6 +18,14 @@ bool is_redirect(int status) { return (status >= 301 && status <= 303) || status
 
 std::string complaint_in(Reply reply) {
   return parse_complaint(read_all(std::move(reply.body), kLargestSmallReply, "").value_or(""));
+}
+
+std::optional<Challenge> challenge_in(const Reply& reply) {
+  return reply.status == 401 ? Challenge::parse(reply.header("www-authenticate")) : std::nullopt;
+}
+
+bool wants_token(const std::optional<Challenge>& challenge) {
+  return challenge && challenge->scheme == Challenge::Scheme::kBearer;
 }
 
 Failure refused_by_gateway(const WebUrl& url, std::string_view rule) {
@@ -33,10 +41,8 @@ Failure refused_by_gateway(const WebUrl& url, std::string_view rule) {
   return fail(Code::kForbidden, "the gateway refused {} ({}){}", url.authority(), rule, advice);
 }
 
-// The gateway says why in a sentence of its own, which begins with the name that it was asked for.
 Failure not_reached(const WebUrl& url, std::string_view words) {
-  if (const size_t colon = words.find(": ");
-      words.starts_with("Airlock could not reach") && colon != words.npos) {
+  if (const size_t colon = words.find(": "); words.starts_with(kNotReached) && colon != words.npos) {
     words.remove_prefix(colon + 2);
   }
   const std::string_view advice =
@@ -56,16 +62,20 @@ WebUrl Registry::own_url(std::string_view path) const {
   return url;
 }
 
-// The token goes only to the registry, wherever it sends us. What no digest vouches for keeps its TLS.
-Result<Registry::Answer> Registry::get(WebUrl url, bool is_the_registrys) {
+std::string Registry::manifest_path() const {
+  return "/manifests/" + (image_.digest.empty() ? image_.tag : image_.digest);
+}
+
+// What no digest vouches for keeps its TLS.
+Result<Registry::Answer> Registry::get(WebUrl url, const Headers& headers,
+                                       const std::optional<Token>& token) {
   const bool needs_tls = url.is_secure && !url.target.contains("/sha256:");
   for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
-    std::vector<std::string> headers;
-    if (is_the_registrys) headers.emplace_back(kAccept);
-    if (is_the_registrys && !session_.token.empty() && url.has_origin_of(own_url(""))) {
-      headers.push_back("Authorization: Bearer " + session_.token);
+    Headers sent = headers;
+    if (token && !token->text.empty() && url.has_origin_of(token->holder)) {
+      sent.push_back("Authorization: Bearer " + token->text);
     }
-    auto reply = transport_(url, headers);
+    auto reply = transport_(url, sent);
     if (!reply) return while_doing(url.authority(), reply.error());
     if (const auto rule = reply->header("x-airlock-rule"); !rule.empty())
       return refused_by_gateway(url, rule);
@@ -83,23 +93,33 @@ Result<Registry::Answer> Registry::get(WebUrl url, bool is_the_registrys) {
 }
 
 // A registry on loopback may go without TLS. One that has it answers plain HTTP with 400, or hangs up.
-Result<Registry::Answer> Registry::ask(std::string_view path) {
-  if (!session_.is_secure && egress::is_loopback(own_url("").host)) {
-    session_.is_secure = false;
-    auto plain = get(own_url(path), true);
-    if (plain ? plain->reply.status != 400 : plain.error().code != Code::kUnavailable) return plain;
-    session_.is_secure = true;
-    auto secure = get(own_url(path), true);
-    if (!secure && !plain && secure.error().message.contains("wrong version number")) return plain;
-    return secure;
-  }
-  return get(own_url(path), true);
+Result<Registry::Answer> Registry::ask(std::string_view path, const Headers& headers) {
+  const auto send = [&] { return get(own_url(path), headers, Token{own_url(""), session_.token}); };
+  if (session_.is_secure || !egress::is_loopback(own_url("").host)) return send();
+  session_.is_secure = false;
+  auto plain = send();
+  if (plain ? plain->reply.status != 400 : plain.error().code != Code::kUnavailable) return plain;
+  session_.is_secure = true;
+  auto secure = send();
+  if (!secure && !plain && secure.error().message.contains("wrong version number")) return plain;
+  return secure;
 }
 
-// Only the registry may ask for a login.
-std::optional<Challenge> Registry::challenge_in(const Answer& answer) const {
-  if (answer.reply.status != 401 || !answer.url.has_origin_of(own_url(""))) return std::nullopt;
-  return Challenge::parse(answer.reply.header("www-authenticate"));
+// Only the registry may ask for a login. Docker takes the challenge from /v2/, so a registry need not give
+// one anywhere else, and may tell a stranger that a private image is forbidden or missing.
+std::optional<Challenge> Registry::own_challenge(const Answer& answer) {
+  if (!is_own(answer)) return std::nullopt;
+  if (auto challenge = challenge_in(answer.reply)) return challenge;
+  const int status = answer.reply.status;
+  const bool login_may_help = has_login_ && session_.token.empty() && (status == 403 || status == 404);
+  if (status != 401 && !login_may_help) return std::nullopt;
+
+  WebUrl root = own_url("");
+  root.target = "/v2/";
+  const auto general = get(std::move(root));
+  auto challenge = general && is_own(*general) ? challenge_in(general->reply) : std::nullopt;
+  if (challenge) challenge->parameters.erase("scope");  // It cannot be this repository's.
+  return challenge;
 }
 
 Result<WebUrl> Registry::token_url(Challenge challenge) const {
@@ -119,28 +139,39 @@ Result<WebUrl> Registry::token_url(Challenge challenge) const {
 
 Result<std::string> Registry::fetch_token(const Challenge& challenge) {
   TRY(WebUrl url, token_url(challenge));
-  auto answer = get(std::move(url), false);
+  auto answer = get(std::move(url));
   if (!answer) return while_doing("the token endpoint", answer.error());
-  if (answer->reply.status != 200) return explain(*std::move(answer), "a token");
+  if (answer->reply.status != 200)
+    return explain(*std::move(answer), "a token", /*speaks_for_the_registry=*/true);
   TRY(const std::string text, read_all(std::move(answer->reply.body), kLargestSmallReply, "a token"));
   std::string token = parse_token(text);
   if (token.empty()) return fail(Code::kUnavailable, "{} gave no token", answer->url.authority());
   return token;
 }
 
-Result<Input> Registry::open(std::string_view path, std::string_view what) {
-  TRY(Answer answer, ask(path));
-  if (const auto challenge = challenge_in(answer);
-      challenge && challenge->scheme == Challenge::Scheme::kBearer) {
+// Some registries only redirect to another, which has tokens of its own. With a login that one gets none: it
+// could name the endpoint to which the gateway adds the password, and so be given a token of the login's.
+Result<Registry::Answer> Registry::ask_with_token(std::string_view path, const Headers& headers) {
+  TRY(Answer answer, ask(path, headers));
+  if (const auto challenge = own_challenge(answer); wants_token(challenge)) {
     session_.token.clear();
     TRY(session_.token, fetch_token(*challenge));
-    TRY(answer, ask(path));
+    TRY(answer, ask(path, headers));
   }
-  if (answer.reply.status != 200) return explain(std::move(answer), what);
-  return std::move(answer.reply.body);
+  const auto challenge = challenge_in(answer.reply);
+  if (is_own(answer) || has_login_ || !wants_token(challenge)) return answer;
+  TRY(std::string token, fetch_token(*challenge));
+  return get(answer.url, headers, Token{answer.url, std::move(token)});
 }
 
-Failure Registry::explain(Answer answer, std::string_view what) const {
+Result<Input> Registry::open(std::string_view path, std::string_view what) {
+  TRY(Answer answer, ask_with_token(path, {kAccept}));
+  if (answer.reply.status == 200) return std::move(answer.reply.body);
+  const bool speaks_for_the_registry = is_own(answer);
+  return explain(std::move(answer), what, speaks_for_the_registry);
+}
+
+Failure Registry::explain(Answer answer, std::string_view what, bool speaks_for_the_registry) const {
   const int status = answer.reply.status;
   const std::string complaint = complaint_in(std::move(answer.reply));
   const std::string host = answer.url.authority();
@@ -152,6 +183,11 @@ Failure Registry::explain(Answer answer, std::string_view what) const {
   }
   if (status != 401 && status != 403)
     return fail(Code::kUnavailable, "{} did not give {} {}", host, what, said);
+  if (!speaks_for_the_registry) {
+    return fail(Code::kForbidden, "{} redirects to {}, which refused {} {}{}", image_.registry, host, what,
+                said,
+                status == 401 ? "; a login is not passed on, so name that registry in the reference" : "");
+  }
   // Registries do not tell a stranger whether a repository exists.
   if (!has_login_)
     return fail(Code::kForbidden, "{} does not exist, or needs credentials {}", image_.text(), said);
@@ -162,8 +198,8 @@ Failure Registry::explain(Answer answer, std::string_view what) const {
 
 Result<std::optional<WebUrl>> Registry::find_login_url() {
   session_.token.clear();
-  TRY(const Answer answer, ask(fmt::format("/manifests/{}", reference())));
-  const auto challenge = challenge_in(answer);
+  TRY(const Answer answer, ask(manifest_path(), {kAccept}));
+  const auto challenge = own_challenge(answer);
   if (!challenge) return std::nullopt;
   if (challenge->scheme == Challenge::Scheme::kBasic) return own_url("");
   TRY(WebUrl url, token_url(*challenge));
@@ -172,7 +208,7 @@ Result<std::optional<WebUrl>> Registry::find_login_url() {
 }
 
 Result<Image> Registry::resolve() {
-  TRY(Input input, open(fmt::format("/manifests/{}", reference()), "the image or tag " + image_.text()));
+  TRY(Input input, open(manifest_path(), "the image or tag " + image_.text()));
   if (!image_.digest.empty()) input = verified(std::move(input), image_.digest);
   auto manifest = read_all(std::move(input), kLargestJson, "it");
   if (!manifest) return while_doing("the manifest of " + image_.text(), manifest.error());
@@ -184,7 +220,13 @@ Result<Input> Registry::open_manifest(std::string_view digest) {
 }
 
 Result<Input> Registry::open_blob(std::string_view digest) {
-  return open(fmt::format("/blobs/{}", digest), fmt::format("the blob {}", digest));
+  const std::string path = fmt::format("/blobs/{}", digest);
+  TRY(Input body, open(path, fmt::format("the blob {}", digest)));
+  // From the registry again, since a token or the signature in a redirect may have expired by now.
+  return with_resumptions(std::move(body), [this, path](std::string range) -> Result<Reply> {
+    TRY(Answer answer, ask_with_token(path, {kAccept, std::move(range)}));
+    return std::move(answer.reply);
+  });
 }
 
 }  // namespace airlock::builder

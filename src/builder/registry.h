@@ -20,7 +20,7 @@ class Registry final : public Store {
     std::string token;
   };
 
-  // `has_login` only chooses the words of errors. `session` must outlive this.
+  // `session` must outlive this, and this the blobs that it opens.
   Registry(ImageRef image, bool has_login, Transport transport, Session& session)
       : image_{std::move(image)},
         has_login_{has_login},
@@ -36,21 +36,31 @@ class Registry final : public Store {
   Result<Input> open_blob(std::string_view digest) override;
 
  private:
+  using Headers = std::vector<std::string>;
+
   struct Answer {
     WebUrl url;  // After redirects.
     Reply reply;
   };
 
-  WebUrl own_url(std::string_view path) const;
-  std::string_view reference() const { return image_.digest.empty() ? image_.tag : image_.digest; }
+  // Sent with each request to the origin of `holder`, and with no other.
+  struct Token {
+    WebUrl holder;
+    std::string text;
+  };
 
-  Result<Answer> ask(std::string_view path);
-  Result<Answer> get(WebUrl url, bool is_the_registrys);
-  std::optional<Challenge> challenge_in(const Answer& answer) const;
+  WebUrl own_url(std::string_view path) const;
+  bool is_own(const Answer& answer) const { return answer.url.has_origin_of(own_url("")); }
+  std::string manifest_path() const;
+
+  Result<Answer> get(WebUrl url, const Headers& headers = {}, const std::optional<Token>& token = {});
+  Result<Answer> ask(std::string_view path, const Headers& headers);
+  std::optional<Challenge> own_challenge(const Answer& answer);
   Result<WebUrl> token_url(Challenge challenge) const;
   Result<std::string> fetch_token(const Challenge& challenge);
+  Result<Answer> ask_with_token(std::string_view path, const Headers& headers);
   Result<Input> open(std::string_view path, std::string_view what);
-  Failure explain(Answer answer, std::string_view what) const;
+  Failure explain(Answer answer, std::string_view what, bool speaks_for_the_registry) const;
 
   ImageRef image_;
   bool has_login_;

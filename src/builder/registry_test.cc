@@ -20,6 +20,7 @@ std::string redirect(std::string_view to) { return reply(307, fmt::format("Locat
 
 constexpr const char* kTag = "https://r.test/v2/app/manifests/1";
 constexpr const char* kTokenUrl = "https://auth.test/token?service=r&scope=repository%3Aapp%3Apull";
+constexpr const char* kChallenge = R"(WWW-Authenticate: Bearer realm="https://auth.test/token",service="r")";
 
 class Pull : public testing::Test {
  protected:
@@ -40,9 +41,12 @@ class Pull : public testing::Test {
   Result<Reply> answer(const WebUrl& url, const std::vector<std::string>& headers) {
     const bool has_token = std::ranges::count(headers, needed) > 0;
     seen.push_back(url.authority() + (has_token ? " with the token" : ""));
-    if (!needed.empty() && url.authority() == "r.test" && !has_token) {
-      return read_reply(
-          input_from(reply(401, R"(WWW-Authenticate: Bearer realm="https://auth.test/token",service="r")")));
+    if (!needed.empty() && url.authority() == guarded && !has_token && url.target != "/v2/") {
+      return read_reply(input_from(refusal));
+    }
+    if (const auto rest = web.find(url.text() + " " + (headers.size() > 1 ? headers[1] : ""));
+        rest != web.end()) {
+      return read_reply(input_from(rest->second));
     }
     return read_reply(input_from(web.contains(url.text()) ? web[url.text()] : reply(404)));
   }
@@ -52,8 +56,10 @@ class Pull : public testing::Test {
   }
   Result<Image> resolve() { return registry().resolve(); }
 
-  std::map<std::string, std::string> web;
+  std::map<std::string, std::string> web;  // By URL, or by that and a Range header.
   std::string needed;
+  std::string guarded = "r.test";
+  std::string refusal = reply(401, kChallenge);
   std::vector<std::string> seen;
   std::string manifest;
   std::string config_url;
@@ -75,6 +81,36 @@ TEST_F(Pull, ChoosesAmd64AndNamesAnyOtherArchitecture) {
   EXPECT_THAT(resolve(), FailsWith(Code::kUnsupported, "is for linux/arm64, linux/s390x,"));
   serve_image(config_of("layer", "riscv64"), {});
   EXPECT_THAT(resolve(), FailsWith(Code::kUnsupported, "is for linux/riscv64,"));
+}
+
+TEST_F(Pull, PassesOverWhatAnIndexHasBesideItsImage) {
+  const std::string amd64 = R"(,"platform":{"os":"linux","architecture":"amd64"})";
+  web[kTag] = ok(index_of({descriptor_of("a", "application/xml", amd64),
+                           descriptor_of("b", "", amd64 + R"(,"artifactType":"application/spdx+json")"),
+                           descriptor_of("c", "", R"(,"platform":{"os":"unknown","architecture":"unknown"})"),
+                           descriptor_of("of no platform"), descriptor_for(manifest, "amd64"),
+                           descriptor_for("a later one", "amd64")}));
+  EXPECT_EQ(must(resolve()).digest, digest_of(manifest));
+}
+
+TEST_F(Pull, ChoosesTheVariantThatNeedsLeastOfTheCpu) {
+  const auto variant = [](std::string_view bytes, std::string_view level) {
+    return descriptor_of(
+        bytes, "",
+        fmt::format(R"(,"platform":{{"os":"linux","architecture":"amd64","variant":"{}"}})", level));
+  };
+  for (const std::string& best : {variant(manifest, "v2"), descriptor_for(manifest, "x86_64")}) {
+    web[kTag] = ok(index_of({variant("a", "v3"), best}));
+    EXPECT_EQ(must(resolve()).digest, digest_of(manifest));
+  }
+}
+
+TEST_F(Pull, TakesTheTypesThatEarlyDockersGaveAConfiguration) {
+  for (const char* const type : {"application/octet-stream", "text/html"}) {
+    web[kTag] =
+        ok(fmt::format(R"({{"schemaVersion":2,"config":{}}})", descriptor_of(config_of("layer"), type)));
+    EXPECT_EQ(must(resolve()).defaults.user, "app");
+  }
 }
 
 TEST_F(Pull, VerifiesEachPartThatADigestNames) {
@@ -124,6 +160,45 @@ TEST_F(Pull, FetchesOneTokenAndShowsItOnlyToTheRegistry) {
   must(resolve());
   EXPECT_THAT(seen, ElementsAre("r.test", "auth.test", "r.test with the token", "r.test with the token",
                                 "cdn.test", "r.test:8443"));
+}
+
+TEST_F(Pull, AsksTheRootForAChallengeThatARefusalLacks) {
+  require_token();
+  web["https://r.test/v2/"] = reply(401, std::string{kChallenge} + R"(,scope="repository:user/image:pull")");
+  for (const int status : {401, 403, 404}) {
+    refusal = reply(status);
+    session = {};
+    has_login = false;
+    EXPECT_EQ(resolve().has_value(), status == 401);
+    has_login = true;
+    EXPECT_EQ(must(registry().find_login_url()).value().text(), "https://auth.test/token");
+    EXPECT_TRUE(resolve()) << status;
+  }
+  web["https://cdn.test/"] = web["https://r.test/v2/"];
+  web["https://r.test/v2/"] = redirect("https://cdn.test/");
+  EXPECT_FALSE(must(registry().find_login_url()));
+}
+
+TEST_F(Pull, ARegistryThatAnotherRedirectsToGetsATokenOnlyWhereThereIsNoLogin) {
+  require_token();
+  guarded = "real.test";
+  web["https://real.test/m"] = web[kTag];
+  web[kTag] = redirect("https://real.test/m");
+  must(resolve());
+  EXPECT_THAT(seen, ElementsAre("r.test", "real.test", "auth.test", "real.test with the token", "r.test"));
+
+  seen.clear();
+  has_login = true;
+  EXPECT_THAT(resolve(), FailsWith(Code::kForbidden, "a login is not passed on"));
+  EXPECT_THAT(seen, ElementsAre("r.test", "real.test"));
+}
+
+TEST_F(Pull, ABlobThatBreaksOffIsResumedWhereverTheRegistryRedirects) {
+  web["https://r.test/v2/app/blobs/sha256:1"] = redirect("https://cdn.test/1");
+  web["https://cdn.test/1"] = reply(200, "Content-Length: 5", "lay");
+  web["https://cdn.test/1 Range: bytes=3-"] = reply(206, "Content-Range: bytes 3-4/5", "er");
+  Registry source = registry();
+  EXPECT_EQ(must(read_all(must(source.open_blob("sha256:1")), 100, "")), "layer");
 }
 
 TEST_F(Pull, ReplacesATokenThatHasExpired) {
@@ -180,6 +255,10 @@ TEST_F(Pull, ErrorsNameTheirCause) {
                         "(platform: private address); to allow it, start the server with --reachable"));
   web[kTag] = reply(502, "", "Airlock could not reach r.test: its certificate is not trusted\n");
   EXPECT_THAT(resolve(), FailsWith(Code::kUnavailable, "--upstream-ca"));
+  web[kTag] = redirect("https://cdn.test/");
+  web["https://cdn.test/"] = reply(403);
+  EXPECT_THAT(resolve(),
+              FailsWith(Code::kForbidden, "r.test redirects to cdn.test, which refused the image"));
   web[kTag] = reply(401);
   EXPECT_THAT(resolve(), FailsWith(Code::kForbidden, "or needs credentials"));
   has_login = true;

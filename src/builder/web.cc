@@ -1,24 +1,17 @@
 #include "builder/web.h"
 
 #include <algorithm>
-#include <cctype>
 #include <utility>
 
 #include "base/text.h"
-#include "base/units.h"
 #include "model/checks.h"
+#include "model/egress/ascii.h"
 
 namespace airlock::builder {
 namespace {
 
 constexpr size_t kLongestHeads = 128 * kKiB;  // With any interim ones.
 constexpr std::string_view kEndOfHead = "\r\n\r\n";
-
-std::string lower_case(std::string_view text) {
-  std::string lower{text};
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
 
 Result<Reply> parse_head(std::string_view head) {
   const auto lines = split(head, '\n');
@@ -30,7 +23,7 @@ Result<Reply> parse_head(std::string_view head) {
   for (size_t index = 1; index < lines.size(); ++index) {
     const size_t colon = lines[index].find(':');
     if (colon == std::string_view::npos) continue;
-    std::string& value = reply.headers[lower_case(lines[index].substr(0, colon))];
+    std::string& value = reply.headers[egress::lowered(lines[index].substr(0, colon))];
     value.append(value.empty() ? "" : ", ").append(trim(lines[index].substr(colon + 1)));
   }
   return reply;
@@ -105,7 +98,7 @@ std::optional<Challenge> Challenge::parse(std::string_view header) {
   std::map<std::string, std::map<std::string, std::string>> schemes;
   std::string scheme;
   for (skip(header, ", \t"); !header.empty(); skip(header, ", \t")) {
-    std::string word = lower_case(take_until(header, "=, \t"));
+    std::string word = egress::lowered(take_until(header, "=, \t"));
     skip(header, " \t");
     if (header.starts_with('=')) {
       skip(header, "= \t");

@@ -7,10 +7,16 @@
 #include <string>
 #include <vector>
 
+#include "base/units.h"
 #include "builder/input.h"
 #include "model/web_url.h"
 
 namespace airlock::builder {
+
+inline constexpr size_t kLargestSmallReply = 256 * kKiB;  // A token, or the words of an error.
+
+// How the gateway's own 502 begins. The name that it was asked for and the reason follow.
+inline constexpr std::string_view kNotReached = "Airlock could not reach";
 
 struct Reply {
   std::string_view header(const std::string& name) const;  // Empty if there is none.

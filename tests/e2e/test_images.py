@@ -234,6 +234,42 @@ def test_a_password_is_not_in_the_builder_nor_sent_where_the_registry_redirects(
     assert not any(form in each for form in canary.forms(password) for each in seen | stored)
 
 
+def test_a_blob_store_gets_its_signed_url_as_it_is_and_may_be_busy_or_break_off(puller, sites):
+    image = dead_end()
+    [packed] = image.packed_layers
+    signed = (
+        "/a//docker/registry/v2/blobs/data?sig=a%2Bb%3D&se=11%3A17&" + "t" * 4000
+    )  # Like Azure's and S3's.
+
+    def store(exchange):
+        if len(cdn.requests) == 1:
+            exchange.reply(status=503, headers={"Retry-After": "0"})
+        elif asked := exchange.request.headers["Range"]:
+            start = int(asked.removeprefix("bytes=").removesuffix("-"))
+            place = f"bytes {start}-{len(packed) - 1}/{len(packed)}"
+            exchange.reply(packed[start:], status=206, headers={"Content-Range": place})
+        else:
+            head = f"HTTP/1.1 200 OK\r\nContent-Length: {len(packed)}\r\n\r\n"
+            exchange.connection.sendall(head.encode() + packed[:1000])
+
+    def to_the_store(exchange):
+        exchange.reply(status=307, headers={"Location": f"https://{cdn.name}{signed}"})
+
+    cdn = sites.origin(handler=store)
+    registry = sites.origin(handler=challenge("Basic", serve(image, blobs=to_the_store)))
+    key = {"username": "_json_key", "password": '{\n  "private_key": "' + "k" * 2400 + '"\n}'}
+    assert_pulls(puller, f"{registry.name}/app", image, key)
+    assert [request.target for request in cdn.requests] == [signed] * 3
+
+
+def test_a_registry_may_redirect_to_another_that_has_its_own_tokens(puller, private, sites):
+    image = dead_end()
+    private.push("public/moved", image)
+    front = sites.origin(handler=redirect(f"https://{private.host}"))
+    assert_pulls(puller, f"{front.name}/public/moved", image)
+    assert [request.headers["Authorization"] for request in front.requests] == [None] * 3
+
+
 def test_a_password_does_not_go_to_a_token_endpoint_without_tls(puller, sites):
     tokens = sites.origin()
     registry = sites.origin(handler=challenge(f'Bearer realm="http://{tokens.name}/token"'))
@@ -283,7 +319,7 @@ def test_an_unknown_tag_or_host_a_rate_limit_and_another_architecture_are_named(
     assert "nowhere.example.com could not be reached: there is no such name" in failure(
         puller, "nowhere.example.com/a"
     )
-    busy = sites.origin(handler=lambda exchange: exchange.reply(status=429))
+    busy = sites.origin(handler=lambda exchange: exchange.reply(status=429, headers={"Retry-After": "3600"}))
     assert f"the rate limit of {busy.name} is reached" in failure(puller, f"{busy.name}/app")
 
 
