@@ -174,13 +174,12 @@ def test_only_the_closest_rule_sets_headers_and_only_over_tls(client, sites, upd
 
 def test_secrets_are_filled_in_masked_and_rotated_and_a_literal_is_not_stored(client, sites, update, sdk):
     site = sites.origin(handler=lambda exchange: exchange.reply(exchange.request.headers["X-Key"].encode()))
-    for name in ("left", "right"):
-        sdk("Secret.create", name, f"{name}-1")
-    value = f"a-literal-token {Secret.fill('left')}:{Secret.fill('right')}"
+    left, _ = (sdk("Secret.create", name, f"{name}-1") for name in ("left", "right"))
+    value = f"a-literal-token {Secret.fill(left)}:{Secret.fill('right')}"
     update(rules={site.name: setting({"X-Key": value})})
     wire = client.open(f"https://{site.name}")
     assert wire.request().body == b"a-literal-token ******:*******"
-    sdk("Secret.update", "left", "left-22")
+    assert Secret.fill(sdk("Secret.update", "left", "left-22")) == Secret.fill(left)
     assert wire.request().body == b"a-literal-token *******:*******"
     sent = [request.headers["X-Key"] for request in site.requests]
     assert sent == ["a-literal-token left-1:right-1", "a-literal-token left-22:right-1"]

@@ -51,6 +51,9 @@ def test_a_sandbox_begins_with_the_files_the_defaults_and_the_service(built):
         assert said.stdout == "hellofrom the tool\nfrom the tool\napp /srv/app $(date)\n"
         assert sandbox.commands.run("sudo whoami").stdout == "root\n"
         assert sandbox.files.write("note", "a").path == "/home/app/note"
+        [service] = sandbox.commands.list()
+        assert "http.server" in service.args[-1]
+        assert sandbox.commands.kill(service.pid)
 
 
 def test_a_second_build_runs_nothing_and_tags_move(built, context):
@@ -77,6 +80,8 @@ def test_a_second_build_runs_nothing_and_tags_move(built, context):
 
 def test_a_failing_step_is_named_and_leaves_the_tag(built):
     failing = Template().from_base_image().set_envs({"A": "b"}).run_cmd("echo no $A >&2; exit 3")
-    with pytest.raises(BuildException, match=r"step 2 \(RUN echo no .*\): exit status 3: no b"):
-        build(failing, NAME)
-    assert Template.get_info(NAME).default_build.build_id == built[0].build_id
+    for name, status in ((f"{NAME}:trial", "ready"), (NAME, "error")):
+        with pytest.raises(BuildException, match=r"step 2 \(RUN echo no .*\): exit status 3: no b"):
+            build(failing, name)
+        info = Template.get_info(NAME)
+        assert (info.build_status, info.default_build.build_id) == (status, built[0].build_id)

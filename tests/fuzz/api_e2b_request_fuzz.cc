@@ -1,6 +1,7 @@
 // Any query, name or body of E2B's control plane is refused, or can be read without fault.
 #include <cstdlib>
 
+#include "api/e2b/names.h"
 #include "api/e2b/recipes.h"
 #include "api/e2b/requests.h"
 #include "api/e2b/routes.h"

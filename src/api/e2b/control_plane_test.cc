@@ -177,6 +177,22 @@ TEST_F(E2bTest, AConnectWithoutMemoryNeverRestoresIt) {
   EXPECT_NE(node.guest(id_of(path)).memory, 2);
 }
 
+TEST_F(E2bTest, AnotherSizeIsRefusedOnlyByAConnectThatWouldResume) {
+  const std::string path = make(R"("cpuCount":1)");
+  EXPECT_EQ(ask("POST", path + "/connect", R"({"cpuCount":2})")["cpuCount"].integer(), 1);
+  ask("POST", path + "/pause");
+  EXPECT_EQ(ask("POST", path + "/connect", R"({"cpuCount":2})")["error_code"].text(), "not_supported");
+  EXPECT_EQ(ask("POST", path + "/connect", R"({"cpuCount":1})").status, 201);
+}
+
+TEST_F(E2bTest, ANewRetentionCountsFromWhenItIsSet) {
+  const std::string path = make(R"("pausedRetentionSeconds":7200)");
+  ask("POST", path + "/pause");
+  web.clock.advance(1min);
+  EXPECT_EQ(ask("PUT", path + "/paused-retention", R"({"pausedRetentionSeconds":3600})").status, 204);
+  EXPECT_EQ(ask("GET", path)["expiresAt"].text(), format_time(web.clock.now() + 1h));
+}
+
 TEST_F(E2bTest, APauseThatFailsIsNotTakenForOneThatWasDone) {
   const std::string path = make();
   node.errors["capture"] = {.code = Code::kNoSpace, .message = "the disk is full"};
@@ -280,6 +296,32 @@ TEST_F(E2bTest, ANameMeansItsNewestSnapshotAndDeletingItTakesThemAll) {
   EXPECT_EQ(ask("POST", path + "/snapshots", R"({"name":"base:v2"})").status, 400);
 }
 
+TEST_F(E2bTest, SnapshotsCanBeListedById) {
+  const std::string path = make();
+  const std::string id = take_snapshot(path, "{}");
+  take_snapshot(path, "{}");
+  const auto listed = [&](const std::string& query) {
+    return ask("GET", "/snapshots?name=" + query).document.root().json();
+  };
+  EXPECT_EQ(listed(id), fmt::format(R"([{{"snapshotID":"{}","names":[]}}])", id));
+  EXPECT_EQ(listed(id + "&sandboxID=" + path.substr(11)), listed(id));
+  EXPECT_EQ(listed(id + "&sandboxID=" + Uuid::random().hex()), "[]");
+  key = key_for("other");
+  EXPECT_EQ(listed(id), "[]");
+}
+
+TEST_F(E2bTest, ASecretComesWithItsPlaceholderForAKeyThatMayWrite) {
+  const std::string placeholder = "${e2b.secrets.a}";
+  EXPECT_EQ(ask("POST", "/secrets", R"({"name":"A","value":"v"})")["placeholder"].text(), placeholder);
+  EXPECT_EQ(ask("GET", "/secrets/a")["placeholder"].text(), placeholder);
+  EXPECT_THAT(ask("GET", "/secrets").document.root().json(), HasSubstr(placeholder));
+  EXPECT_FALSE(ask("GET", "/secrets/a?includePlaceholder=false")["placeholder"]);
+  key = key_for("default", Role::kReadOnly);
+  const Reply read = ask("GET", "/secrets/a");
+  EXPECT_FALSE(read["placeholder"]);
+  EXPECT_EQ(read["randomizedPlaceholder"].boolean(), false);
+}
+
 TEST_F(E2bTest, ASecretIsCreatedOnceAndUpdatedOnlyIfItExists) {
   EXPECT_EQ(ask("POST", "/secrets/a", R"({"value":"v"})").status, 404);
   EXPECT_EQ(ask("POST", "/secrets", R"({"name":"A","value":"v"})").status, 201);
@@ -305,6 +347,14 @@ TEST(E2bFilter, AnyMetadataSurvivesTheThreeEscapesOfAClient) {
     const auto request = http::parse_target("/" + http::format_query({{"metadata", inner}}));
     RC_ASSERT(read_filter(request.value()).value().metadata == pairs);
   }));
+}
+
+TEST(E2bFilter, ATemplatesTagIsSpelledAsItsSandboxesHaveIt) {
+  const auto wanted = [](const std::string& name) {
+    return must(read_filter(http::parse_target("/?template=" + name).value())).template_ref;
+  };
+  EXPECT_EQ(wanted("web:default"), "web");
+  EXPECT_EQ(wanted("web:latest"), "web:default");
 }
 
 TEST_F(E2bTest, AnUploadsUrlOpensThatUploadAloneAndForAnHour) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/e2b/call.h"
+#include "api/e2b/names.h"
 #include "api/e2b/requests.h"
 
 namespace airlock::api::e2b {

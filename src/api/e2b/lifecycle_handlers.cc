@@ -16,6 +16,7 @@ constexpr Duration kHealthLimit = 10s;
 
 bool wants_memory(const Call& call) { return call.body()["memory"].boolean().value_or(true); }
 
+// A size is one to resume with, and means nothing to a sandbox that is running.
 Result<> refuse_another_size(JsonView body, const Resources& size) {
   if (body["cpuCount"].integer().value_or(size.vcpu) == size.vcpu &&
       body["memoryMB"].integer().value_or(size.memory_mib) == size.memory_mib) {
@@ -34,13 +35,13 @@ Task<> settle(control::Supervisor& sandbox) {
 Task<Result<>> connect(Call& call, std::shared_ptr<control::Supervisor> sandbox, Duration usual_timeout) {
   const SandboxId id = sandbox->ref().id;
   const Duration timeout = read_seconds(call.body()["timeout"], usual_timeout);
-  CO_TRY(refuse_another_size(call.body(), sandbox->record().resources));
   co_await settle(*sandbox);
   if (phase_of(*sandbox) == Phase::kRunning) {
     CO_TRY(co_await call.sandboxes().move_end(call.tenant, id, timeout, Move::kOnlyLater));
   }
   CO_TRY(call.sandbox());
   const bool resumes = phase_of(*sandbox) == Phase::kPaused;
+  if (resumes) CO_TRY(refuse_another_size(call.body(), sandbox->record().resources));
   if (!sandbox->is_usable()) {
     const bool boots = sandbox->destination() == SandboxState::kStopped || (resumes && !wants_memory(call));
     CO_TRY(co_await call.perform(id, {.kind = boots ? kStart : kWake}));

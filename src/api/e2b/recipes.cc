@@ -4,14 +4,13 @@
 #include <charconv>
 
 #include "api/e2b/errors.h"
+#include "api/e2b/names.h"
 #include "api/e2b/network.h"
-#include "api/e2b/requests.h"
+#include "model/template_ref.h"
 #include "model/variables.h"
 
 namespace airlock::api::e2b {
 namespace {
-
-constexpr std::string_view kLatest = "latest";
 
 // E2B runs each command in bash, as a login shell. An image may have only sh, and its /etc/profile may throw
 // away the PATH that the steps have made.
@@ -96,27 +95,6 @@ Result<std::optional<RegistryLogin>> read_login(JsonView registry) {
 
 }  // namespace
 
-std::string swap_tag(std::string_view tag) {
-  return std::string{tag == kLatest                     ? TemplateName::kDefaultTag
-                     : tag == TemplateName::kDefaultTag ? kLatest
-                                                        : tag};
-}
-
-Result<std::vector<std::string>> read_tags(JsonView tags, std::string_view name) {
-  std::vector<std::string> read;
-  for (const JsonView item : tags.items()) {
-    const std::string text = item.text();
-    const auto parsed =
-        TemplateName::parse("tags", text.contains(':') ? text : fmt::format("{}:{}", name, text));
-    if (!parsed || parsed->name != name || !parsed->tag) {
-      return invalid_field("tags", fmt::format("has '{}', which is no tag of {}", text, name));
-    }
-    if (const std::string tag = swap_tag(*parsed->tag); std::ranges::count(read, tag) == 0)
-      read.push_back(tag);
-  }
-  return read;
-}
-
 Result<BuildTarget> read_target(JsonView body) {
   TRY(const TemplateName name, TemplateName::parse("name", body[body["name"] ? "name" : "alias"].text()));
   if (TemplateName{.name = name.name}.snapshot())
@@ -128,7 +106,7 @@ Result<BuildTarget> read_target(JsonView body) {
   if (name.tag && std::ranges::count(target.tags, swap_tag(*name.tag)) == 0) {
     target.tags.insert(target.tags.begin(), swap_tag(*name.tag));
   }
-  if (target.tags.empty()) target.tags.emplace_back(kLatest);
+  if (target.tags.empty()) target.tags.emplace_back(kLatestTag);
   // A sandbox's disk begins empty, so all of it is free.
   const int64_t free_mib = body["minFreeDiskMb"].integer().value_or(0);
   if (free_mib > kDefaultResources.disk_mib) target.resources.disk_mib = free_mib;

@@ -1,27 +1,20 @@
 #include "api/e2b/requests.h"
 
+#include <algorithm>
+
 #include "api/e2b/errors.h"
+#include "api/e2b/names.h"
 #include "api/e2b/network.h"
 #include "api/e2b/wire.h"
 #include "base/text.h"
 #include "http/url.h"
 #include "model/checks.h"
-#include "model/egress/ascii.h"
 #include "model/time_text.h"
 
 namespace airlock::api::e2b {
 namespace {
 
-constexpr size_t kLongestName = 127;  // Two, and a colon, make a label.
 constexpr int64_t kLargestPage = 100;
-
-bool is_made_of(std::string_view text, std::string_view others) {
-  return std::ranges::all_of(text, [&](char c) { return is_word(c) || others.contains(c); });
-}
-
-bool is_name(std::string_view text, std::string_view others) {
-  return !text.empty() && text.size() <= kLongestName && is_made_of(text, others);
-}
 
 Result<> refuse_what_is_missing(JsonView body) {
   // Callers know an MCP gateway that will not come up by these first words.
@@ -53,7 +46,8 @@ Result<Ingress> read_ingress(JsonView network) {
                   .masked_host = network["maskRequestHost"].text()};
   std::string host = ingress.masked_host;
   while (host.contains(kPortMark)) host.replace(host.find(kPortMark), kPortMark.size(), "1");
-  if (!is_made_of(host, "-.:[]")) {
+  if (!std::ranges::all_of(host,
+                           [](char c) { return is_word(c) || std::string_view{"-.:[]"}.contains(c); })) {
     return invalid_field("network.maskRequestHost", "must be a host, with a port or ${PORT} if you like");
   }
   for (const JsonView port : network["httpsPorts"].items()) {
@@ -97,26 +91,6 @@ Result<> read_states(const http::Request& request, SandboxFilter& filter) {
 }
 
 }  // namespace
-
-Result<TemplateName> TemplateName::parse(std::string_view field, std::string_view text) {
-  const std::string lower = egress::lowered(text.substr(text.find('/') + 1));
-  const auto parts = split(lower, ':');
-  if (parts.size() > 2 || !is_name(parts.front(), "-") || !is_name(parts.back(), "-.")) {
-    return invalid_field(field,
-                         fmt::format("must be NAME or NAME:TAG, each of up to {} letters, digits, '_' and "
-                                     "'-'; a tag may have dots too",
-                                     kLongestName));
-  }
-  return TemplateName{.name = std::string{parts.front()},
-                      .tag = parts.size() == 2 ? std::optional{std::string{parts.back()}} : std::nullopt};
-}
-
-std::optional<SnapshotId> TemplateName::snapshot() const {
-  const auto uuid = Uuid::parse_hex(name);
-  return uuid && (!tag || tag == kDefaultTag) ? std::optional{SnapshotId{*uuid}} : std::nullopt;
-}
-
-std::string TemplateName::template_ref() const { return !tag || tag == kDefaultTag ? name : text(); }
 
 Result<NewSandbox> read_new_sandbox(JsonView body, Duration usual_timeout) {
   TRY(refuse_what_is_missing(body));

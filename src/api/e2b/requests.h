@@ -18,24 +18,8 @@ namespace airlock::api::e2b {
 inline constexpr Duration kUsualTimeout = 300s;
 inline constexpr Duration kShortTimeout = 15s;
 
-// "[namespace/]name[:tag]". A tenant has one namespace, whatever it is called.
-struct TemplateName {
-  static constexpr std::string_view kDefaultTag = "default";
-
-  static Result<TemplateName> parse(std::string_view field, std::string_view text);
-
-  // "name:tag", which is also the label of a snapshot that has this name.
-  std::string text() const { return fmt::format("{}:{}", name, tag.value_or(std::string{kDefaultTag})); }
-
-  // The snapshot whose id is spelled as this name.
-  std::optional<SnapshotId> snapshot() const;
-
-  // The same as /v1 spells it.
-  std::string template_ref() const;
-
-  std::string name;  // In lower case.
-  std::optional<std::string> tag;
-};
+// Of the lists that have no pages.
+inline constexpr uint64_t kMostUnpaged = 1000;
 
 struct NewSandbox {
   SandboxSpec spec;  // But for its template or snapshot.

@@ -11,8 +11,6 @@
 namespace airlock::api::e2b {
 namespace {
 
-constexpr uint64_t kMostUnpaged = 1000;
-
 // No SDK shows a header, so a warning also goes where the operator, and `e2b sandbox logs`, will see it.
 void warn(Call& call, SandboxId sandbox, const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) {

@@ -1,6 +1,7 @@
 // The tenant's secrets: the same that /v1 has.
 #include "api/e2b/errors.h"
 #include "api/e2b/handlers.h"
+#include "api/e2b/placeholders.h"
 #include "api/e2b/requests.h"
 #include "model/egress/ascii.h"
 #include "model/time_text.h"
@@ -12,15 +13,24 @@ constexpr std::string_view kIdPrefix = "sec_";
 
 control::Secrets& secrets(const Call& call) { return call.services.control.secrets(); }
 
-Json secret_json(const SecretRecord& secret) {
+Json secret_json(bool with_placeholder, const SecretRecord& secret) {
   Json metadata = Json::object();
   for (const auto& [key, value] : secret.metadata) metadata.add(key, value);
-  return Json::object({{"secretID", fmt::format("{}{}", kIdPrefix, secret.id.hex())},
-                       {"name", secret.name},
-                       {"currentVersion", secret.version},
-                       {"metadata", metadata},
-                       {"createdAt", format_time(secret.created_at)},
-                       {"updatedAt", format_time(secret.updated_at)}});
+  Json json = Json::object({{"secretID", fmt::format("{}{}", kIdPrefix, secret.id.hex())},
+                            {"name", secret.name},
+                            {"currentVersion", secret.version},
+                            {"metadata", metadata},
+                            {"randomizedPlaceholder", false},
+                            {"createdAt", format_time(secret.created_at)},
+                            {"updatedAt", format_time(secret.updated_at)}});
+  const egress::ValuePart reference{.is_secret = true, .text = secret.name};
+  if (with_placeholder) json.add("placeholder", with_placeholders({&reference, 1}));
+  return json;
+}
+
+// As in E2B, though a placeholder here is no credential: it holds only the name.
+bool gets_placeholders(const Call& call) {
+  return call.caller.key().role >= Role::kMember && call.request().parameter("includePlaceholder") != "false";
 }
 
 // E2B keeps names in lower case. One that /v1 made is found as it is spelled.
@@ -43,7 +53,7 @@ Task<Result<>> put(Call& call, std::string name, bool exists) {
   CO_TRY(const SecretRecord secret,
          co_await secrets(call).put(call.tenant, std::move(name), call.body()["value"].text(),
                                     std::move(options)));
-  co_return co_await call.reply(exists ? 200 : 201, secret_json(secret));
+  co_return co_await call.reply(exists ? 200 : 201, secret_json(/*with_placeholder=*/!exists, secret));
 }
 
 }  // namespace
@@ -70,12 +80,13 @@ Task<Result<>> create_secret(Call& call) {
 Task<Result<>> list_secrets(Call& call) {
   CO_TRY(PageRequest page, read_page(call.request()));
   CO_TRY(const auto found, co_await secrets(call).list(call.tenant, std::move(page)));
-  co_return co_await call.reply_page(Json::array_of(found.items, secret_json), found.next_cursor);
+  const auto describe = std::bind_front(secret_json, gets_placeholders(call));
+  co_return co_await call.reply_page(Json::array_of(found.items, describe), found.next_cursor);
 }
 
 Task<Result<>> get_secret(Call& call) {
   CO_TRY(const SecretRecord secret, co_await find(call));
-  co_return co_await call.reply(200, secret_json(secret));
+  co_return co_await call.reply(200, secret_json(gets_placeholders(call), secret));
 }
 
 Task<Result<>> update_secret(Call& call) {

@@ -35,6 +35,23 @@ Task<Result<Json>> describe(const Call& call, const Snapshot& snapshot) {
   co_return snapshot_json(snapshot.id, newest == snapshot.id ? snapshot.label : std::nullopt);
 }
 
+// With a `name` that is an id, only that snapshot.
+Task<Result<Page<Snapshot>>> find_all(const Call& call, const std::optional<TemplateName>& name,
+                                      std::optional<SandboxId> sandbox, PageRequest page) {
+  if (const auto id = name ? name->snapshot() : std::nullopt) {
+    auto one = co_await snapshots(call).get(call.tenant, *id);
+    if (!one && one.error().code != Code::kNotFound) co_return Failure{one.error()};
+    Page<Snapshot> found;
+    if (one && one->kind == SnapshotKind::kCheckpoint && sandbox.value_or(one->sandbox) == one->sandbox) {
+      found.items.push_back(*std::move(one));
+    }
+    co_return found;
+  }
+  SnapshotFilter filter = name ? named(*name) : SnapshotFilter{.kind = SnapshotKind::kCheckpoint};
+  filter.sandbox = sandbox;
+  co_return co_await snapshots(call).list(call.tenant, filter, page);
+}
+
 Task<Result<std::string>> read_new_name(const Call& call, std::string_view text) {
   CO_TRY(const TemplateName name, TemplateName::parse("name", text));
   const TemplateName untagged{.name = name.name};
@@ -74,16 +91,16 @@ Task<Result<>> create_snapshot(Call& call) {
 
 Task<Result<>> list_snapshots(Call& call) {
   CO_TRY(const PageRequest page, read_page(call.request()));
-  SnapshotFilter filter{.kind = SnapshotKind::kCheckpoint};
+  std::optional<TemplateName> name;
   if (const auto text = call.request().parameter("name")) {
-    CO_TRY(const TemplateName name, TemplateName::parse("name", *text));
-    filter = named(name);
+    CO_TRY(name, TemplateName::parse("name", *text));
   }
+  std::optional<SandboxId> sandbox;
   if (const auto text = call.request().parameter("sandboxID")) {
-    filter.sandbox = parse_sandbox_id(*text);
-    if (!filter.sandbox) co_return co_await call.reply(200, Json::array());
+    sandbox = parse_sandbox_id(*text);
+    if (!sandbox) co_return co_await call.reply(200, Json::array());
   }
-  CO_TRY(const auto found, co_await snapshots(call).list(call.tenant, filter, page));
+  CO_TRY(const auto found, co_await find_all(call, name, sandbox, page));
   Json items = Json::array();
   for (const Snapshot& snapshot : found.items) {
     CO_TRY(const Json item, co_await describe(call, snapshot));

@@ -3,7 +3,6 @@
 
 #include "api/e2b/errors.h"
 #include "api/e2b/handlers.h"
-#include "api/e2b/recipes.h"
 #include "api/e2b/requests.h"
 #include "api/e2b/template_json.h"
 #include "model/template_ref.h"
@@ -12,7 +11,7 @@
 namespace airlock::api::e2b {
 namespace {
 
-constexpr uint64_t kMostUnpaged = 1000;
+constexpr uint64_t kMostBuildsSearched = 100;
 
 control::Templates& templates(const Call& call) { return call.services.control.templates(); }
 
@@ -29,23 +28,27 @@ Result<T> missing_is_not_found(Result<T> result) {
 
 Task<Result<Template>> find_base(const Call& call, const TemplateName& name) {
   CO_TRY(const NodeInfo node, co_await call.services.control.node_info());
-  co_return resolve_template(name.template_ref(), node.templates);
+  co_return resolve_template(name.has_default_tag() ? name.name : name.text(), node.templates);
 }
 
 // As /v1 spells it. The id of a build stands for its release, as a tag does.
 Task<std::string> reference_of(const Call& call, const TemplateName& name) {
-  if (!name.tag || name.tag == TemplateName::kDefaultTag) co_return name.name;
-  if (const auto uuid = Uuid::parse(*name.tag)) {
+  if (const auto uuid = Uuid::parse(name.tag.value_or(""))) {
     const auto build = co_await call.services.control.builds().get(call.tenant, BuildId{*uuid});
     if (build && build->release) co_return fmt::format("{}@{}", name.name, *build->release);
   }
-  co_return fmt::format("{}:{}", name.name, swap_tag(*name.tag));
+  co_return name.template_ref();
 }
 
+// Its status is that of its newest build for the usual tag, so that a failed `web:trial` does not mark `web`.
 Task<Result<Json>> describe(const Call& call, const BuiltTemplate& built) {
-  CO_TRY(const auto builds,
-         co_await call.services.control.builds().list(call.tenant, built.name, {.limit = 1}));
-  co_return template_json(built, builds.items.empty() ? std::nullopt : std::optional{builds.items.front()});
+  CO_TRY(const auto builds, co_await call.services.control.builds().list(call.tenant, built.name,
+                                                                         {.limit = kMostBuildsSearched}));
+  const bool has_usual_tag = std::ranges::count(built.tags, kLatestTag, &Tag::name) > 0;
+  const auto shown = std::ranges::find_if(builds.items, [&](const Build& build) {
+    return !has_usual_tag || std::ranges::count(build.target.tags, kLatestTag) > 0;
+  });
+  co_return template_json(built, shown == builds.items.end() ? std::nullopt : std::optional{*shown});
 }
 
 Task<Result<>> send_list(Call& call, PageRequest page) {

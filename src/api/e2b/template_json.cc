@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "api/e2b/recipes.h"
+#include "api/e2b/names.h"
 #include "api/e2b/wire.h"
+#include "model/template_ref.h"
 #include "model/time_text.h"
 
 namespace airlock::api::e2b {
@@ -52,7 +53,7 @@ Json build_json(const Build& build, const BuiltTemplate& owner) {
 
 // Sandboxes are not counted.
 Json template_json(const BuiltTemplate& built, const std::optional<Build>& latest) {
-  const auto usual = std::ranges::find(built.tags, "latest", &Tag::name);
+  const auto usual = std::ranges::find(built.tags, kLatestTag, &Tag::name);
   const auto shown =
       usual != built.tags.end() ? usual : std::ranges::max_element(built.tags, {}, &Tag::created_at);
   Json json = shown == built.tags.end() ? size_json({}, kDefaultResources)

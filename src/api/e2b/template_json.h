@@ -15,7 +15,7 @@ Json line_json(const BuildLine& line);
 // With those of `owner`'s tags that lead to it.
 Json build_json(const Build& build, const BuiltTemplate& owner);
 
-// The fields of every version of the object. `latest` is its newest build, unless the records have expired.
+// The fields of every version of the object. `latest` is the build whose status it shows, if there is one.
 Json template_json(const BuiltTemplate& built, const std::optional<Build>& latest);
 
 }  // namespace airlock::api::e2b

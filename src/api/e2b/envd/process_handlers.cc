@@ -14,6 +14,9 @@ namespace {
 // Tells the processes that Start made from those of /v1.
 constexpr std::string_view kIdPrefix = "envd_";
 
+// A template's start command, as the node names it. E2B starts that through envd, and so lists it too.
+constexpr std::string_view kStartCommandId = "start";
+
 // Clients type as soon as they hear that a terminal has started. What reaches a shell before its prompt is
 // echoed twice, and Ctrl-C then ends the shell itself; so the news waits for the prompt, for this long at
 // most.
@@ -145,7 +148,9 @@ Task<Result<agent::ProcessStream>> start_with_any_shell(agent::Client& client, a
 // Each with the variables that its own request gave.
 Task<Result<>> send_processes(Call& call, agent::Client& client) {
   CO_TRY(auto processes, co_await client.list_processes());
-  std::erase_if(processes, [](const auto& process) { return !process.spec.id.starts_with(kIdPrefix); });
+  std::erase_if(processes, [](const auto& process) {
+    return !process.spec.id.starts_with(kIdPrefix) && process.spec.id != kStartCommandId;
+  });
   const Environment inherited = inherited_by(*call.sandbox);
   for (agent::ProcessInfo& process : processes) {
     std::erase_if(process.spec.env, [&](const auto& variable) {
