@@ -9,6 +9,7 @@
 #include "api/native/unsupported.h"
 #include "control/templates/builds.h"
 #include "control/templates/uploads.h"
+#include "model/time_text.h"
 
 namespace airlock::api::native {
 namespace {
@@ -25,8 +26,44 @@ control::Uploads& uploads(Call& call) { return call.services.control.uploads(); 
 std::string upload_key(const Call& call) { return std::string{call.match.parameter("key")}; }
 
 Result<BuildId> build_id(const Call& call) {
-  const auto id = BuildId::parse(call.match.parameter("build_id"));
-  return id ? id : invalid_field("build_id", id.error().message);
+  return read_id<BuildId>("build_id", call.match.parameter("build_id"));
+}
+
+Json build_json(const Build& build) {
+  const auto& failure = build.failure;
+  const Json error =
+      failure ? Json::object({{"message", failure->message}, {"step", unless_empty(failure->step)}}) : Json{};
+  return Json::object({{"id", build.id.text()},
+                       {"name", unless_empty(build.target.name)},
+                       {"tags", Json::array_of(build.target.tags)},
+                       {"resources", resources_json(build.target.resources)},
+                       {"state", name_of(build.state)},
+                       {"digest", build.release},
+                       {"error", error},
+                       {"created_at", format_time(build.created_at)},
+                       {"ended_at", optional_time(build.ended_at)}});
+}
+
+std::string_view level_name(BuildLine::Level level) {
+  switch (level) {
+    case BuildLine::Level::kInfo:
+      return "info";
+    case BuildLine::Level::kOutput:
+      return "output";
+    case BuildLine::Level::kWarning:
+      return "warning";
+    case BuildLine::Level::kError:
+      return "error";
+  }
+  std::unreachable();
+}
+
+Json build_line_json(uint64_t seq, const BuildLine& line) {
+  return Json::object({{"seq", seq},
+                       {"time", format_time(line.time)},
+                       {"level", level_name(line.level)},
+                       {"step", unless_empty(line.step)},
+                       {"text", line.text}});
 }
 
 Task<Result<Build>> submit_request(Call& call, BuildRequest request) {
@@ -93,9 +130,7 @@ Task<Result<>> create_build(Call& call) {
 
 Task<Result<>> list_builds(Call& call) {
   CO_TRY(const auto page, co_await builds(call).list(call.tenant, call.text("name"), call.page()));
-  Json json = co_await call.services.compute(page.items.size() * kTypicalJsonBytes,
-                                             [&] { return page_json(page, build_json); });
-  co_return co_await call.reply(std::move(json));
+  co_return co_await reply_with_page(call, page, kTypicalJsonBytes, build_json);
 }
 
 Task<Result<>> get_build(Call& call) {

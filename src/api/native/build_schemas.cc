@@ -81,6 +81,27 @@ Schema put_tag() {
       .named("PutTagRequest");
 }
 
+Schema sandbox_template() {
+  const Schema variant = object({{"reference", string()},
+                                 {"content_hash", string()},
+                                 {"build_id", build_id().or_null()},
+                                 {"runtime", string()},
+                                 {"arch", string()},
+                                 {"built_at", time()},
+                                 {"artifact_size_bytes", integer()},
+                                 {"has_base_snapshot", boolean()},
+                                 {"base_snapshot_size_bytes", integer().or_null()},
+                                 {"snapshots", array(any())},
+                                 {"resources", resources()}});
+  return object({{"name", string()},
+                 {"aliases", array(string())},
+                 {"description", string()},
+                 {"created_at", time()},
+                 {"updated_at", time()},
+                 {"variants", array(variant)}})
+      .named("Template");
+}
+
 Schema build() {
   return object({{"id", build_id()},
                  {"name", string().or_null()},

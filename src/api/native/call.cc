@@ -47,13 +47,11 @@ uint64_t Call::log_position() const {
 }
 
 Result<SessionId> Call::session_id() const {
-  const auto id = SessionId::parse(match.parameter("session_id"));
-  return id ? id : invalid_field("session_id", id.error().message);
+  return read_id<SessionId>("session_id", match.parameter("session_id"));
 }
 
 Result<OperationId> Call::operation_id() const {
-  const auto id = OperationId::parse(match.parameter("operation_id"));
-  return id ? id : invalid_field("operation_id", id.error().message);
+  return read_id<OperationId>("operation_id", match.parameter("operation_id"));
 }
 
 Task<Result<>> Call::show_attach_token(std::string token) {

@@ -95,6 +95,13 @@ struct Call {
   JsonDocument document;
 };
 
+// The id in the parameter `field`, which an error names.
+template <typename Id>
+Result<Id> read_id(std::string_view field, std::string_view text) {
+  const auto id = Id::parse(text);
+  return id ? id : invalid_field(field, id.error().message);
+}
+
 // Whether a header's value, such as "application/json; charset=utf-8", names this media type.
 bool is_media_type(std::string_view value, std::string_view type);
 

@@ -83,10 +83,8 @@ Task<Result<>> authenticate(Call& call) {
 Result<> read_sandbox_id(Call& call) {
   const std::string_view text = call.match.parameter("sandbox_id");
   if (text.empty()) return {};
-  const auto id = SandboxId::parse(text);
-  if (!id) return invalid_field("sandbox_id", id.error().message);
-  call.sandbox = *id;
-  call.caller.note_target(id->text());
+  TRY(call.sandbox, read_id<SandboxId>("sandbox_id", text));
+  call.caller.note_target(call.sandbox.text());
   return {};
 }
 

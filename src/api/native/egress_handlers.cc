@@ -11,7 +11,7 @@
 namespace airlock::api::native {
 namespace {
 
-constexpr size_t kTypicalLineJsonBytes = 256;
+constexpr size_t kTypicalJsonBytes = 256;  // Of a line, or of a secret.
 
 control::Networks& networks(Call& call) { return call.services.control.networks(); }
 control::Secrets& secrets(Call& call) { return call.services.control.secrets(); }
@@ -61,9 +61,7 @@ Task<Result<>> read_egress_log(Call& call) {
   const uint64_t after = call.log_position();
   CO_TRY(auto page, co_await networks(call).read_log(call.tenant, call.sandbox, after, call.page().limit));
   if (call.wants_events()) co_return co_await follow_log(call, after, std::move(page.items));
-  Json json = co_await call.services.compute(page.items.size() * kTypicalLineJsonBytes,
-                                             [&] { return page_json(page, decision_json); });
-  co_return co_await call.reply(std::move(json));
+  co_return co_await reply_with_page(call, page, kTypicalJsonBytes, decision_json);
 }
 
 Task<Result<>> get_network_ceiling(Call& call) {
@@ -84,7 +82,7 @@ Task<Result<>> delete_network_ceiling(Call& call) {
 
 Task<Result<>> list_secrets(Call& call) {
   CO_TRY(const auto page, co_await secrets(call).list(call.tenant, call.page()));
-  co_return co_await call.reply(page_json(page, secret_json));
+  co_return co_await reply_with_page(call, page, kTypicalJsonBytes, secret_json);
 }
 
 Task<Result<>> get_secret(Call& call) {

@@ -6,6 +6,7 @@
 #include "api/native/replies.h"
 #include "api/native/requests.h"
 #include "api/native/unsupported.h"
+#include "model/time_text.h"
 
 namespace airlock::api::native {
 namespace {
@@ -21,6 +22,33 @@ struct Guest {
   TenantId tenant;
   SandboxId sandbox;
 };
+
+std::string_view type_name(agent::FileType type) {
+  switch (type) {
+    case agent::FileType::kFile:
+      return "file";
+    case agent::FileType::kDirectory:
+      return "directory";
+    case agent::FileType::kSymlink:
+      return "symlink";
+    case agent::FileType::kOther:
+      return "other";
+  }
+  std::unreachable();
+}
+
+Json file_json(const agent::FileInfo& file) {
+  return Json::object({{"path", file.path},
+                       {"name", file.name},
+                       {"file_type", type_name(file.type)},
+                       {"size_bytes", file.size},
+                       {"mode", file.mode},
+                       {"modified_at", format_time(file.modified_at)},
+                       {"owner_uid", file.uid},
+                       {"owner_gid", file.gid},
+                       {"symlink_target", unless_empty(file.link_text)},
+                       {"link_count", file.link_count}});
+}
 
 // Lets a client tell a missing path from a missing sandbox.
 template <typename T>

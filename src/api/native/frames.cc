@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "api/native/errors.h"
-#include "api/native/replies.h"
 #include "api/native/requests.h"
 #include "api/native/schemas.h"
 
@@ -159,6 +158,18 @@ Result<ClientFrame> ClientFrame::parse(std::string_view text) {
     TRY(frame.data, read_data(json));
   }
   return frame;
+}
+
+std::string_view status_name(agent::Exit::Status status) {
+  switch (status) {
+    case agent::Exit::Status::kExited:
+      return "exited";
+    case agent::Exit::Status::kSignaled:
+      return "signaled";
+    case agent::Exit::Status::kTimedOut:
+      return "timed_out";
+  }
+  std::unreachable();
 }
 
 }  // namespace airlock::api::native

@@ -71,4 +71,6 @@ struct ClientFrame {
   PtySize size;        // Of kResize, not yet checked.
 };
 
+std::string_view status_name(agent::Exit::Status status);
+
 }  // namespace airlock::api::native

@@ -61,8 +61,7 @@ Task<Result<>> follow(Call& call, Subject subject, EventFilter filter) {
 
 Task<Result<>> reply_with_events(Call& call, EventFilter filter) {
   CO_TRY(const auto page, co_await events(call).read(call.tenant, filter, call.page().limit));
-  co_return co_await call.reply(co_await call.services.compute(page.items.size() * kTypicalJsonBytes,
-                                                               [&] { return page_json(page, event_json); }));
+  co_return co_await reply_with_page(call, page, kTypicalJsonBytes, event_json);
 }
 
 // A place that the events have not reached, as after a restore from a backup, would miss all until then.
@@ -76,9 +75,7 @@ Task<Result<uint64_t>> place_to_follow_from(Call& call, bool from_now) {
 Task<Result<>> read_events(Call& call) {
   EventFilter filter{.after = call.log_position()};
   if (const auto text = call.text("sandbox_id")) {
-    const auto id = SandboxId::parse(*text);
-    if (!id) co_return invalid_field("sandbox_id", id.error().message);
-    filter.sandbox = *id;
+    CO_TRY(filter.sandbox, read_id<SandboxId>("sandbox_id", *text));
   }
   if (!call.wants_events()) co_return co_await reply_with_events(call, filter);
   const bool from_now = !call.text("after") && !call.text("cursor") && !call.last_event_id();

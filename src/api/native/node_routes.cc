@@ -1,5 +1,4 @@
-#include "api/native/node_routes.h"
-
+// The routes by which an operator sees and steers a cluster's nodes.
 #include "api/native/call.h"
 #include "api/native/replies.h"
 #include "api/native/schemas.h"
@@ -71,8 +70,7 @@ Task<Result<>> list_nodes(Call& call) {
   CO_TRY(Nodes* const nodes, nodes_of(call));
   Page<NodeStatus> page;
   CO_TRY(page.items, co_await nodes->list());
-  co_return co_await call.reply(co_await call.services.compute(page.items.size() * kTypicalJsonBytes,
-                                                               [&] { return page_json(page, node_json); }));
+  co_return co_await reply_with_page(call, page, kTypicalJsonBytes, node_json);
 }
 
 Task<Result<>> update_node(Call& call) {

@@ -66,12 +66,20 @@ struct Route {
 
 std::vector<Route> make_routes();
 
-// The parts of the table that have files of their own.
+// The parts of the table, in the files *_routes.cc.
+std::vector<Route> server_routes();
+std::vector<Route> sandbox_routes();
+std::vector<Route> lifecycle_routes();
+std::vector<Route> snapshot_routes();
+std::vector<Route> session_routes();
+std::vector<Route> process_routes();
+std::vector<Route> file_routes();
 std::vector<Route> port_routes();
 std::vector<Route> egress_routes();
 std::vector<Route> template_routes();
 std::vector<Route> build_routes();
 std::vector<Route> team_routes();
+std::vector<Route> node_routes();
 std::vector<Route> monitoring_routes();
 
 }  // namespace airlock::api::native

@@ -1,6 +1,7 @@
 // Sandboxes and their operations.
 #include "api/native/call.h"
 #include "api/native/handlers.h"
+#include "api/native/policies.h"
 #include "api/native/replies.h"
 #include "api/native/requests.h"
 #include "model/time_text.h"
@@ -11,6 +12,102 @@ namespace {
 constexpr size_t kTypicalSandboxJsonBytes = 2 * kKiB;
 
 control::Sandboxes& sandboxes(Call& call) { return call.services.control.sandboxes(); }
+
+Json metadata_json(const Metadata& metadata) {
+  Json object = Json::object();
+  for (const auto& [key, value] : metadata) {
+    object.add(key, std::visit([](const auto& held) { return Json{held}; }, value));
+  }
+  return object;
+}
+
+Json ready_condition(const Sandbox& sandbox) {
+  return Json::object({{"condition_type", "ready"},
+                       {"status", sandbox.state == SandboxState::kRunning ? "true" : "false"},
+                       {"reason", name_of(sandbox.state)},
+                       {"message", sandbox.failure ? sandbox.failure->reason : ""}});
+}
+
+Json parent_json(const std::optional<Parent>& parent) {
+  if (!parent) return {};
+  return Json::object({{"sandbox_id", parent->sandbox.text()}, {"snapshot_id", parent->snapshot.text()}});
+}
+
+Json sandbox_json(const Sandbox& sandbox) {
+  const auto& failure = sandbox.failure;
+  Json json = Json::object({{"id", sandbox.id.text()},
+                            {"name", sandbox.name},
+                            {"state", name_of(sandbox.state)},
+                            {"isolation", name_of(sandbox.isolation)},
+                            {"failure_code", failure ? "runtime_failure" : Json{}},
+                            {"failure_reason", failure ? failure->reason : Json{}},
+                            {"console", failure ? failure->console : Json{}},
+                            {"conditions", Json::array({ready_condition(sandbox)})},
+                            {"template", sandbox.template_ref},
+                            {"template_digest", sandbox.template_digest},
+                            {"resources", resources_json(sandbox.requested)},
+                            {"effective_resources", resources_json(sandbox.resources)},
+                            {"metadata", metadata_json(sandbox.metadata)},
+                            {"parent", parent_json(sandbox.parent)},
+                            {"expires_at", optional_time(sandbox.expires_at)},
+                            {"created_at", format_time(sandbox.created_at)},
+                            {"updated_at", format_time(sandbox.updated_at)}});
+  add_lifecycle(json, sandbox.lifecycle);
+  return json;
+}
+
+bool went_wrong(const Operation& operation) {
+  return operation.finished() && operation.state != OperationState::kSucceeded;
+}
+
+Json error_json(const Operation& operation) {
+  return went_wrong(operation) ? Json::object({{"message", operation.error}}) : Json{};
+}
+
+Json error_code_json(const Operation& operation) {
+  if (!went_wrong(operation)) return {};
+  if (operation.was_over_quota) return "quota_exceeded";
+  return operation.lacked_room ? "capacity_unavailable" : "operation_failed";
+}
+
+Json child_json(const Operation& create) {
+  return Json::object({{"sandbox_id", create.sandbox.text()},
+                       {"operation_id", create.id.text()},
+                       {"state", name_of(create.state)},
+                       {"error", error_json(create)}});
+}
+
+// A fork that went wrong may still have left children.
+Json result_json(const Operation& operation) {
+  if (operation.finished() && !operation.children.empty()) {
+    return Json::object({{"type", "fork"}, {"results", Json::array_of(operation.children, child_json)}});
+  }
+  if (operation.state != OperationState::kSucceeded) return {};
+  return Json::object(
+      {{"type", "sandbox"},
+       {"sandbox_id", operation.sandbox.text()},
+       {"state", operation.outcome ? name_of(*operation.outcome) : "deleted"},
+       {"action", operation.kind == OperationKind::kCreate ? Json{} : verb_of(operation.kind)},
+       {"snapshot_id", operation.snapshot ? operation.snapshot->text() : Json{}},
+       {"controller_response", {}}});
+}
+
+Json operation_json(const Operation& operation) {
+  return Json::object(
+      {{"id", operation.id.text()},
+       {"kind", name_of(operation.kind)},
+       {"state", name_of(operation.state)},
+       {"target_type", "sandbox"},
+       {"target_id", operation.sandbox.text()},
+       {"progress_message", went_wrong(operation) ? operation.error : name_of(operation.state)},
+       {"terminal_error_code", error_code_json(operation)},
+       {"terminal_error", error_json(operation)},
+       {"result", result_json(operation)},
+       {"created_at", format_time(operation.created_at)},
+       {"updated_at", format_time(operation.updated_at())},
+       {"started_at", optional_time(operation.started_at)},
+       {"completed_at", optional_time(operation.completed_at)}});
+}
 
 // Taken before the work begins, so that time spent waiting for room counts too.
 Time end_of_wait(const Call& call) {
@@ -116,9 +213,7 @@ Task<Result<>> get_sandbox(Call& call) {
 Task<Result<>> list_sandboxes(Call& call) {
   CO_TRY(SandboxFilter filter, read_filter(call));
   CO_TRY(const auto page, co_await sandboxes(call).list(call.tenant, std::move(filter), call.page()));
-  Json json = co_await call.services.compute(page.items.size() * kTypicalSandboxJsonBytes,
-                                             [&] { return page_json(page, sandbox_json); });
-  co_return co_await call.reply(std::move(json));
+  co_return co_await reply_with_page(call, page, kTypicalSandboxJsonBytes, sandbox_json);
 }
 
 Task<Result<>> get_operation(Call& call) {

@@ -22,18 +22,42 @@ Schema terminal_size();
 Schema mode();
 Schema resources();
 Schema requested_resources();
+Schema environment(std::string_view key_pattern);
+Schema isolation();
 
-// Requests.
+// Replies of no one subject.
+Schema page_of(Schema item);
+Schema health();
+Schema info();
+Schema ok();
+Schema bytes_written();
+Schema error();
+Schema data_plane_error();
+
+// sandbox_schemas.cc
 Schema create_sandbox();
 Schema update_sandbox();
 Schema set_timeout();
 Schema checkpoint_sandbox();
 Schema roll_back_sandbox();
 Schema fork_sandbox();
+Schema sandbox();
+Schema timeout();
+Schema snapshot();
+Schema verification();
+Schema operation();
+Schema operation_handle();
+
+// session_schemas.cc
 Schema create_command();
 Schema create_terminal();
-Schema create_watch();
 Schema send_signal();
+Schema command();
+Schema session();
+Schema process();
+
+// file_schemas.cc
+Schema create_watch();
 Schema stat_file();
 Schema list_files();
 Schema read_file();
@@ -42,26 +66,7 @@ Schema write_files();
 Schema make_directory();
 Schema remove_file();
 Schema rename_file();
-
-// Replies.
-Schema page_of(Schema item);
-Schema health();
-Schema info();
-Schema ok();
-Schema sandbox();
-Schema timeout();
-Schema snapshot();
-Schema verification();
-Schema operation();
-Schema operation_handle();
-Schema sandbox_template();
-Schema command();
-Schema session();
-Schema process();
 Schema file_info();
-Schema bytes_written();
-Schema error();
-Schema data_plane_error();
 
 // egress_schemas.cc
 Schema network_policy();
@@ -78,6 +83,7 @@ Schema build_step();
 Schema build_stage();
 Schema create_build();
 Schema put_tag();
+Schema sandbox_template();
 Schema build();
 Schema build_line();
 

@@ -4,12 +4,80 @@
 #include "api/native/listing.h"
 #include "api/native/replies.h"
 #include "api/native/requests.h"
+#include "model/time_text.h"
 
 namespace airlock::api::native {
 namespace {
 
+constexpr size_t kTypicalSessionJsonBytes = 512;
+
 session::Sessions& sessions(Call& call) { return call.services.sessions; }
 std::string process_id(const Call& call) { return std::string{call.match.parameter("process_id")}; }
+
+Json attach_json(const SessionGrant& grant) {
+  const std::string base = "/v1/sessions/" + grant.session.id.text();
+  const std::optional<PortSpec>& target = grant.session.target;
+  const bool has_events = grant.session.id.kind != SessionKind::kTerminal && !target;
+  const bool is_proxy = target && target->protocol == PortProtocol::kHttp;
+  Json transports = Json::array({"authorization_header", "sec_websocket_protocol"});
+  if (!is_proxy) transports.push("first_frame");
+  return Json::object({{"url", base + (is_proxy ? "/proxy" : "/attach")},
+                       {"events_url", has_events ? base + "/events" : Json{}},
+                       {"token", grant.token},
+                       {"expires_at", format_time(grant.token_expires_at)},
+                       {"token_transport", transports}});
+}
+
+Json command_json(const SessionGrant& grant) {
+  const Session& session = grant.session;
+  return Json::object({{"session_id", session.id.text()},
+                       {"process_id", session.id.text()},
+                       {"sandbox_id", session.sandbox.text()},
+                       {"state", name_of(session.state)},
+                       {"attach", attach_json(grant)},
+                       {"created_at", format_time(session.created_at)},
+                       {"updated_at", format_time(session.updated_at)},
+                       {"expires_at", format_time(session.expires_at)}});
+}
+
+// SPACE counts the times that a session's route moved to another backend. Here it never moves.
+Json session_json_with(const Session& session, const Json& attach) {
+  return Json::object({{"id", session.id.text()},
+                       {"sandbox_id", session.sandbox.text()},
+                       {"kind", name_of(session.id.kind)},
+                       {"state", name_of(session.state)},
+                       {"reconnect_count", 0},
+                       {"last_reconnect_reason", {}},
+                       {"scopes", Json::array({fmt::format("{}:connect", name_of(session.id.kind))})},
+                       {"target_port", session.target ? session.target->port : Json{}},
+                       {"target_protocol", session.target ? name_of(session.target->protocol) : Json{}},
+                       {"target_path", {}},
+                       {"attach", attach},
+                       {"created_at", format_time(session.created_at)},
+                       {"updated_at", format_time(session.updated_at)},
+                       {"expires_at", format_time(session.expires_at)}});
+}
+
+Json session_json(const Session& session) { return session_json_with(session, {}); }
+
+Json granted_session_json(const SessionGrant& grant) {
+  return session_json_with(grant.session, attach_json(grant));
+}
+
+Json process_json(const agent::ProcessInfo& process) {
+  Json json = Json::object({{"process_id", process.spec.id},
+                            {"pid", process.pid},
+                            {"command", Json::array_of(process.spec.argv)},
+                            {"cwd", unless_empty(process.spec.cwd)},
+                            {"user", unless_empty(process.spec.user)},
+                            {"tag", unless_empty(process.spec.tag)}});
+  if (const auto& exit = process.exit) {
+    json.add("state", "exited").add("exit_code", exit->code).add("exit_status", status_name(exit->status));
+    json.add("ended_at", format_time(exit->ended_at));
+    if (exit->signal != 0) json.add("signal", exit->signal);
+  }
+  return json;
+}
 
 Task<Result<>> send_frame(http::Exchange& exchange, Frame frame) {
   http::Event event{.name = std::string{frame.type}, .data = std::move(frame.json).text()};
@@ -77,7 +145,7 @@ Task<Result<>> create_port_session(Call& call) {
 
 Task<Result<>> list_sessions(Call& call) {
   CO_TRY(const auto page, co_await sessions(call).list(call.tenant, call.sandbox, call.page()));
-  co_return co_await call.reply(page_json(page, session_json));
+  co_return co_await reply_with_page(call, page, kTypicalSessionJsonBytes, session_json);
 }
 
 Task<Result<>> get_session(Call& call) {

@@ -11,15 +11,12 @@ constexpr size_t kTypicalSnapshotJsonBytes = 512;
 control::Snapshots& snapshots(Call& call) { return call.services.control.snapshots(); }
 
 Result<SnapshotId> snapshot_id(const Call& call) {
-  const auto id = SnapshotId::parse(call.match.parameter("snapshot_id"));
-  return id ? id : invalid_field("snapshot_id", id.error().message);
+  return read_id<SnapshotId>("snapshot_id", call.match.parameter("snapshot_id"));
 }
 
 Task<Result<>> send_page(Call& call, std::optional<SandboxId> sandbox) {
   CO_TRY(const auto page, co_await snapshots(call).list(call.tenant, {.sandbox = sandbox}, call.page()));
-  Json json = co_await call.services.compute(page.items.size() * kTypicalSnapshotJsonBytes,
-                                             [&] { return page_json(page, snapshot_json); });
-  co_return co_await call.reply(std::move(json));
+  co_return co_await reply_with_page(call, page, kTypicalSnapshotJsonBytes, snapshot_json);
 }
 
 }  // namespace
@@ -27,9 +24,8 @@ Task<Result<>> send_page(Call& call, std::optional<SandboxId> sandbox) {
 Task<Result<>> list_snapshots(Call& call) {
   const auto text = call.text("sandbox_id");
   if (!text) co_return co_await send_page(call, std::nullopt);
-  const auto sandbox = SandboxId::parse(*text);
-  if (!sandbox) co_return invalid_field("sandbox_id", sandbox.error().message);
-  co_return co_await send_page(call, *sandbox);
+  CO_TRY(const SandboxId sandbox, read_id<SandboxId>("sandbox_id", *text));
+  co_return co_await send_page(call, sandbox);
 }
 
 Task<Result<>> list_sandbox_snapshots(Call& call) {

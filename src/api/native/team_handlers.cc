@@ -64,17 +64,6 @@ QuotaChange read_quotas(JsonView quotas) {
   return change;
 }
 
-Result<KeyId> read_key_id(std::string_view text) {
-  const auto id = KeyId::parse(text);
-  return id ? id : invalid_field("key_id", id.error().message);
-}
-
-template <typename Item, typename Render>
-Task<Result<>> reply_with_page(Call& call, const Page<Item>& page, Render render) {
-  co_return co_await call.reply(co_await call.services.compute(page.items.size() * kTypicalJsonBytes,
-                                                               [&] { return page_json(page, render); }));
-}
-
 }  // namespace
 
 Task<Result<>> get_caller(Call& call) {
@@ -85,7 +74,7 @@ Task<Result<>> get_caller(Call& call) {
 
 Task<Result<>> list_tenants(Call& call) {
   CO_TRY(const auto page, co_await tenants(call).list(call.page()));
-  co_return co_await reply_with_page(call, page, tenant_json);
+  co_return co_await reply_with_page(call, page, kTypicalJsonBytes, tenant_json);
 }
 
 Task<Result<>> create_tenant(Call& call) {
@@ -111,7 +100,8 @@ Task<Result<>> change_quotas(Call& call) {
 Task<Result<>> list_keys(Call& call) {
   CO_TRY(const auto page, co_await keys(call).list(call.tenant, call.page()));
   co_return co_await reply_with_page(
-      call, page, [now = call.services.clock.now()](const ApiKey& key) { return key_json(key, now); });
+      call, page, kTypicalJsonBytes,
+      [now = call.services.clock.now()](const ApiKey& key) { return key_json(key, now); });
 }
 
 Task<Result<>> create_key(Call& call) {
@@ -125,7 +115,7 @@ Task<Result<>> create_key(Call& call) {
 }
 
 Task<Result<>> revoke_key(Call& call) {
-  CO_TRY(const KeyId id, read_key_id(call.match.parameter("key_id")));
+  CO_TRY(const KeyId id, read_id<KeyId>("key_id", call.match.parameter("key_id")));
   call.caller.note_target(id.text());
   if (id == call.caller.key().id) call.caller.outlast_key();
   CO_TRY(const ApiKey key, co_await keys(call).revoke(call.tenant, id));
@@ -135,10 +125,10 @@ Task<Result<>> revoke_key(Call& call) {
 Task<Result<>> read_audit_log(Call& call) {
   std::optional<KeyId> key;
   if (const auto text = call.text("key_id")) {
-    CO_TRY(key, read_key_id(*text));
+    CO_TRY(key, read_id<KeyId>("key_id", *text));
   }
   CO_TRY(const auto page, co_await call.services.control.audit_log().read(call.tenant, key, call.page()));
-  co_return co_await reply_with_page(call, page, entry_json);
+  co_return co_await reply_with_page(call, page, kTypicalJsonBytes, entry_json);
 }
 
 }  // namespace airlock::api::native

@@ -5,6 +5,7 @@
 #include "api/native/handlers.h"
 #include "api/native/replies.h"
 #include "control/templates/templates.h"
+#include "model/time_text.h"
 
 namespace airlock::api::native {
 namespace {
@@ -14,6 +15,44 @@ constexpr size_t kTypicalTemplateJsonBytes = kKiB;
 control::Templates& templates(Call& call) { return call.services.control.templates(); }
 std::string in_path(const Call& call, std::string_view name) {
   return std::string{call.match.parameter(name)};
+}
+
+// Of a Release, or of one of the node's templates.
+template <typename Content>
+Json variant_json(std::string_view reference, const Content& content, const Json& build_id) {
+  return Json::object({{"reference", reference},
+                       {"content_hash", content.digest},
+                       {"build_id", build_id},
+                       {"runtime", "fc"},
+                       {"arch", "x86_64"},
+                       {"built_at", format_time(content.built_at)},
+                       {"artifact_size_bytes", content.size_bytes},
+                       {"has_base_snapshot", true},
+                       {"base_snapshot_size_bytes", {}},
+                       {"snapshots", Json::array()},
+                       {"resources", resources_json(content.resources)}});
+}
+
+Json template_json(const Template& source) {
+  const std::string built_at = format_time(source.built_at);
+  return Json::object({{"name", source.name},
+                       {"aliases", Json::array_of(source.aliases)},
+                       {"description", source.description},
+                       {"created_at", built_at},
+                       {"updated_at", built_at},
+                       {"variants", Json::array({variant_json(source.name + ":latest", source, {})})}});
+}
+
+Json built_template_json(const BuiltTemplate& built) {
+  const auto tag_json = [&](const Tag& tag) {
+    return variant_json(fmt::format("{}:{}", built.name, tag.name), tag.release, tag.build.text());
+  };
+  return Json::object({{"name", built.name},
+                       {"aliases", Json::array()},
+                       {"description", ""},
+                       {"created_at", format_time(built.created_at)},
+                       {"updated_at", format_time(built.updated_at)},
+                       {"variants", Json::array_of(built.tags, tag_json)}});
 }
 
 Task<Result<>> reply_with_built(Call& call) {
