@@ -6,9 +6,9 @@ import re
 import time
 
 import pytest
+from api_client import checked_client
 from harness import wait_until
 from team_client import Caller
-from test_api import checked_client
 from test_streams import first, follow
 from test_suspend import act, count, renewed, start_counter, succeed
 

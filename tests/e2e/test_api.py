@@ -1,102 +1,22 @@
 """The native API's requests and replies. Every JSON reply here is also held to the OpenAPI document."""
 
-import base64
 import concurrent.futures
-import hashlib
-import http.client
 import json
-import random
 import re
-import socket
 import uuid
 
-import httpx
-import jsonschema
-import openapi_spec_validator
 import pytest
-from harness import DEADLINE, Sandbox, wait_until
+from api_client import b64, blames, checked_client, connect, new_key, refusal
+from harness import Sandbox, wait_until
 
 MIB = 1 << 20
 NO_SANDBOX = f"sbx_{uuid.UUID(int=0)}"
-FROZEN = {
-    *("createSandbox", "listSandboxes", "getSandbox", "deleteSandbox", "getOperation", "createCommand"),
-    *("listProcesses", "getProcess", "signalProcess", "killProcess", "streamSessionEvents"),
-    *("pauseSandbox", "suspendSandbox", "wakeSandbox"),
-}
-
-
-def operations(document):
-    return [(m.upper(), path, op) for path, item in document["paths"].items() for m, op in item.items()]
 
 
 @pytest.fixture(scope="module")
-def document(server):
-    return server.api.get("/openapi.json").json()
-
-
-def checked_client(server, document):
-    """A client with the API key, which fails a reply that does not fit its operation's schema."""
-
-    def check(response):
-        request = response.request
-        assert response.headers["x-request-id"]
-        for method, path, operation in operations(document):
-            if method == request.method and re.fullmatch(re.sub(r"{\w+}", "[^/:]+", path), request.url.path):
-                status = response.status_code
-                content = operation["responses"][str(status) if status < 400 else f"{status // 100}XX"][
-                    "content"
-                ]
-                if status == 204:
-                    continue
-                media = content[response.headers["content-type"]]
-                if response.headers["content-type"] == "application/json":
-                    schema = {**media["schema"], "components": document["components"]}
-                    jsonschema.Draft202012Validator(schema).validate(json.loads(response.read()))
-
-    options = {"headers": server.api.headers, "timeout": DEADLINE, "trust_env": False}
-    return httpx.Client(base_url=server.url, event_hooks={"response": [check]}, **options)
-
-
-@pytest.fixture(scope="module")
-def api(server, document):
-    with checked_client(server, document) as client:
+def api(server):
+    with checked_client(server, server.api.get("/openapi.json").json()) as client:
         yield client
-
-
-@pytest.fixture
-def files(api, sandbox):
-    """files(verb, **fields) posts to files:VERB."""
-
-    def post(verb, headers=None, **fields):
-        return api.post(f"{sandbox.path}/files:{verb}", json=fields, headers=headers)
-
-    return post
-
-
-def refusal(response):
-    """The status, the code and the details of an error."""
-    error = response.json()
-    assert error["request_id"] == response.headers["x-request-id"]
-    return response.status_code, error["code"], {d["key"]: d["value"] for d in error["details"]}
-
-
-def blames(response):
-    """The status of an invalid request, and the field that it names."""
-    status, code, details = refusal(response)
-    assert code == "invalid_request"
-    return status, details.get("field")
-
-
-def new_key():
-    return {"Idempotency-Key": str(uuid.uuid4())}
-
-
-def b64(data):
-    return base64.b64encode(data).decode()
-
-
-def connect(server):
-    return http.client.HTTPConnection(server.url.removeprefix("http://"), timeout=DEADLINE)
 
 
 def test_the_steps_of_spaces_first_example_work(server):
@@ -149,43 +69,6 @@ def test_the_steps_of_spaces_first_example_work(server):
     assert created["sandbox_id"] in [s["id"] for s in fetch("GET", "/v1/sandboxes?limit=10")["data"]]
     await_state(f"/v1/operations/{fetch('DELETE', path)['operation_id']}", "succeeded")
     assert server.api.get(path).status_code == 404
-
-
-@pytest.mark.parametrize("path", ["/openapi.json", "/openapi-m1.json", "/openapi-full.json"])
-def test_the_openapi_documents_are_valid(api, path):
-    served = api.get(path).json()
-    openapi_spec_validator.validate(served, cls=openapi_spec_validator.OpenAPIV31SpecValidator)
-    ids = {operation["operationId"] for _, _, operation in operations(served)}
-    assert ids == FROZEN if "m1" in path else ids > FROZEN
-
-
-def test_every_route_but_three_wants_its_own_credential(server, api, sandbox, document):
-    command = api.post(f"{sandbox.path}/commands", json={"command": ["true"]}).json()
-    other = api.post(f"{sandbox.path}/commands", json={"command": ["true"]}).json()
-    open_paths = set()
-    with httpx.Client(base_url=server.url, trust_env=False) as anonymous:
-        for method, template, operation in operations(document):
-            path = re.sub(r"{\w+}", command["session_id"], template.replace("{sandbox_id}", sandbox.id))
-
-            def status(value, method=method, path=path):
-                return anonymous.request(
-                    method, path, headers={"Authorization": value} if value else {}
-                ).status_code
-
-            if operation["security"] == []:
-                assert status(None) == 200
-                open_paths.add(path)
-            elif operation["security"] == [{"apiKey": []}]:
-                wrong = [None, f"Bearer {command['attach']['token']}", f"bearer {server.key}", "Bearer x"]
-                assert [status(value) for value in wrong] == [401] * 4, path
-                assert not path.startswith("/v1") or status(None, path=f"/api{path}") == 401
-            else:
-                wrong = [None, f"Bearer {server.key}", f"Bearer {other['attach']['token']}"]
-                assert [status(value) for value in wrong] == [401, 400, 403], path
-                assert anonymous.get(path).json()["error"]["code"] == "unauthorized"
-                assert anonymous.get(path, params={"token": command["attach"]["token"]}).status_code == 400
-    assert open_paths == {"/health", "/openapi.json", "/openapi-m1.json"}
-    assert api.get(f"{sandbox.path}/sessions/{command['session_id']}").json()["state"] == "pending"
 
 
 def test_the_conventions_hold(server, api, sandbox):
@@ -397,102 +280,3 @@ def test_a_process_can_be_listed_signalled_and_killed(api, sandbox):
     assert api.post(f"{first}:signal", json={"signal": 15}).json() == {"ok": True}
     assert api.post(f"{second}:kill").json() == {"ok": True}
     assert (exit_of(first), exit_of(second)) == ((143, "signaled", 15), (137, "signaled", 9))
-
-
-def test_the_file_verbs_do_what_they_say(files, sandbox):
-    assert files("mkdir", path="verbs/a").json() == {"ok": True}
-    assert files("write", path="verbs/a/f", data_base64=b64(b"hello ")).json() == {"bytes_written": 6}
-    entries = [
-        {"path": "verbs/a/f", "data_base64": b64(b"world"), "append": True},
-        {"path": "verbs/b/g", "data_base64": ""},
-    ]
-    assert files("write_batch", entries=entries, parents=True).json() == {"files_written": 2}
-    assert files("rename", old_path="verbs/a/f", new_path="verbs/f").json() == {"ok": True}
-    assert files("read", path="verbs/f", offset=4, length=3).content == b"o w"
-    assert files("read", path="verbs/f", length=0).content == b""
-    sandbox.check(r"""ln -s f verbs/link; touch "verbs/$(printf 'z"\n\377')" """)
-
-    entry = files("stat", path="verbs/f").json()["entry"]
-    assert (entry["path"], entry["size_bytes"], entry["mode"]) == ("/home/user/verbs/f", 11, 0o644)
-    assert files("stat", path="verbs/link").json()["entry"]["symlink_target"] == "f"
-    names = [entry["name"] for entry in files("list", path="verbs", depth=2).json()["entries"]]
-    assert names == ["a", "b", "g", "f", "link", 'z"\n\ufffd']
-
-    assert refusal(files("remove", path="verbs"))[:2] == (409, "conflict")
-    assert files("remove", path="verbs", recursive=True).json() == {"ok": True}
-    assert refusal(files("stat", path="verbs")) == (404, "not_found", {"resource": "path"})
-
-
-def test_a_file_call_that_cannot_be_done_says_why(api, files, sandbox):
-    assert refusal(files("read", path="/etc/shadow", length=1))[:2] == (403, "forbidden")
-    assert files("read", path="/etc/shadow", length=4, user="root").content == b"root"
-    assert blames(files("stat", path="/", user="nobody-at-all")) == (400, "user")
-    assert blames(files("read", path="/etc", length=1))[0] == 400
-    assert blames(files("read", path="/etc/passwd", length=16 * MIB + 1)) == (400, "length")
-    assert blames(api.get(f"{sandbox.path}/files")) == (400, "path")
-    assert blames(api.put(f"{sandbox.path}/files?path=a&mode=8")) == (400, "mode")
-    assert blames(api.put(f"{sandbox.path}/files?path=a", headers={"If-None-Match": "*"}))[0] == 400
-    assert api.get(f"{sandbox.path}/files?path=%FF").status_code // 100 == 4
-
-    good = {"path": "batch", "data_base64": "aGkK"}
-    assert blames(files("write_batch", entries=[good, {**good, "data_base64": "?"}])) == (400, "data_base64")
-    assert files("stat", path="batch").status_code == 404
-    stopped = files("write_batch", entries=[good, {**good, "path": "/etc/x"}])
-    assert refusal(stopped) == (403, "forbidden", {"files_written": "1"})
-
-
-def test_an_inline_file_may_be_sixteen_mebibytes_and_no_more(files):
-    data = random.Random(1).randbytes(16 * MIB)
-    assert files("write", path="inline", data_base64=b64(data)).json() == {"bytes_written": len(data)}
-    assert blames(files("write", path="inline", data_base64=b64(data + b"x"))) == (413, "data_base64")
-    assert files("read", path="inline", length=len(data)).content == data
-
-
-def test_concurrent_appends_with_one_key_happen_once(files):
-    key = new_key()
-
-    def append(data):
-        return files("write", key, path="once", data_base64=b64(data), append=True)
-
-    with concurrent.futures.ThreadPoolExecutor(8) as pool:
-        assert [reply.json() for reply in pool.map(append, [b"x"] * 8)] == [{"bytes_written": 1}] * 8
-    assert refusal(append(b"y"))[:2] == (409, "idempotency_conflict")
-    assert files("read", path="once", length=9).content == b"x"
-
-
-@pytest.mark.parametrize("pieces", [0, 40])
-def test_a_raw_file_comes_back_the_same_and_inert(api, sandbox, pieces):
-    data = [random.Random(i).randbytes(MIB + 1) for i in range(pieces)]
-    digest = hashlib.sha256(b"".join(data)).hexdigest()
-    url, query = f"{sandbox.path}/files", {"path": "/raw dir/a+b.html", "user": "root"}
-    put = api.put(url, params={**query, "mode": "750", "parents": "true"}, content=iter(data))
-    assert put.json() == {"bytes_written": pieces * (MIB + 1)}
-    assert sandbox.check(["stat", "-c", "%a %U", query["path"]]) == "750 root"
-
-    got = api.get(url, params=query)
-    assert hashlib.sha256(got.content).hexdigest() == digest
-    assert got.headers["content-type"] == "application/octet-stream"
-    assert got.headers["content-security-policy"] == "sandbox"
-    assert got.headers["x-content-type-options"] == "nosniff"
-    assert api.head(url, params=query).headers["content-length"] == str(len(got.content))
-
-
-def test_an_upload_that_breaks_off_leaves_the_old_file(server, api, sandbox):
-    url = f"{sandbox.path}/files?path=kept"
-    api.put(url, content=b"old").raise_for_status()
-    connection = connect(server)
-    connection.request("PUT", url, b"new", {"Authorization": f"Bearer {server.key}", "Content-Length": "4"})
-    connection.sock.shutdown(socket.SHUT_WR)
-    assert connection.getresponse().status == 400
-    connection.close()
-    assert api.get(url).content == b"old"
-
-
-def test_a_download_that_breaks_off_is_visibly_broken(server, api):
-    with server.create() as doomed:
-        doomed.check("truncate -s 4G large")
-        with api.stream("GET", f"{doomed.path}/files?path=large") as response:
-            assert response.status_code == 200
-            doomed.delete()
-            with pytest.raises(httpx.TransportError):
-                response.read()

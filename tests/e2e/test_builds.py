@@ -13,11 +13,11 @@ from pathlib import Path
 import egress_services
 import pytest
 import registry
+from api_client import checked_client
 from build_client import Build, build, start_build, upload
 from conftest import Servers
 from egress_client import policy
 from harness import AIRLOCK, DEADLINE, wait_until
-from test_api import checked_client
 
 import images
 

@@ -9,8 +9,8 @@ import termios
 import uuid
 
 import pytest
+from api_client import blames, checked_client, refusal
 from harness import DEADLINE, Sandbox, events
-from test_api import blames, checked_client, refusal
 from test_cli import assert_error, output, started
 
 VALUE = "correct-horse-battery"

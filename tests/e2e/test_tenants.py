@@ -7,8 +7,8 @@ import uuid
 import e2b
 import httpx
 import pytest
+from api_client import checked_client
 from harness import DEADLINE, Sandbox, events, wait_until
-from test_api import checked_client
 
 
 class Team:
