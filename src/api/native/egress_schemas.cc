@@ -42,7 +42,7 @@ Schema credential_rule() {
           .described("Has either `secret`, or a secret's id as `credential_reference_id`.");
   const Schema destination =
       object({{"exact_host", string()}, maybe("port", port()), maybe("path_prefix", string())});
-  return object({maybe("rule_id", string()),
+  return object({{"rule_id", string()},
                  {"destination", destination},
                  {"credential_header_bindings", array(binding, 1, egress::kMostBindings)},
                  maybe("supported_http_methods", methods())})

@@ -55,17 +55,28 @@ Json raw_media() {
   return Json::object({{"schema", Json::object({{"type", "string"}, {"format", "binary"}})}});
 }
 
+Json response(std::string_view description, const Json& content) {
+  return Json::object({{"description", description}, {"content", content}});
+}
+
+// A service may answer with any status and any body, JSON included, so no schema holds for these.
+Json forwarded_responses(const Route& route) {
+  return Json::object({{"default", response("The service's reply, or else a DataPlaneError.",
+                                            Json::object({{route.stream, Json::object()}}))}});
+}
+
 Json responses_of(const Route& route, Components& components) {
+  if (route.forwards) return forwarded_responses(route);
   Json content = route.reply ? json_content(*route.reply, components) : Json::object();
   if (!route.stream.empty())
     content.add(route.stream, route.stream == kOctetStream ? raw_media() : Json::object());
-  const Json error =
-      json_content(takes_attach_token(route) ? schemas::data_plane_error() : schemas::error(), components);
-  const auto response = [](std::string_view description, const Json& media) {
-    return Json::object({{"description", description}, {"content", media}});
-  };
   Json all = Json::object({{std::to_string(route.status), response("Success.", content)}});
   if (route.other_status) all.add(std::to_string(*route.other_status), response("Success.", content));
+  Json error = json_content(schemas::error(), components);
+  if (takes_attach_token(route)) {
+    all.add("431", response("The head was refused before its path was read.", error));
+    error = json_content(schemas::data_plane_error(), components);
+  }
   all.add("4XX", response("The request was refused; `code` says why.", error));
   all.add("5XX", response("The server or the sandbox failed; see `retryable`.", error));
   return all;
