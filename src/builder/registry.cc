@@ -50,8 +50,9 @@ Failure not_reached(const WebUrl& url, std::string_view words) {
           ? "; to trust a private authority, start the server with --upstream-ca FILE"
       : words.contains("wrong version number") ? "; only a registry on loopback may go without TLS"
                                                : "";
-  return fail(Code::kUnavailable, "{} could not be reached: {}{}", url.authority(),
-              words.empty() ? "502" : words, advice);
+  // A misspelt host is the request's fault, and trying again would not help.
+  const Code code = words.starts_with("there is no such name") ? Code::kNotFound : Code::kUnavailable;
+  return fail(code, "{} could not be reached: {}{}", url.authority(), words.empty() ? "502" : words, advice);
 }
 
 }  // namespace
