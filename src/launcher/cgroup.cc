@@ -15,6 +15,9 @@ namespace {
 // What a VMM may use beyond its guest: its own heap and code cache, the cache of the guest's disk, and
 // the threads that do its I/O.
 constexpr uint64_t kExtraMemory = 384 * kMiB;
+// TCP's buffers come out of one allowance for the whole host, which a gateway's connections could use up. v2
+// counts them as memory; v1 counts them only if they have a limit of their own.
+constexpr uint64_t kSocketMemory = 256 * kMiB;
 constexpr uint64_t kPeriodUs = 100'000;
 constexpr uint64_t kExtraCpuUs = kPeriodUs / 2;
 constexpr uint32_t kExtraThreads = 128;
@@ -149,6 +152,7 @@ Result<> Cgroup::create(const Resources& guest) const {
   const auto limited = write_setting(own_.cpu / "cpu.cfs_quota_us", std::to_string(quota));
   if (!limited && !limited.error().message.ends_with(std::generic_category().message(EINVAL))) return limited;
   TRY(write_setting(own_.memory / "memory.limit_in_bytes", bytes));
+  TRY(write_if_present(own_.memory / "memory.kmem.tcp.limit_in_bytes", std::to_string(kSocketMemory)));
   return write_if_present(own_.memory / "memory.memsw.limit_in_bytes", bytes);
 }
 
