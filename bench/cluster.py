@@ -45,6 +45,9 @@ def creates(cluster: Any, alone: Server, is_pooled: bool, turns: int) -> list[Ro
     owner = cluster.owner_of(cluster.operator)
     other = next(replica for replica in cluster.replicas if replica is not owner)
     fields = {"resources": POOLED_SIZE if is_pooled else {}, "network_policy": SMALL_POLICY}
+    for replica in (None, owner, other) * 2:  # Each node boots this size, which may outlast a connection.
+        with client_of(cluster, replica) if replica else alone.client() as client:
+            client.delete(client.create(**fields))
     timings = [Timings(), Timings(), Timings()]
     with (
         alone.client() as direct,
@@ -52,8 +55,6 @@ def creates(cluster: Any, alone: Server, is_pooled: bool, turns: int) -> list[Ro
         client_of(cluster, other) as far,
     ):
         sides = [(direct, alone.pid), (near, owner.process.pid), (far, owner.process.pid)]
-        for client, _ in sides * 2:  # So that each node has booted this size.
-            client.delete(client.create(**fields))
         for side in in_turns(len(sides), turns):
             alone.wait_for_pool()
             wait_for_pools(cluster)
