@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "launcher/privileges.h"
+#include "launcher/spawn.h"
 
 namespace airlock::launcher {
 namespace {

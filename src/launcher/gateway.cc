@@ -18,7 +18,6 @@
 #include "launcher/mounts.h"
 #include "launcher/network.h"
 #include "launcher/privileges.h"
-#include "launcher/program.h"
 #include "launcher/spawn.h"
 #include "model/egress/descriptors.h"
 

@@ -3,8 +3,6 @@
 
 #include <sys/types.h>
 
-#include <span>
-#include <string>
 #include <vector>
 
 #include "base/files.h"
@@ -41,12 +39,5 @@ inline constexpr uint64_t kMostOpenFiles = 1024;
 
 // Puts the cell's files, and an empty one for the device state, in `root`/vm.
 Result<> attach_vm_files(const Cell& cell, const Path& root);
-
-// Gives this process exactly these descriptors, numbered from 0.
-Result<> keep_only(std::span<const int> descriptors);
-
-Result<> set_limit(int resource, uint64_t most);
-
-Failure execute(const std::vector<std::string>& arguments, const std::vector<std::string>& environment);
 
 }  // namespace airlock::launcher

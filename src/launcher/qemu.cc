@@ -11,6 +11,7 @@
 #include "launcher/mounts.h"
 #include "launcher/privileges.h"
 #include "launcher/qemu_filter.h"
+#include "launcher/spawn.h"
 #include "model/links.h"
 
 namespace airlock::launcher {

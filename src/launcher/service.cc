@@ -16,6 +16,7 @@
 #include "launcher/jail.h"
 #include "launcher/mounts.h"
 #include "launcher/qemu.h"
+#include "launcher/spawn.h"
 
 namespace airlock::launcher {
 namespace {

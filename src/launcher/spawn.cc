@@ -1,5 +1,6 @@
 #include "launcher/spawn.h"
 
+#include <fcntl.h>
 #include <linux/sched.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -9,9 +10,18 @@
 
 #include <csignal>
 
-#include "launcher/program.h"
-
 namespace airlock::launcher {
+namespace {
+
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
 
 Result<pid_t> fork_into(const Cgroup& cgroup, Fd& pidfd) {
   TRY(const Fd directory, cgroup.open_for_clone());
@@ -36,6 +46,30 @@ Result<> settle_into(const Cgroup& cgroup) {
   if (::setsid() < 0) return errno_error("leave the terminal");
   if (::sethostname(kHostname.data(), kHostname.size()) < 0) return errno_error("set the host name");
   return set_limit(RLIMIT_CORE, 0);  // A core would hold the guest's memory, or its secrets.
+}
+
+Result<> keep_only(std::span<const int> descriptors) {
+  // By way of higher numbers, as a source may have the number of another's target.
+  const int count = static_cast<int>(descriptors.size());
+  std::vector<int> parked;
+  parked.reserve(descriptors.size());
+  for (const int descriptor : descriptors) parked.push_back(::fcntl(descriptor, F_DUPFD, count));
+  for (int target = 0; target < count; ++target) {
+    if (::dup2(parked[target], target) < 0) return errno_error("place descriptor {}", target);
+  }
+  if (::close_range(count, ~0U, 0) < 0) return errno_error("close descriptors");
+  return {};
+}
+
+Result<> set_limit(int resource, uint64_t most) {
+  const rlimit limit{.rlim_cur = most, .rlim_max = most};
+  if (::setrlimit(resource, &limit) < 0) return errno_error("set resource limit {}", resource);
+  return {};
+}
+
+Failure execute(const std::vector<std::string>& arguments, const std::vector<std::string>& environment) {
+  ::execve(arguments.front().c_str(), pointers_to(arguments).data(), pointers_to(environment).data());
+  return errno_error("run {}", arguments.front());
 }
 
 }  // namespace airlock::launcher

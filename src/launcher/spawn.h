@@ -1,7 +1,11 @@
-// The first steps of each process of a jail: the VMM's and the gateway's.
+// The steps from fork to exec that a VMM, a gateway and the watchdog have in common.
 #pragma once
 
 #include <sys/types.h>
+
+#include <span>
+#include <string>
+#include <vector>
 
 #include "launcher/cgroup.h"
 
@@ -15,5 +19,12 @@ Result<pid_t> fork_into(const Cgroup& cgroup, Fd& pidfd);
 
 // In that child: joins the cgroup, and sheds the launcher's signals, terminal and host name.
 Result<> settle_into(const Cgroup& cgroup);
+
+// Gives this process exactly these descriptors, numbered from 0.
+Result<> keep_only(std::span<const int> descriptors);
+
+Result<> set_limit(int resource, uint64_t most);
+
+Failure execute(const std::vector<std::string>& arguments, const std::vector<std::string>& environment);
 
 }  // namespace airlock::launcher

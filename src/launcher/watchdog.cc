@@ -20,7 +20,6 @@
 #include "launcher/leases.h"
 #include "launcher/mounts.h"
 #include "launcher/privileges.h"
-#include "launcher/program.h"
 #include "launcher/spawn.h"
 #include "launcher/watchdog_program.h"
 #include "watchdog/protocol.h"

@@ -1,11 +1,11 @@
-// The server's side of the watchdog.
+#include "launcher/node_lease.h"
+
 #include <poll.h>
 
 #include <ctime>
 
 #include "base/packet.h"
 #include "base/stream.h"
-#include "launcher/watchdog.h"
 #include "watchdog/protocol.h"
 
 namespace airlock::launcher {
