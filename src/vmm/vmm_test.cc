@@ -122,6 +122,19 @@ TEST(Installation, FollowsItsSourceAndKeepsTheEarlierCopy) {
   EXPECT_EQ(must(read_file(first / "program")), "old");
 }
 
+TEST(Installation, OfFirecrackerIsKnownByItsBytesWhateverTheirDate) {
+  const TempDir top;
+  const auto build_of = [&](std::string_view bytes, Duration date) {
+    must(replace_file(top / "source", bytes, 0600));
+    last_write_time(top / "source", std::filesystem::file_time_type{date});
+    return must(install_files(top.path(), launcher::Build::Program::kFirecracker,
+                              {{"program", top / "source"}}))
+        .name();
+  };
+  EXPECT_EQ(build_of("one", 1h), build_of("one", 2h));
+  EXPECT_NE(build_of("one", 1h), build_of("two", 1h));
+}
+
 TEST(Compatibility, AHostMayGainAFeatureButNotLoseOne) {
   const VmmIdentity then{.version = "QEMU 7", .build = "old", .machine = "1", .host = "model:1 sse avx"};
   VmmIdentity now{.version = "QEMU 8", .build = "new", .machine = "1", .host = "model:1 sse avx avx2"};

@@ -16,12 +16,13 @@ PUBLIC_URL = "http://fixture.test"  # Some records hold it.
 
 
 def install_newer_vmm(server, prefix, monkeypatch):
-    """The same program with a later date, first on PATH."""
+    """The same program with a later date and one more byte, first on PATH."""
     (prefix / "bin").mkdir()
     for name in ("share", "lib"):  # QEMU looks for its files from where it is.
         (prefix / name).symlink_to(f"/usr/{name}")
     for name in ("firecracker", "jailer") if server.isolation == "firecracker" else ("qemu-system-x86_64",):
-        shutil.copy(shutil.which(name), prefix / "bin")
+        with Path(shutil.copy(shutil.which(name), prefix / "bin")).open("ab") as program:
+            program.write(b"\0")
     monkeypatch.setenv("PATH", str(prefix / "bin"), prepend=":")
 
 
