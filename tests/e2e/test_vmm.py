@@ -1,10 +1,12 @@
-"""What holds for every VMM: the watchdog and the rate limits."""
+"""What holds for every VMM: the watchdog, the rate limits and the CPU that a guest sees."""
 
 import os
 import signal
 import subprocess
 import sys
 import time
+
+import pytest
 
 MIB = 1 << 20
 
@@ -66,6 +68,12 @@ def test_disk_operations_are_held_to_their_rate(new_server):
     began = time.monotonic()
     sandbox.check("dd if=/dev/zero of=/data/file bs=4k count=1000 oflag=direct")
     assert time.monotonic() - began > 3
+
+
+@pytest.mark.short
+def test_a_guest_is_offered_no_virtualization_of_its_own(sandbox):
+    flags = set(sandbox.check("grep ^flags /proc/cpuinfo").split())
+    assert flags & {"hypervisor", "vmx", "svm"} == {"hypervisor"}
 
 
 def test_a_guest_kernel_that_has_booted_can_patch_code_that_another_vcpu_is_running(server):

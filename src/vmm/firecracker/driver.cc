@@ -9,7 +9,7 @@
 namespace airlock::vmm {
 namespace {
 
-// Raise this when the calls below change what a guest sees. Stored memory then no longer loads.
+// Raise this when the calls below change what a restored guest sees. Stored memory then no longer loads.
 constexpr const char* kMachineRevision = "1";
 
 // Every value in these bodies is a number or a constant of ours, so none needs escaping.
@@ -53,6 +53,23 @@ Call interface(const launcher::StartRequest& request, const Link& link) {
       fmt::format(R"("host_dev_name":"{}","guest_mac":"{:02x}")", link.tap, fmt::join(link.guest_mac, ":")));
 }
 
+// Firecracker passes on the host's VT-x or AMD-V. That would open KVM's code for nested guests to ours, and
+// its snapshots leave out a nested guest's state.
+Call hide_virtualization() {
+  const auto clear = [](std::string_view leaf, size_t bit_of_ecx) {
+    std::string bitmap(32, 'x');
+    bitmap[31 - bit_of_ecx] = '0';
+    return fmt::format(
+        R"({{"leaf":"{}","subleaf":"0x0","flags":0,"modifiers":[{{"register":"ecx","bitmap":"0b{}"}}]}})",
+        leaf, bitmap);
+  };
+  constexpr size_t kVmx = 5;
+  constexpr size_t kSvm = 2;
+  return {
+      .path = "/cpu-config",
+      .body = fmt::format(R"({{"cpuid_modifiers":[{},{}]}})", clear("0x1", kVmx), clear("0x80000001", kSvm))};
+}
+
 std::vector<Call> calls_to_boot(const launcher::StartRequest& request) {
   // With dirty pages tracked from the start, the "diffs" add up to a whole snapshot in a sparse file.
   const std::string machine = fmt::format(R"({{"vcpu_count":{},"mem_size_mib":{},"track_dirty_pages":true}})",
@@ -65,6 +82,7 @@ std::vector<Call> calls_to_boot(const launcher::StartRequest& request) {
   // back.
   return {
       {.path = "/machine-config", .body = machine},
+      hide_virtualization(),
       {.path = "/boot-source", .body = source},
       {.path = "/balloon", .body = R"({"amount_mib":0,"deflate_on_oom":false,"free_page_reporting":true})"}};
 }
