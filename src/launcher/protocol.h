@@ -114,7 +114,7 @@ struct Ending {
 // The guest kernel's arguments under every VMM. A panic or a reboot ends the VM.
 inline constexpr std::string_view kKernelArguments = "console=ttyS0 quiet panic=-1 pci=off no_timer_check";
 
-// Where QEMU finds the device state to restore.
+// /vm/state, for a QEMU that cannot restore from a file by its name.
 inline constexpr int kQemuStateFd = 7;
 
 }  // namespace airlock::launcher

@@ -5,12 +5,14 @@
 #include "vmm/compatibility.h"
 #include "vmm/console.h"
 #include "vmm/installation.h"
+#include "vmm/qemu/qemu.h"
 #include "vmm/qemu/qmp.h"
 
 namespace airlock::vmm {
 namespace {
 
 using ::testing::EndsWith;
+using ::testing::HasSubstr;
 using ::testing::Not;
 
 // The test plays the VMM, at the far end of a socket.
@@ -105,6 +107,47 @@ TEST_F(QmpTest, IgnoresAReplyToAnEarlierServer) {
   say("{\"return\": {}, \"id\": \"them\"}\n");
   EXPECT_FALSE(reply);
   EXPECT_FALSE(event);
+}
+
+struct QemuRestore : Peer {
+  QemuRestore() {
+    tasks.spawn(store_in(fault, control->watch()));
+    tasks.spawn(store_in(ran, control->run({.start = launcher::Start::kRestore})));
+    loop.settle();
+    answer(kDone);  // "cont"
+  }
+
+  // Gives the command that it has answered.
+  std::string answer(std::string_view outcome) {
+    std::string command(kKiB, '\0');
+    command.resize(std::max<ssize_t>(0, ::recv(far.get(), command.data(), command.size(), MSG_DONTWAIT)));
+    if (!command.empty()) say(fmt::format("{{{},{}\n", outcome, command.substr(command.rfind(R"("id")"))));
+    return command;
+  }
+
+  static constexpr std::string_view kDone = R"("return":{})";
+  std::unique_ptr<Control> control = kQemuDialect.control(std::move(stream), clock);
+  std::optional<Error> fault;
+  std::optional<Result<>> ran;
+};
+
+TEST_F(QemuRestore, NamesTheStateFileAndReturnsOnceTheGuestRuns) {
+  EXPECT_THAT(answer(kDone), HasSubstr("file:/vm/state"));
+  EXPECT_FALSE(ran);
+  say("{\"event\": \"RESUME\"}\n");
+  EXPECT_TRUE(ran.value());
+}
+
+TEST_F(QemuRestore, GivesADescriptorToAQemuThatKnowsNoFiles) {
+  answer(R"("error":{"desc":"unknown migration protocol: file:/vm/state"})");
+  EXPECT_THAT(answer(kDone), HasSubstr("fd:7"));
+  say("{\"event\": \"RESUME\"}\n");
+  EXPECT_TRUE(ran.value());
+}
+
+TEST_F(QemuRestore, PassesOnAnyOtherRefusal) {
+  answer(R"("error":{"desc":"Too many open files"})");
+  EXPECT_THAT(ran.value(), FailsWith(Code::kInternal, "Too many open files"));
 }
 
 TEST(Installation, FollowsItsSourceAndKeepsTheEarlierCopy) {

@@ -41,10 +41,7 @@ class QemuControl final : public Control {
 
   Task<Result<>> run(launcher::StartRequest request) override {
     CO_TRY(co_await qmp_.execute("cont"));  // During a restore, this means "once loaded".
-    if (request.start == launcher::Start::kRestore) {
-      CO_TRY(co_await qmp_.execute("migrate-incoming",
-                                   fmt::format(R"({{"uri":"fd:{}"}})", launcher::kQemuStateFd)));
-    }
+    if (request.start == launcher::Start::kRestore) CO_TRY(co_await load_state());
     while (!running_) co_await resumed_.wait();
     co_return Result<>{};
   }
@@ -67,6 +64,15 @@ class QemuControl final : public Control {
   Task<Result<>> ping() override { return qmp_.execute("query-status"); }
 
  private:
+  // QEMU 7.2 takes a file only as a descriptor, 10 warns of that, and 11 takes it only by name. A refusal
+  // changes nothing.
+  Task<Result<>> load_state() {
+    auto by_name = co_await qmp_.execute("migrate-incoming", R"({"uri":"file:/vm/state"})");
+    if (by_name || !by_name.error().message.contains("unknown migration protocol")) co_return by_name;
+    co_return co_await qmp_.execute("migrate-incoming",
+                                    fmt::format(R"({{"uri":"fd:{}"}})", launcher::kQemuStateFd));
+  }
+
   Qmp qmp_;
   bool running_ = false;
   bool stop_expected_ = false;
