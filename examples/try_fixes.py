@@ -30,6 +30,7 @@ def attempt(fork: Sandbox | Exception, fix: str) -> str:
 with Sandbox.create() as sandbox, ThreadPoolExecutor() as threads:
     # The slow part, such as a clone and an install, happens once. Forks get its files, memory and processes.
     sandbox.files.write("stats.py", "def median(values): return values[len(values) // 2]")
-    verdicts = threads.map(attempt, sandbox.fork(count=len(FIXES)), FIXES.values())
+    forks = sandbox.fork(count=len(FIXES), timeout=300)  # By default they would last only 15 seconds.
+    verdicts = threads.map(attempt, forks, FIXES.values())
     for name, verdict in zip(FIXES, verdicts, strict=True):
         print(f"{name}: {verdict}")
