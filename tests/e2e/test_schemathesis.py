@@ -54,10 +54,18 @@ def furnish(server):
     }
 
 
+def shortened(document):
+    """A policy's members take hundreds of requests, so a short run tries them in only two operations."""
+    if rounds(1) == 1:
+        for request in ("CreateBuildRequest", "ForkRequest", "UpdateSandboxRequest"):
+            del document["components"]["schemas"][request]["properties"]["network_policy"]
+    return document
+
+
 @pytest.mark.timeout(1800 * rounds(1))
 def test_no_generated_request_gets_a_5xx_or_a_reply_that_the_document_does_not_describe(server, tmp_path):
-    document = server.api.get("/openapi.json")
-    (tmp_path / "openapi.json").write_bytes(document.content)  # Given a URL, it would leave that route out.
+    document = shortened(server.api.get("/openapi.json").json())
+    (tmp_path / "openapi.json").write_text(json.dumps(document))  # Given a URL, it would skip that route.
     environment = {
         "AIRLOCK_TEST_GIVEN": json.dumps(furnish(server)),
         "SCHEMATHESIS_HOOKS": str(CLIENTS / "schemathesis_hooks.py"),
@@ -69,7 +77,7 @@ def test_no_generated_request_gets_a_5xx_or_a_reply_that_the_document_does_not_d
     run = subprocess.run(command, env=environment, cwd=tmp_path, stdin=subprocess.DEVNULL)
 
     replies = [line.split() for line in (tmp_path / "replies").read_text().splitlines()]
-    every = {operation["operationId"] for *_, operation in operations(document.json())}
+    every = {operation["operationId"] for *_, operation in operations(document)}
     statuses = collections.Counter(status for _, status in replies)
     print(f"{len(every)} operations, {len(replies)} requests:", sorted(statuses.items()))
     assert run.returncode == 0
