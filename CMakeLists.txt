@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(airlock VERSION 0.1.0 LANGUAGES CXX)
 
-option(AIRLOCK_SANITIZE "Build with ASan and UBSan, and build the fuzzers" OFF)
+set(AIRLOCK_SANITIZE OFF CACHE STRING "ON for ASan and UBSan, with the fuzzers; or thread, for TSan")
 option(BUILD_TESTING "Build the unit tests and the benchmarks" ON)
 
 include(cmake/toolchain.cmake)
@@ -14,7 +14,7 @@ include(cmake/static_program.cmake)
 enable_testing()
 add_subdirectory(src)
 include(cmake/install.cmake)
-if(BUILD_TESTING)
+if(BUILD_TESTING AND NOT AIRLOCK_SANITIZE STREQUAL "thread")
   add_subdirectory(tests/fuzz)
 endif()
 if(BUILD_TESTING AND NOT AIRLOCK_SANITIZE)

@@ -29,7 +29,10 @@ add_compile_options(
   -fPIE -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections)
 add_link_options(-fuse-ld=lld LINKER:-z,relro,-z,now,--gc-sections,--as-needed)
 
-if(AIRLOCK_SANITIZE)
+if(AIRLOCK_SANITIZE STREQUAL "thread")
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+elseif(AIRLOCK_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
