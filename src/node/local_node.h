@@ -93,6 +93,7 @@ class LocalNode final : public Node {
   Task<Result<>> try_a_guest();
   Task<Result<>> remove_unneeded_builds();
   Task<> guard_disk();
+  void heed_disk(std::shared_ptr<Instance> instance);
   Task<> evict();
   Task<> evict_after(SnapshotId layer);
   Task<> follow_bucket();
