@@ -1,5 +1,6 @@
 #include "node/local_node.h"
 
+#include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -10,15 +11,18 @@
 namespace airlock::node {
 namespace {
 
+// Sizes, and not what is free: a server that starts on a full disk must admit sandboxes once there is room.
 Result<NodeInfo> measure_machine(const Path& directory) {
   struct sysinfo memory{};
+  struct statvfs disk{};
   std::array<char, 256> name{};
-  if (::sysinfo(&memory) < 0 || ::gethostname(name.data(), name.size() - 1) < 0) {
+  if (::sysinfo(&memory) < 0 || ::statvfs(directory.c_str(), &disk) < 0 ||
+      ::gethostname(name.data(), name.size() - 1) < 0) {
     return errno_error("measure this machine");
   }
-  TRY(const uint64_t free, free_bytes(directory));
-  return NodeInfo{
-      .id = name.data(), .memory_mib = memory.totalram * memory.mem_unit / kMiB, .disk_mib = free / kMiB};
+  return NodeInfo{.id = name.data(),
+                  .memory_mib = memory.totalram * memory.mem_unit / kMiB,
+                  .disk_mib = disk.f_blocks * disk.f_frsize / kMiB};
 }
 
 }  // namespace

@@ -191,3 +191,18 @@ def test_a_full_disk_fails_operations_and_freezes_guests_and_harms_nothing(new_s
         assert sandbox.check("stat -c %s /data/file") == str(100 * MIB)
         succeed(sandbox, "rollback", snapshot_name=earlier)
         assert count(sandbox) == 1
+
+
+def test_a_server_that_starts_on_a_full_disk_admits_sandboxes_once_there_is_room(new_server):
+    server = new_server("--disk-reserve", "64", "--disk-overcommit", "20", state_mib=2048)
+    ballast = server.data_dir / "state/ballast"
+    with server.create():
+        assert server.stop() == 0
+        with ballast.open("wb") as file:
+            os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(ballast).free - 32 * MIB)
+        server.start()
+        wait_until(lambda: "sandboxes are frozen" in server.log.read_text(), "the server sees the full disk")
+        ballast.unlink()
+        wait_until(lambda: "has room again" in server.log.read_text(), "the server sees the room")
+        with server.create() as second:
+            assert second.check("echo admitted") == "admitted"
