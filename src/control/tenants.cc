@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
 #include "base/log.h"
 #include "model/api_key.h"
 #include "store/cluster.h"
@@ -190,8 +191,12 @@ Task<> Tenants::measure_storage_to_show() {
 Duration Tenants::pace_refusal(const TenantId& tenant) {
   Time& last = accounts_.at(tenant)->last_refusal;
   const Time now = clock_.now();
-  last = std::min<Time>(std::max(last, now) + kRefusalInterval, now + kLongestRefusal);
-  return last - now;
+  const Time next = std::max(last, now) + kRefusalInterval;
+  last = std::min<Time>(next, now + kLongestRefusal);
+  if (last == next) return last - now;
+  // With no turn left, those that came together would leave together, and come back as one burst for ever.
+  const auto share = static_cast<unsigned char>(random_bytes(1).front());
+  return kLongestRefusal - kLongestRefusal * share / 512;
 }
 
 Result<Tenants::Claim> Tenants::take_seat(const TenantId& tenant) {

@@ -144,9 +144,12 @@ TEST_F(Quotas, OneSecondsRequestsMayComeAtOnceAndThenOnlyAtTheRate) {
 
 TEST_F(Quotas, AFloodsRefusalsTakeTurnsButNoneWaitsLong) {
   Tenants& tenants = control->tenants();
-  for (int place = 1; place < 60; ++place) {
-    EXPECT_EQ(tenants.pace_refusal(ours), std::min(place * kRefusalInterval, kLongestRefusal));
-  }
+  for (int place = 1; place <= 50; ++place) EXPECT_EQ(tenants.pace_refusal(ours), place * kRefusalInterval);
+  std::set<Duration> scattered;
+  for (int place = 0; place < 200; ++place) scattered.insert(tenants.pace_refusal(ours));
+  EXPECT_GT(scattered.size(), 50);
+  EXPECT_GT(*scattered.begin(), kLongestRefusal / 2);
+  EXPECT_LE(*scattered.rbegin(), kLongestRefusal);
   EXPECT_EQ(tenants.pace_refusal(theirs), kRefusalInterval);
   clock.advance(kLongestRefusal);
   EXPECT_EQ(tenants.pace_refusal(ours), kRefusalInterval);
