@@ -99,7 +99,9 @@ class Actor:
             records.build_a_template(self._owner)
             self._ledger.count("step build_a_template")
         except Interrupted as interruption:
-            self._owner.excuse(str(interruption), start)
+            # No client knows the ids of a build's VMs.
+            if "vmm" not in self._ledger.faults_since(start, self._ledger.sandboxes.copy()):
+                self._owner.excuse(str(interruption), start)
 
     def _advance(self, sandbox: Sandbox) -> None:
         if sandbox.state not in WITH_MEMORY:
