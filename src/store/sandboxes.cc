@@ -128,8 +128,10 @@ Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const
                   filter.oldest_first ? '>' : '<', conditions_on_state(filter));
   Parameters parameters{tenant.name, after.created_at, after.id};
   if (filter.template_ref) {
-    sql += " AND template_ref = ?";
-    parameters.emplace_back(*filter.template_ref);
+    // A name alone stands for each of its tags and releases too.
+    const std::string& name = *filter.template_ref;
+    sql += " AND substr(template_ref, 1, CAST(? AS INTEGER)) IN (?, ?, ?)";
+    parameters.insert(parameters.end(), {name.size() + 1, name, name + ':', name + '@'});
   }
   if (filter.created_after) {
     sql += " AND created_at >= ?";

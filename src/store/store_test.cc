@@ -262,6 +262,16 @@ TEST_F(Stored, FiltersMustAllMatchAndCompareAsText) {
   EXPECT_THAT(list({.metadata = {{"n", "' OR ''='"}}}), IsEmpty());
 }
 
+TEST_F(Stored, ATemplatesNameMatchesItsTagsAndReleasesButNoLongerName) {
+  const Sandbox plain = add({.template_ref = "web", .created_at = Time{1s}});
+  const Sandbox tagged = add({.template_ref = "web:v2", .created_at = Time{2s}});
+  const Sandbox pinned = add({.template_ref = "web@sha256:00", .created_at = Time{3s}});
+  add({.template_ref = "webs"});
+  EXPECT_THAT(list({.template_ref = "web"}), ElementsAre(pinned, tagged, plain));
+  EXPECT_THAT(list({.template_ref = "web:v2"}), ElementsAre(tagged));
+  EXPECT_THAT(list({.template_ref = "web:v"}), IsEmpty());
+}
+
 TEST_F(Stored, EachSandboxIsRunningRestingOrFailed) {
   using enum SandboxState;
   const Sandbox failed = add({.state = kFailed, .wakes_on_any_use = true, .created_at = Time{1s}});
