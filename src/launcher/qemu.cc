@@ -84,9 +84,12 @@ std::vector<std::string> command_line(const StartRequest& request) {
   add("-kernel", "/vm/kernel");
   add("-initrd", "/vm/initramfs");
   // Calibrating the clock fails on a busy emulator, and the boot then hangs. An emulated CPU does not
-  // speculate.
+  // speculate. QEMU 7.2's cmpxchg16b can put an earlier operand into the flags, which now and then makes the
+  // kernel's allocator take a double fault.
   const std::string emulation =
-      emulated ? fmt::format(" tsc_early_khz={} tsc=reliable mitigations=off", request.tsc_khz) : "";
+      emulated
+          ? fmt::format(" tsc_early_khz={} tsc=reliable mitigations=off clearcpuid=cx16", request.tsc_khz)
+          : "";
   add("-append", fmt::format("{} reboot=t{}", kKernelArguments, emulation));
   return line;
 }

@@ -88,3 +88,8 @@ def test_a_guest_kernel_that_has_booted_can_patch_code_that_another_vcpu_is_runn
         for action in ("stop", "start"):
             assert server.finish(server.api.post(f"{sandbox.path}:{action}"))["state"] == "succeeded"
         assert sandbox.check(["bash", "-c", script], user="root") == "alive"
+
+
+def test_an_emulated_kernel_does_without_the_instruction_that_qemu_gets_wrong(server, sandbox):
+    uses_it = "cx16" in sandbox.check("grep -m1 ^flags /proc/cpuinfo").split()
+    assert uses_it == (server.isolation != "qemu-emulated")

@@ -119,8 +119,9 @@ Result<Driver> qemu_driver(const Installation& qemu, Isolation level, RateLimits
     // The emulator shows the same CPU everywhere, but passes on the host's clock ticks.
     driver.tsc_khz = measure_tsc_khz();
     driver.identity.host = clock_rate_word(driver.tsc_khz);
-    // Rounded away from whole megahertz, where the rates of real CPUs lie.
-    driver.fingerprint = std::to_string((driver.tsc_khz + 2'500) / 10'000);
+    // Rounded away from whole megahertz, where the rates of real CPUs lie. A base whose kernel still uses
+    // cmpxchg16b is booted again.
+    driver.fingerprint = fmt::format("{} no-cx16", (driver.tsc_khz + 2'500) / 10'000);
   } else {
     TRY(driver.identity.host, describe_host_cpu());
     driver.fingerprint = driver.identity.host;
