@@ -186,7 +186,7 @@ Task<> LocalNode::close() {
   co_await background_.cancel_and_join();
   co_await pool_.close();
   lives_.clear();
-  co_await snapshots_.wait_for_collection();
+  co_await snapshots_.finish_collecting();
   co_await scratch_.wait_for_removals();
 }
 

@@ -15,6 +15,9 @@ namespace {
 
 using snapshot::Part;
 
+constexpr int kRestsForWork = 50;
+constexpr Duration kLongestRest = 5s;
+
 Result<Fd> make_sparse_file(const Path& path, uint64_t size, mode_t mode) {
   TRY(Fd file, open_file(path, O_WRONLY | O_CREAT));
   if (::fchmod(file.get(), mode) < 0 || ::ftruncate(file.get(), static_cast<off_t>(size)) < 0) {
@@ -167,12 +170,22 @@ void Snapshots::collect() {
   if (!std::exchange(collection_running_, true)) collecting_.spawn(collect_while_wanted());
 }
 
+// A collection looks at every snapshot. With a rest after each, removals share one as the store grows.
 Task<> Snapshots::collect_while_wanted() {
   while (std::exchange(collection_wanted_, false)) {
+    const Time began = context_.clock.now();
     const auto freed = co_await context_.bulk.run([this] { return store_.collect(); });
     if (!freed) log::warning("free the space of removed snapshots: {}", freed.error().message);
+    const Duration rest = std::min<Duration>(kRestsForWork * (context_.clock.now() - began), kLongestRest);
+    if (!is_closing_) co_await race(context_.clock.sleep(rest), closing_.wait());
   }
   collection_running_ = false;
+}
+
+Task<> Snapshots::finish_collecting() {
+  is_closing_ = true;
+  closing_.notify_all();
+  return collecting_.join();
 }
 
 }  // namespace airlock::node

@@ -66,7 +66,7 @@ class Snapshots {
 
   // Frees, in the background, what no snapshot needs. Leaves a bucket alone.
   void collect();
-  Task<> wait_for_collection() { return collecting_.join(); }
+  Task<> finish_collecting();
 
  private:
   struct Merged {
@@ -82,6 +82,8 @@ class Snapshots {
   std::map<SnapshotId, std::weak_ptr<Merged>> merged_;
   bool collection_wanted_ = false;
   bool collection_running_ = false;
+  bool is_closing_ = false;
+  Notifier closing_;
   TaskGroup collecting_;
 };
 
