@@ -37,7 +37,8 @@ def _captured(sandbox: Sandbox) -> Contents:
 
 
 def _discard_stillborn(owner: Owner, sandbox: Sandbox, outcome: Json, start: float) -> None:
-    owner.excuse(f"the create of {sandbox.id} failed: {outcome}", start, sandbox)
+    console = owner.client.call("GET", sandbox.path)["console"]
+    owner.excuse(f"the create of {sandbox.id} failed: {outcome} {console or ''}", start, sandbox)
     sandbox.state = "failed"
     sandbox.look()
     delete(owner, sandbox)

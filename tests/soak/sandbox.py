@@ -65,7 +65,8 @@ class Sandbox:
             possible.add("suspended")
         if self.may_have_lost_its_vm and possible & {"running", "paused"}:
             possible |= {"failed", "stopped"}
-        require(state in possible, f"is {state} ({record['failure_reason']}), and not {self.state}")
+        why = f"{record['failure_reason']} {record['console']}"
+        require(state in possible, f"is {state}, and not {self.state}: {why}")
         require(record["metadata"] == self.metadata, f"has {record['metadata']}, and not {self.metadata}")
         self.become(state, self.seen_at)
         self.seen_at = start
