@@ -81,6 +81,14 @@ TEST_F(Files, BracesAreThemselvesWhereAFileHasThemAndTheirAlternativesAreBounded
   for (int count = 0; count < 10; ++count) source += "{a,b}";
   EXPECT_TRUE(copy({source}, "/to/"));
   EXPECT_THAT(copy({source + "{,}"}, "/to/"), FailsWith(Code::kTooLarge, "more than 1024 alternatives"));
+  EXPECT_TRUE(copy({"{a,a.{1,2,3},b.{1,2,3},c.{1,2,3},d.{1,2,3},e.{1,2,3}}"}, "/to/"));
+}
+
+TEST_F(Files, ParenthesesAfterAWildcardAreThemselves) {
+  context = tar_of({file("a (copy).txt"), file(".env")});
+  must(copy({"*(copy)*"}, "/to/"));
+  EXPECT_THAT(listing("to"), ElementsAre("a (copy).txt="));
+  EXPECT_THAT(copy({"*(other)*"}, "/to/"), FailsWith(Code::kNotFound, "nothing matches"));
 }
 
 TEST_F(Files, ASourceThatMatchesNothingIsNamedAndNothingIsCopied) {

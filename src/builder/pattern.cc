@@ -13,9 +13,10 @@ namespace {
 
 using Parts = std::span<const std::string_view>;
 
-// What `pattern` stands for, by the first braces to close that hold a comma. Empty if there are none.
-std::vector<std::string> alternatives_of(const std::string& pattern) {
-  std::vector<std::vector<size_t>> open;  // Of each brace: its place, and those of its commas.
+// The places of the first braces to open that hold a comma, and of their commas. Empty if there are none.
+std::vector<size_t> outermost_choice(const std::string& pattern) {
+  std::vector<size_t> first;
+  std::vector<std::vector<size_t>> open;
   for (size_t at = 0; at < pattern.size(); ++at) {
     const char c = pattern[at];
     if (c == '\\') ++at;
@@ -24,19 +25,21 @@ std::vector<std::string> alternatives_of(const std::string& pattern) {
     std::vector<size_t>& marks = open.back();
     marks.push_back(at);
     if (c == ',') continue;
-    if (marks.size() == 2) {
-      open.pop_back();
-      continue;
-    }
-    std::vector<std::string> all;
-    for (size_t index = 1; index < marks.size(); ++index) {
-      const size_t start = marks[index - 1] + 1;
-      all.push_back(pattern.substr(0, marks[0]) + pattern.substr(start, marks[index] - start) +
-                    pattern.substr(at + 1));
-    }
-    return all;
+    if (marks.size() > 2 && (first.empty() || marks[0] < first[0])) first = marks;
+    open.pop_back();
   }
-  return {};
+  return first;
+}
+
+std::vector<std::string> alternatives_of(const std::string& pattern) {
+  const std::vector<size_t> marks = outermost_choice(pattern);
+  std::vector<std::string> all;
+  for (size_t index = 1; index < marks.size(); ++index) {
+    const size_t start = marks[index - 1] + 1;
+    all.push_back(pattern.substr(0, marks[0]) + pattern.substr(start, marks[index] - start) +
+                  pattern.substr(marks.back() + 1));
+  }
+  return all;
 }
 
 Result<std::set<std::string>> without_braces(const std::string& source) {
@@ -56,10 +59,11 @@ Result<std::set<std::string>> without_braces(const std::string& source) {
   return plain;
 }
 
-// Parentheses are themselves first, as they are to Docker.
+// To Docker, `*(copy)*` is a name with parentheses in it. A shell would take it for any name at all.
 bool matches(const std::string& pattern, const std::string& name) {
+  const bool is_a_shells = pattern.contains("!(") || pattern.contains("@(") || pattern.contains("+(");
   return ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
-         (pattern.contains('(') && ::fnmatch(pattern.c_str(), name.c_str(), FNM_EXTMATCH) == 0);
+         (is_a_shells && ::fnmatch(pattern.c_str(), name.c_str(), FNM_EXTMATCH) == 0);
 }
 
 // Adds what `parts` match below `path`.
