@@ -133,11 +133,20 @@ class BucketBlobs final : public Blobs {
     return fail(Code::kAlreadyExists, "{} is in the bucket already", blob.name);
   }
 
+  // The reply to a HEAD has no body, so its 404 could be that of a proxy in front of the bucket.
+  Result<uint64_t> confirm_absence(const std::string& name) {
+    char first = 0;
+    const auto count = get(name, 0, {&first, 1});
+    if (count) return fail(Code::kUnavailable, "the bucket first lacked {}, and then had it", name);
+    if (count.error().code != Code::kNotFound) return Failure{count.error()};
+    return 0;
+  }
+
   // An attempt that was given up may still arrive, after the name has been stored again. So a delete names
   // the bytes that it is for, and has done its work if the name holds others.
   Result<uint64_t> remove_one(const std::string& name) {
     TRY(const s3::Reply found, send(name, {.method = "HEAD"}));
-    if (found.status == 404) return 0;
+    if (found.status == 404) return confirm_absence(name);
     s3::Request request{.method = "DELETE"};
     if (deletes_on_condition_ && s3::is_credential(found.etag)) request.headers["if-match"] = found.etag;
     TRY(send(name, std::move(request)));

@@ -197,6 +197,13 @@ TEST_F(Bucket, ADeleteThatFindsOtherBytesOrNoneHasDoneItsWork) {
   }
 }
 
+TEST_F(Bucket, AProxysNotFoundIsNoFinishedDelete) {
+  const auto blobs = open();
+  EXPECT_TRUE(blobs->remove(std::array<std::string, 1>{"f/a"}));
+  always({404, "<html>no route</html>"});
+  EXPECT_THAT(blobs->remove(std::array<std::string, 1>{"f/a"}), FailsWith(Code::kUnavailable, "unavailable"));
+}
+
 TEST_F(Bucket, WarnsOfAServerThatIgnoresOrRefusesAConditionOnADeleteAndUsesIt) {
   for (const std::optional<Answer>& answer : {std::optional<Answer>{},
                                               {Answer::error(501, "NotImplemented")},
