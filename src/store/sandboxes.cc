@@ -127,9 +127,11 @@ Result<std::vector<Row>> select_page(Database& db, const TenantId& tenant, const
       fmt::format("SELECT created_at, id FROM sandboxes WHERE tenant = ? AND (created_at, id) {} (?, ?){}",
                   filter.oldest_first ? '>' : '<', conditions_on_state(filter));
   Parameters parameters{tenant.name, after.created_at, after.id};
-  if (filter.template_ref) {
-    // A name alone stands for each of its tags and releases too.
-    const std::string& name = *filter.template_ref;
+  if (filter.template_ref && !filter.template_ref->ends_with(":*")) {
+    sql += " AND template_ref = ?";
+    parameters.emplace_back(*filter.template_ref);
+  } else if (filter.template_ref) {  // Any tag or release of that name.
+    const std::string name = filter.template_ref->substr(0, filter.template_ref->size() - 2);
     sql += " AND substr(template_ref, 1, CAST(? AS INTEGER)) IN (?, ?, ?)";
     parameters.insert(parameters.end(), {name.size() + 1, name, name + ':', name + '@'});
   }

@@ -267,7 +267,8 @@ TEST_F(Stored, ATemplatesNameMatchesItsTagsAndReleasesButNoLongerName) {
   const Sandbox tagged = add({.template_ref = "web:v2", .created_at = Time{2s}});
   const Sandbox pinned = add({.template_ref = "web@sha256:00", .created_at = Time{3s}});
   add({.template_ref = "webs"});
-  EXPECT_THAT(list({.template_ref = "web"}), ElementsAre(pinned, tagged, plain));
+  EXPECT_THAT(list({.template_ref = "web:*"}), ElementsAre(pinned, tagged, plain));
+  EXPECT_THAT(list({.template_ref = "web"}), ElementsAre(plain));
   EXPECT_THAT(list({.template_ref = "web:v2"}), ElementsAre(tagged));
   EXPECT_THAT(list({.template_ref = "web:v"}), IsEmpty());
 }

@@ -353,6 +353,7 @@ TEST(E2bFilter, ATemplatesTagIsSpelledAsItsSandboxesHaveIt) {
   const auto wanted = [](const std::string& name) {
     return must(read_filter(http::parse_target("/?template=" + name).value())).template_ref;
   };
+  EXPECT_EQ(wanted("web"), "web:*");
   EXPECT_EQ(wanted("web:default"), "web");
   EXPECT_EQ(wanted("web:latest"), "web:default");
 }

@@ -135,7 +135,7 @@ Result<SandboxFilter> read_filter(const http::Request& request) {
   TRY(read_states(request, filter));
   if (const auto text = request.parameter("template")) {
     TRY(const TemplateName name, TemplateName::parse("template", *text));
-    filter.template_ref = name.template_ref();
+    filter.template_ref = name.tag ? name.template_ref() : name.name + ":*";
   }
   if (const auto text = request.parameter("startedAfter")) {
     filter.created_after = parse_time(*text);
