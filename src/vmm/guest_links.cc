@@ -17,6 +17,11 @@ constexpr std::string_view kConnecting = "connect to the guest";
 
 Failure vm_ended() { return fail(Code::kUnavailable, "the VM has ended"); }
 
+// A tap goes with its VMM, a moment before the VMM's end is known.
+Failure link_failure(int number, std::string_view doing) {
+  return number == ENODEV || number == ENETDOWN ? vm_ended() : system_failure(number, doing);
+}
+
 // The guest's answers find this socket before the gateway's, and nothing else of the guest's can: it does not
 // listen.
 Result<> start_connecting(const Fd& socket, const Link& link, uint16_t port) {
@@ -26,13 +31,13 @@ Result<> start_connecting(const Fd& socket, const Link& link, uint16_t port) {
   if (::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, link.tap, std::strlen(link.tap)) < 0 ||
       ::setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &kReset, sizeof kReset) < 0 ||
       ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &kOn, sizeof kOn) < 0) {
-    return errno_error("set up a connection to the guest");
+    return link_failure(errno, "set up a connection to the guest");
   }
   const sockaddr_in guest{
       .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = std::bit_cast<in_addr>(link.guest_address)};
   if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&guest), sizeof guest) < 0 &&
       errno != EINPROGRESS) {
-    return system_failure(errno, kConnecting);
+    return link_failure(errno, kConnecting);
   }
   return {};
 }
@@ -74,7 +79,7 @@ Task<Result<std::unique_ptr<Duplex>>> GuestLinks::connect(Fd socket, Link link, 
   socklen_t size = sizeof error;
   ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
   if (error == ECONNREFUSED) co_return port_not_open(port);
-  if (error != 0) co_return system_failure(error, kConnecting);
+  if (error != 0) co_return link_failure(error, kConnecting);
   forget.dismiss();
   co_return std::make_unique<Connection>(self, executor, std::move(socket));
 }
