@@ -33,7 +33,7 @@ class Saboteur:
         weights = [0] * 4 if spares_server else [8, 2, 3, 1]
         interval = min(HOST_INTERVAL, seconds / 3) * (2 if spares_server else 0.5)
         while not self._ledger.stop.wait(dice.uniform(0.1, 1.9) * interval):
-            dice.choices([*faults, self._fill_disk], [*weights, 2])[0]()
+            dice.choices([*faults, self._fill_disk], [*weights, 3])[0]()
 
     def _note(self, text: str) -> None:
         self._ledger.say(f"FAULT {text}")

@@ -19,7 +19,7 @@ from .owner import Owner
 
 TENANTS = 3
 # The mean steps in the life of each client's sandboxes. The last keeps its own for the whole round.
-LIVES = (4, 4, 4, 4, 8, math.inf)
+LIVES = (3, 3, 3, 3, 8, math.inf)
 # A server's memory may grow by this much between its first rest and its last: caches and the allocator's
 # arenas fill.
 MOST_GROWTH_MIB = 4
