@@ -4,6 +4,7 @@ import { Client, hasStatus, messageOf } from './api/client';
 import type { Identity } from './api/types';
 import { Shell } from './shell';
 import { Field } from './ui/dialog';
+import { keepFocusAcrossRenders } from './ui/focus';
 import { Problem } from './ui/parts';
 import { followTheme } from './ui/theme';
 import './styles/base.css';
@@ -89,4 +90,5 @@ function App() {
 }
 
 followTheme();
+keepFocusAcrossRenders();
 render(<App />, document.body.appendChild(document.createElement('div')));

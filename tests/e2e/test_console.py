@@ -216,6 +216,7 @@ def test_a_sandboxs_whole_life_needs_only_the_keyboard(console):
     press(console.dialog.get_by_role("button", name="Delete"))
     expect(console.dialog).to_be_hidden()
     assert HOSTILE not in [each["label"] for each in api.get("/v1/snapshots").json()["data"]]
+    expect(page.locator(".tree")).not_to_contain_text("injected")
 
     press(console.link("graft"))
     press(console.button("Stop"))
@@ -223,6 +224,23 @@ def test_a_sandboxs_whole_life_needs_only_the_keyboard(console):
     expect(state_of(console)).to_have_text("stopped")
     press(console.button("Start"))
     expect(state_of(console)).to_have_text("running")
+
+
+def test_the_focus_stays_on_what_moves(console):
+    api = console.server.api
+    with console.server.create() as source:
+        for _ in range(3):
+            console.server.finish(api.post(f"{source.path}:checkpoint"))
+        older = api.get("/v1/snapshots", params={"sandbox_id": source.id}).json()["data"][-1]["id"]
+        with console.server.create(template=None, snapshot=older, name="mover"):
+            console.sign_in(f"sandboxes/{source.id}/snapshots")
+            # Once its snapshot has gone, it has only its own age, and so comes last.
+            last = console.page.locator(".tree > li > ul > li").last
+            console.tab_to(console.link("mover"))
+            expect(last).not_to_contain_text("mover")
+            api.delete(f"/v1/snapshots/{older}").raise_for_status()
+            expect(last).to_contain_text("mover")
+            expect(console.link("mover")).to_be_focused()
 
 
 def test_the_list_follows_what_others_do_and_a_refusal_keeps_the_form(console):
