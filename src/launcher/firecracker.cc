@@ -21,11 +21,9 @@ constexpr const char* kApiSocket = "/run/api.sock";
 constexpr uint64_t kJailerNeeds = 1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER |
                                   1U << CAP_SETGID | 1U << CAP_SETUID | 1U << CAP_SYS_ADMIN | 1U << CAP_MKNOD;
 
-// Firecracker opens its taps by name, so they must outlive our descriptors. They go with the namespace.
+// Firecracker opens its taps by name.
 Result<> hand_over(const Fd& tap, uid_t owner) {
-  if (::ioctl(tap.get(), TUNSETOWNER, owner) < 0 || ::ioctl(tap.get(), TUNSETPERSIST, 1) < 0) {
-    return errno_error("hand over a tap");
-  }
+  if (::ioctl(tap.get(), TUNSETOWNER, owner) < 0) return errno_error("hand over a tap");
   return {};
 }
 

@@ -53,6 +53,9 @@ Result<Fd> add_tap(Netlink& netlink, const Link& link) {
   std::strncpy(request.ifr_name, link.tap, IFNAMSIZ - 1);
   request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
   if (::ioctl(tap.get(), TUNSETIFF, &request) < 0) return errno_error("make tap {}", link.tap);
+  // It goes with the namespace, in the background. To close the last descriptor of any other tap takes 30 ms,
+  // which a VMM's end would wait for. And Firecracker opens its taps by name, once ours are closed.
+  if (::ioctl(tap.get(), TUNSETPERSIST, 1) < 0) return errno_error("keep tap {}", link.tap);
 
   TRY(const int index, netlink.index_of(link.tap));
   TRY(netlink.set_mac(index, link.host_mac));

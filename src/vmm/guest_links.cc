@@ -17,7 +17,7 @@ constexpr std::string_view kConnecting = "connect to the guest";
 
 Failure vm_ended() { return fail(Code::kUnavailable, "the VM has ended"); }
 
-// A tap goes with its VMM, a moment before the VMM's end is known.
+// In a jail that an earlier release made, a tap goes with its VMM, a moment before the VMM's end is known.
 Failure link_failure(int number, std::string_view doing) {
   return number == ENODEV || number == ENETDOWN ? vm_ended() : system_failure(number, doing);
 }

@@ -160,6 +160,7 @@ def test_the_network_namespace_has_only_taps_and_does_not_forward(vmm):
     links = json.loads(inside("ip", "-details", "-json", "link", "show", "up"))
     kinds = {link["ifname"]: link.get("linkinfo", {}).get("info_kind") for link in links}
     assert kinds == {"lo": None, "workload": "tun", "agent": "tun"}
+    assert all(link["linkinfo"]["info_data"]["persist"] for link in links[1:])  # Or its end would be slow.
     assert not any("gateway" in route for route in json.loads(inside("ip", "-json", "route")))
     assert inside("cat", "/proc/sys/net/ipv4/ip_forward").strip() == "0"
 
