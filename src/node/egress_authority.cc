@@ -27,29 +27,31 @@ std::string derived(std::string_view master_key, std::string_view label) {
 
 }  // namespace
 
+struct EgressAuthority::Signer {
+  PrivateKey key;
+  Certificate certificate;
+};
+
 Result<EgressAuthority> EgressAuthority::derive(std::string_view master_key) {
   TRY(const PrivateKey key, PrivateKey::from_bytes(derived(master_key, kKeyLabel)));
   const Certificate::Subject subject{
       .role = Certificate::Role::kRoot, .name = kRootName, .not_before = kRootBegins, .not_after = kRootEnds};
   TRY(const Certificate root, Certificate::self_sign(subject, key));
   EgressAuthority authority;
-  authority.key_ = key.bytes();
-  authority.certificate_ = root.der();
+  authority.signer_ = std::make_shared<const Signer>(key, root);
   authority.root_ = {.key_id = to_hex(derived(master_key, kKeyIdLabel)).substr(0, kKeyIdDigits),
                      .pem = root.pem()};
   return authority;
 }
 
 Result<EgressAuthority::Intermediate> EgressAuthority::issue(Time now) const {
-  TRY(const PrivateKey root_key, PrivateKey::from_bytes(key_));
-  TRY(const Certificate root, Certificate::from_der(certificate_));
   const PrivateKey key = PrivateKey::random();
   // A name of its own, so that a client that remembers one intermediate never takes it for the next.
   const Certificate::Subject subject{.role = Certificate::Role::kIntermediate,
                                      .name = "Airlock gateway " + to_hex(random_bytes(8)),
                                      .not_before = now - kClockSkew,
                                      .not_after = now + kLifetime};
-  TRY(const Certificate issued, Certificate::issue(subject, key, root, root_key));
+  TRY(const Certificate issued, Certificate::issue(subject, key, signer_->certificate, signer_->key));
   return Intermediate{.certificate = issued.der(), .key = key.bytes()};
 }
 

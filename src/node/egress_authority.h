@@ -5,6 +5,7 @@
 // trusts the next one's gateways. Only guests trust this root.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "agent/client.h"
@@ -25,12 +26,13 @@ class EgressAuthority {
 
   const agent::EgressRoot& root() const { return root_; }
 
-  // With a new key. Takes a millisecond or two; any thread may call it.
+  // With a new key. Any thread may call it.
   Result<Intermediate> issue(Time now) const;
 
  private:
-  std::string key_;
-  std::string certificate_;
+  struct Signer;
+
+  std::shared_ptr<const Signer> signer_;
   agent::EgressRoot root_;
 };
 

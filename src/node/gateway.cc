@@ -43,6 +43,11 @@ class Gateway::Keeper {
     return wanted_;
   }
 
+  void expect_policy() {
+    expects_policy_ = true;
+    changed_.notify_all();
+  }
+
   static Task<Result<>> until_applied(Shared self, uint64_t number) {
     const uint64_t last_fault = self->faults_ + kGatewaysPerGrant;
     if (self->applied_ < number) {
@@ -173,11 +178,12 @@ class Gateway::Keeper {
     while (true) {
       if (grant_ && !is_ours_) co_return co_await take(connection);
       const bool has_policy = grant_ && grant_->policy;
-      if (const Time now = parts_.clock.now(); has_policy && now >= renew_at) {
+      const bool needs_certificate = std::exchange(expects_policy_, false) || has_policy;
+      if (const Time now = parts_.clock.now(); needs_certificate && now >= renew_at) {
         CO_TRY(intermediate,
                co_await parts_.workers.run([&] { return parts_.egress->authority.issue(now); }));
         renew_at = now + kRenewal;
-        CO_TRY(co_await set_up(connection, intermediate));
+        if (has_policy) CO_TRY(co_await set_up(connection, intermediate));
       } else if (applied_ < wanted_) {
         CO_TRY(co_await set_up(connection, intermediate));
       } else if (takes_done_ < takes_wanted_) {
@@ -189,7 +195,7 @@ class Gateway::Keeper {
   }
 
   Task<> until_asked() {
-    while (applied_ == wanted_ && takes_done_ == takes_wanted_) co_await changed_.wait();
+    while (applied_ == wanted_ && takes_done_ == takes_wanted_ && !expects_policy_) co_await changed_.wait();
   }
 
   Task<Result<>> set_up(GatewayConnection& connection, const EgressAuthority::Intermediate& intermediate) {
@@ -233,6 +239,7 @@ class Gateway::Keeper {
   bool is_ours_;  // The process is known to be of this server's build.
   bool may_have_had_policy_;
   bool old_one_may_live_ = false;  // The launcher has not said that it ended the last.
+  bool expects_policy_ = false;    // And has yet to make sure of a certificate.
   bool resting_ = false;
   bool closed_ = false;
 
@@ -268,6 +275,8 @@ Task<Result<>> Gateway::set_first_grant(egress::Grant grant) {
   keeper_->want(std::move(grant));
   return nothing_to_wait_for();
 }
+
+void Gateway::expect_policy() { keeper_->expect_policy(); }
 
 Task<std::vector<Decision>> Gateway::take_decisions() { return Keeper::take_decisions(keeper_); }
 

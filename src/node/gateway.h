@@ -61,6 +61,9 @@ class Gateway {
   // For a gateway that has never had a policy: the same, but waits only if `grant` has one.
   Task<Result<>> set_first_grant(egress::Grant grant);
 
+  // Makes a certificate now, so that a first policy need not wait for one. The gateway gets it only then.
+  void expect_policy();
+
   // For when the VM ends. Like the destructor, it leaves the process alone.
   void close();
 

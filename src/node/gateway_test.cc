@@ -165,6 +165,22 @@ TEST_F(GatewayTest, HasNoCertificateWithoutAPolicy) {
   for (const size_t i : {0, 2}) EXPECT_EQ(now().setups.at(i).certificate + now().setups.at(i).key, "");
 }
 
+TEST_F(GatewayTest, ACertificateThatWasMadeAheadWaitsForAPolicyAndIsUsedWhileItIsFresh) {
+  for (const Duration wait : {Duration{23h}, Duration{24h}}) {
+    open();
+    const Time expected_at = clock.now();
+    gateway->expect_policy();
+    settle();
+    grant({});
+    EXPECT_EQ(now().setups.back().key, "");
+    pass(wait);
+    grant(a_grant());
+    const Time made_at =
+        must(Certificate::from_der(now().setups.back().certificate)).not_after() - EgressAuthority::kLifetime;
+    EXPECT_EQ(made_at, std::chrono::floor<std::chrono::seconds>(wait < 24h ? expected_at : clock.now()));
+  }
+}
+
 TEST_F(GatewayTest, GetsANewIntermediateEachDay) {
   open();
   grant(a_grant());

@@ -130,6 +130,7 @@ Task<Starter::Started> Starter::for_pool(SandboxRef ref, Kind kind) {
   CO_TRY(snapshot::Description description, co_await bases_.describe(kind));
   CO_TRY(Draft draft, co_await begin({.sandbox = ref, .tenant = release.tenant}, std::move(description)));
   CO_TRY(co_await restore_template(draft, kind));
+  draft.guest.gateway->expect_policy();
   CO_TRY(auto instance,
          co_await finish(draft, rehearse_and_resume(*draft.guest.vm, context_.clock, ref.id,
                                                     context_.egress_root(), release.image.startup)));
