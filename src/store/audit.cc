@@ -69,14 +69,10 @@ Result<> append_to_log(Database& db, const TenantId& tenant, const std::vector<c
 
 }  // namespace
 
-Result<> append_audit_entry(Database& db, const AuditEntry& entry, int64_t most) {
-  return append_to_log(db, entry.tenant, {&entry}, most);
-}
-
-Result<> append_audit_entries(Database& db, std::span<const AuditEntry> entries) {
+Result<> append_audit_entries(Database& db, std::span<const AuditEntry> entries, int64_t most) {
   std::map<TenantId, std::vector<const AuditEntry*>> by_tenant;
   for (const AuditEntry& entry : entries) by_tenant[entry.tenant].push_back(&entry);
-  for (const auto& [tenant, own] : by_tenant) TRY(append_to_log(db, tenant, own, kMostAuditEntries));
+  for (const auto& [tenant, own] : by_tenant) TRY(append_to_log(db, tenant, own, most));
   return {};
 }
 

@@ -162,13 +162,6 @@ Result<> insert_sandbox(Database& db, const Sandbox& sandbox, const Environment&
   return insert_metadata(db, sandbox);
 }
 
-Result<Environment> get_sandbox_env(Database& db, const TenantId& tenant, SandboxId id) {
-  TRY(const auto rows,
-      db.query("SELECT env FROM sandboxes WHERE tenant = ? AND id = ?", {tenant.name, id.text()}));
-  if (rows.empty()) return no_such_sandbox(id);
-  return unpack_environment(rows[0][0]);
-}
-
 Result<Sandbox> get_sandbox(Database& db, const TenantId& tenant, SandboxId id) {
   TRY(const auto rows, db.query(fmt::format("SELECT {} FROM sandboxes WHERE tenant = ? AND id = ?", kColumns),
                                 {tenant.name, id.text()}));

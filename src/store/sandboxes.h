@@ -9,7 +9,6 @@ namespace airlock::store {
 
 Result<> insert_sandbox(Database& db, const Sandbox& sandbox, const Environment& env);
 Result<Sandbox> get_sandbox(Database& db, const TenantId& tenant, SandboxId id);
-Result<Environment> get_sandbox_env(Database& db, const TenantId& tenant, SandboxId id);
 Result<SandboxState> get_sandbox_state(Database& db, const TenantId& tenant, SandboxId id);
 Result<std::vector<std::pair<Sandbox, Environment>>> read_all_sandboxes(Database& db);
 

@@ -136,7 +136,7 @@ TEST_F(Stored, RowsOfTheFirstSchemaKeepTheirMeaning) {
   EXPECT_EQ(stopped.state, SandboxState::kStopped);
   EXPECT_EQ(stopped.lifecycle, Lifecycle{});
   EXPECT_TRUE(stopped.activity.in_use);
-  EXPECT_EQ(must(get_sandbox_env(old, ours, stopped.id)), (Environment{{"K", "v"}}));
+  EXPECT_THAT(must(read_all_sandboxes(old)), testing::Contains(std::pair{stopped, Environment{{"K", "v"}}}));
   EXPECT_EQ(must(get_sandbox_state(old, ours, ids["stopping"])), SandboxState::kRunning);
   EXPECT_EQ(must(get_sandbox_state(old, ours, ids["deleting"])), SandboxState::kFailed);
   EXPECT_EQ(must(get_queue(old, ours, ids["deleting"])).at(0).kind, OperationKind::kDelete);
@@ -167,7 +167,7 @@ TEST_F(Stored, AFloodOfAuditEntriesPushesOutNoneOfAnotherShelf) {
   using enum AuditShelf;
   for (const AuditShelf shelf :
        {kOfAdmins, kOfMembers, kOfMembers, kOfAdmins, kOfMembers, kOfMembers, kAdministrative}) {
-    must(append_audit_entry(db, {.tenant = ours, .shelf = shelf}, 2));
+    must(append_audit_entries(db, std::array{AuditEntry{.tenant = ours, .shelf = shelf}}, 2));
   }
   std::vector<uint64_t> kept;
   PageRequest page{.limit = 2};
@@ -236,7 +236,6 @@ TEST_F(Stored, AnotherTenantCanNeitherSeeNorChangeASandbox) {
   const Sandbox sandbox = add({.tenant = theirs});
   EXPECT_THAT(get_sandbox(db, ours, sandbox.id), FailsWith(Code::kNotFound, "no sandbox"));
   EXPECT_THAT(list({}), IsEmpty());
-  EXPECT_THAT(get_sandbox_env(db, ours, sandbox.id), FailsWith(Code::kNotFound, "no sandbox"));
   const Sandbox forged{
       .id = sandbox.id, .tenant = ours, .state = SandboxState::kFailed, .lifecycle = Lifecycle::standard()};
   must(update_sandbox_state(db, forged));

@@ -40,7 +40,7 @@ struct Growth : InPostgres {
     }
     must(insert_operation(inside, operation));
     must(record_replay(inside, request, operation.id.text()));
-    must(append_audit_entry(inside, {.tenant = tenant, .time = now}));
+    must(append_audit_entries(inside, std::array{AuditEntry{.tenant = tenant, .time = now}}));
     operation.state = OperationState::kSucceeded;
     operation.completed_at = now;
     must(finish_operation(inside, operation));
