@@ -67,9 +67,12 @@ def wait_for_no_leaks(
 
 
 def settled_holdings(pid: int) -> Holdings:
-    """The fewest over a few seconds, since a timer or a refill may have a file open for a moment."""
+    """The fewest over a few seconds, since a timer or a refill may have a file open for a moment.
+
+    That is long enough for the server to hand back the memory that it has freed.
+    """
     samples = []
-    for _ in range(10):
+    for _ in range(25):
         time.sleep(0.3)
         samples.append(Holdings.of(pid))
-    return min(samples, key=lambda holdings: (holdings.descriptors, holdings.threads))
+    return min(samples, key=lambda holdings: (holdings.descriptors, holdings.threads, holdings.memory_mib))

@@ -60,6 +60,7 @@ class NodeServer {
     }
     TaskGroup background{executor_};
     background.spawn(exit_with_the_launcher(host_));
+    background.spawn(give_memory_back());
     background.spawn(leaseholder_.run());
     background.spawn(collect_when_chosen());
 

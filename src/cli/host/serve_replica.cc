@@ -58,6 +58,8 @@ Task<Result<>> serve_until_signalled(const ServeOptions& options, cluster::Repli
                      .passes_on = &api::Api::passes_on},
                     {},
                     front.tls};
+  TaskGroup background{executor};
+  background.spawn(give_memory_back());
   log::info("serving on {} as a replica, which the cluster reaches at {}", front.url.text(), address);
   for (const std::string& warning : front.warnings) log::warning("{}", warning);
 
@@ -65,6 +67,7 @@ Task<Result<>> serve_until_signalled(const ServeOptions& options, cluster::Repli
   co_await replica->leave();
   co_await http.stop(/*grace=*/2s);
   co_await replica->close();
+  co_await background.cancel_and_join();
   co_return Result<>{};
 }
 

@@ -31,6 +31,7 @@ class Server {
                       front.tls};
     TaskGroup watch{executor_};
     watch.spawn(exit_with_the_launcher(host_));
+    watch.spawn(give_memory_back());
     // With sandboxes to take over, a signal waits for the start: only then can they be suspended.
     const bool takes_over = node::LocalNode::has_lives(host_.state_directory());
     auto outcome = co_await (takes_over ? start(front) : first_of(start(front), until_signalled()));

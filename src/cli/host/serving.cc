@@ -20,10 +20,24 @@ constexpr const char* kInterpreter = "code-interpreter-v1";
 void prepare_process(const ServeOptions& options) {
   if (options.log_format == "json") log::set_format(log::Format::kJson);
   if (options.verbose) log::set_level(log::Level::kDebug);
-  // Left to adapt, the allocator would keep the memory of the largest burst of requests for good.
+  // Left to adapt, the allocator would keep the memory of the largest burst of requests for good. Each
+  // thread's heap keeps up to the second amount at its end, where give_memory_back does not reach.
   ::mallopt(M_MMAP_THRESHOLD, kMiB);
-  ::mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
+  ::mallopt(M_TRIM_THRESHOLD, kMiB);
   allow_many_files();
+}
+
+// This locks each heap in turn, so no worker could spare the loop. A large heap gets longer rests instead.
+Task<> give_memory_back() {
+  constexpr Duration kShortestRest = 5s;
+  constexpr int kRestsForWork = 1000;
+  SystemClock clock;
+  for (Duration took{};;) {
+    co_await clock.sleep(std::clamp<Duration>(kRestsForWork * took, kShortestRest, 1min));
+    const Time began = clock.now();
+    ::malloc_trim(0);
+    took = clock.now() - began;
+  }
 }
 
 Signals catch_stop_signals(const Executor& executor) {

@@ -16,6 +16,9 @@ inline constexpr size_t kWorkerThreads = 4;
 // The log, the allocator and the limit on descriptors.
 void prepare_process(const ServeOptions& options);
 
+// Hands freed memory back to the system every few seconds, until it is cancelled.
+Task<> give_memory_back();
+
 // Another server is about to start, and will adopt the sandboxes.
 inline constexpr int kRestartSignal = SIGUSR2;
 
