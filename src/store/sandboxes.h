@@ -12,6 +12,7 @@ Result<Sandbox> get_sandbox(Database& db, const TenantId& tenant, SandboxId id);
 Result<SandboxState> get_sandbox_state(Database& db, const TenantId& tenant, SandboxId id);
 Result<std::vector<std::pair<Sandbox, Environment>>> read_all_sandboxes(Database& db);
 
+// A filter's template is matched exactly, but NAME:* stands for each tag and release of that name.
 Result<Page<SandboxId>> list_sandboxes(Database& db, const TenantId& tenant, const SandboxFilter& filter,
                                        const PageRequest& page);
 
