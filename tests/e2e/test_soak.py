@@ -5,9 +5,10 @@ import random
 import signal
 import time
 
+import httpx
 import pytest
 from soak import lifecycle, uses
-from soak.client import Client
+from soak.client import Client, Interrupted
 from soak.contents import DISK, MEMORY, Contents, Write
 from soak.ledger import SLACK, Ledger, Violation
 from soak.owner import Owner
@@ -54,6 +55,18 @@ def test_a_fault_excuses_only_its_own_sandbox_and_time(tmp_path):
     assert ledger.faults_since(now - 60, ["one"]) == {"vmm", "disk"}
     assert ledger.faults_since(now - 60, ["other"]) == {"disk"}
     assert ledger.faults_since(now + SLACK + 1, ["one"]) == {"disk"}
+
+
+@pytest.mark.parametrize(
+    ("message", "outcome"),
+    [(f"wake sandbox {'a' * 32}: the VMM was killed", Interrupted), ("internal error", Violation)],
+)
+def test_only_the_500_of_a_failed_operation_can_be_excused(message, outcome, tmp_path):
+    client = Client("http://127.0.0.1:1", "key", Ledger(tmp_path / "log"))
+    reply = httpx.Response(500, json={"code": 500, "message": message})
+    client.http = httpx.Client(base_url=client.http.base_url, transport=httpx.MockTransport(lambda _: reply))
+    with pytest.raises(outcome):
+        client.attempt("POST", "/sandboxes")
 
 
 def test_a_write_or_a_vm_that_is_lost_behind_a_clients_back_is_a_violation(server, tmp_path):

@@ -1,6 +1,7 @@
 """A tenant's client, which tries again wherever the API tells it to, and accepts no internal error."""
 
 import json
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -12,6 +13,8 @@ from .ledger import DEADLINE, Ledger, Violation
 
 Json = Any
 STREAM = {"Accept": "text/event-stream"}
+# How E2B's API tells of an operation that has failed. On /v1 that is a state, and no error.
+FAILED_OPERATION = re.compile(r'\{"code":500,"message":"\w+ sandbox [0-9a-f]{32}: ')
 
 
 class Interrupted(Exception):
@@ -56,6 +59,8 @@ class Client:
             raise Violation(f"{method} {path} had no reply in {DEADLINE} s") from error
         except httpx.TransportError as error:
             raise Interrupted(f"{method} {path}: {error!r}") from error
+        if reply.status_code == 500 and FAILED_OPERATION.match(reply.text):
+            raise Interrupted(describe(reply))
         require(reply.status_code != 500, describe(reply))
         return reply
 
