@@ -122,14 +122,18 @@ def test_a_timeout_leaves_no_descendant(sandbox):
 
 
 def test_a_reader_that_never_reads_does_not_silence_another(server, sandbox):
-    session = shell(sandbox, f"mkfifo go; echo; cat go; head -c {24 * MIB} /dev/zero")
+    # Until its sockets are full, the stalled reader may be the faster, and leave the other a gap.
+    script = f"mkfifo go; echo; cat go; head -c {24 * MIB} /dev/zero; echo full; head -c {8 * MIB} /dev/zero"
+    session = shell(sandbox, script)
     with follow(server, session) as stalled, follow(server, session) as frames:
         first(stalled, "stdout")
         first(frames, "stdout")
         sandbox.check(": > go")
         outcome = Outcome(list(frames))
     assert outcome.exit_code == 0
-    assert len(outcome.stdout) == 24 * MIB
+    before, _, after = outcome.stdout.partition("full\n")
+    assert len(after) == 8 * MIB
+    assert len(before) == 24 * MIB or any(frame["type"] == "resync_required" for frame in outcome.frames)
 
 
 def test_output_that_nobody_reads_is_bounded_and_a_late_reader_is_told(server, sandbox):
