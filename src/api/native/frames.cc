@@ -150,7 +150,8 @@ Result<ClientFrame> ClientFrame::parse(std::string_view text) {
     return invalid_field("type", "must be attach, input, close_stdin, signal, resize, heartbeat or close");
   }
   TRY(check(shape->schema, json));
-  ClientFrame frame{.type = shape->type, .seq = json["seq"].integer().value_or(0)};
+  // The schemas of attach, resize and close have no `seq`, and so let any through.
+  ClientFrame frame{.type = shape->type, .seq = std::max<int64_t>(json["seq"].integer().value_or(0), 0)};
   if (frame.type == Type::kAttach) frame.token = json["token"].text();
   if (frame.type == Type::kSignal) frame.signal = *json["signal"].integer();
   if (frame.type == Type::kResize) frame.size = *read_terminal_size(json);
