@@ -68,9 +68,9 @@ std::string Registry::manifest_path() const {
 }
 
 // What no digest vouches for keeps its TLS.
-Result<Registry::Answer> Registry::get(WebUrl url, const Headers& headers,
-                                       const std::optional<Token>& token) {
-  const bool needs_tls = url.is_secure && !url.target.contains("/sha256:");
+Result<Registry::Answer> Registry::get(WebUrl url, const Headers& headers, const std::optional<Token>& token,
+                                       bool needs_tls) {
+  if (url.is_secure && !url.target.contains("/sha256:")) needs_tls = true;
   for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
     Headers sent = headers;
     if (token && !token->text.empty() && url.has_origin_of(token->holder)) {
@@ -81,7 +81,9 @@ Result<Registry::Answer> Registry::get(WebUrl url, const Headers& headers,
     if (const auto rule = reply->header("x-airlock-rule"); !rule.empty())
       return refused_by_gateway(url, rule);
     if (reply->status == 502) return not_reached(url, complaint_in(*std::move(reply)));
-    if (!is_redirect(reply->status)) return Answer{.url = std::move(url), .reply = *std::move(reply)};
+    if (!is_redirect(reply->status)) {
+      return Answer{.url = std::move(url), .reply = *std::move(reply), .needs_tls = needs_tls};
+    }
 
     auto next = url.follow(reply->header("location"));
     if (!next) return fail(Code::kUnavailable, "{} redirects to what is not a URL", url.authority());
@@ -162,7 +164,7 @@ Result<Registry::Answer> Registry::ask_with_token(std::string_view path, const H
   const auto challenge = challenge_in(answer.reply);
   if (is_own(answer) || has_login_ || !wants_token(challenge)) return answer;
   TRY(std::string token, fetch_token(*challenge));
-  return get(answer.url, headers, Token{answer.url, std::move(token)});
+  return get(answer.url, headers, Token{answer.url, std::move(token)}, answer.needs_tls);
 }
 
 Result<Input> Registry::open(std::string_view path, std::string_view what) {

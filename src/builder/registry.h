@@ -41,6 +41,7 @@ class Registry final : public Store {
   struct Answer {
     WebUrl url;  // After redirects.
     Reply reply;
+    bool needs_tls = false;  // Because of where the request began.
   };
 
   // Sent with each request to the origin of `holder`, and with no other.
@@ -53,7 +54,8 @@ class Registry final : public Store {
   bool is_own(const Answer& answer) const { return answer.url.has_origin_of(own_url("")); }
   std::string manifest_path() const;
 
-  Result<Answer> get(WebUrl url, const Headers& headers = {}, const std::optional<Token>& token = {});
+  Result<Answer> get(WebUrl url, const Headers& headers = {}, const std::optional<Token>& token = {},
+                     bool needs_tls = false);
   Result<Answer> ask(std::string_view path, const Headers& headers);
   std::optional<Challenge> own_challenge(const Answer& answer);
   Result<WebUrl> token_url(Challenge challenge) const;

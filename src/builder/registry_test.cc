@@ -234,6 +234,15 @@ TEST_F(Pull, ARedirectMayNotGoRoundOrTakeATagOutOfTls) {
   EXPECT_THAT(resolve(), FailsWith(Code::kUnavailable, "not a URL"));
 }
 
+TEST_F(Pull, ATagKeepsItsTlsThroughTheChallengeOfAnotherRegistry) {
+  require_token();
+  guarded = "real.test";
+  web["http://cdn.test/"] = web[kTag];
+  web[kTag] = redirect("https://real.test/manifests/sha256:1");
+  web["https://real.test/manifests/sha256:1"] = redirect("http://cdn.test/");
+  EXPECT_THAT(resolve(), FailsWith(Code::kForbidden, "cdn.test, without TLS"));
+}
+
 TEST_F(Pull, OnlyLoopbackIsAskedWithoutTls) {
   web["http://localhost:5000/v2/app/manifests/1"] = web["http://r.test/v2/app/manifests/1"] = reply(429);
   EXPECT_TRUE(resolve());
