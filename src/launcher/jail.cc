@@ -104,6 +104,7 @@ void Jail::end_gateway() {
 Jail::~Jail() {
   if (kept_ && !process_.has_ended()) return;
   Ending ending;
+  if (const auto told = network_.give_up_on_guest(); !told) log::warning("{}", told.error().message);
   gateway_.kill();
   if (process_.pidfd) {
     if (const auto status = process_.end()) {

@@ -100,6 +100,11 @@ Result<Network> Network::create() {
 
 Result<Fd> Network::tcp_socket() const { return inside(space, make_tcp_socket); }
 
+Result<> Network::give_up_on_guest() const {
+  if (!space) return {};
+  return inside(space, [] { return write_setting("/proc/sys/net/ipv4/tcp_orphan_retries", "1"); });
+}
+
 Result<Fd> Network::listen_for_control() const {
   TRY(Fd socket, inside(space, [] { return make_control_socket(::bind); }));
   if (::listen(socket.get(), 1) < 0) return errno_error("listen for control connections");

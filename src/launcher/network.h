@@ -17,6 +17,10 @@ struct Network {
   Result<Fd> listen_for_control() const;
   Result<Fd> connect_to_control() const;
 
+  // For when the guest is gone. A closed connection would call it for 100 seconds more, and keep its buffers
+  // and this namespace that long.
+  Result<> give_up_on_guest() const;
+
   // Held by descriptor, not by name: a name is a mount, and every mount slows every later jail.
   Fd space;
   Fd workload_tap;

@@ -9,10 +9,13 @@ import harness
 import pytest
 from egress_client import Client, credential, policy, store_secret
 from harness import wait_until
+from containment.world import Namespace
 from test_pool import waiting_vm
 from test_suspend import succeed
 
 pytest_plugins = ["egress_fixtures"]
+
+TIME_WAIT, LISTEN = "06", "0A"  # As /proc/net/tcp has them.
 
 
 @pytest.fixture
@@ -95,6 +98,24 @@ def test_the_network_works_on_while_no_server_runs_and_obeys_the_next(world, new
         server.start()
         wait_for_successor(sandbox, gateway, origin)
         assert_guest_fetches(sandbox, origin)
+
+
+def test_connections_that_were_open_do_not_keep_a_deleted_sandboxs_namespace(world, new_server, origin):
+    server = new_server(*world.server_flags)
+    with server.create(network_policy=policy(origin.name)) as sandbox:
+        sandbox.check(["bash", "-c", f"exec 3<>/dev/tcp/{origin.name}/443; sleep 600 &>/dev/null &"])
+        with Namespace.of(sandbox.vmm_pid()) as namespace:
+
+            def connections():
+                """Those that hold the namespace, as one in TIME_WAIT does not."""
+                with namespace.entered():
+                    rows = Path("/proc/thread-self/net/tcp").read_text().splitlines()[1:]
+                return [row for row in rows if row.split()[3] not in (TIME_WAIT, LISTEN)]
+
+            assert any(":01BB " in row for row in connections())
+            sandbox.delete()
+            # Left alone, the kernel goes on calling the dead guest for 100 seconds.
+            wait_until(lambda: not connections(), "its connections are gone", deadline=60)
 
 
 def test_a_sandbox_has_its_network_after_a_wake_a_restart_and_a_new_boot(world, new_server, origin):
