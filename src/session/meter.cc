@@ -49,6 +49,7 @@ Task<> Meter::keep_measuring() {
     co_await clock_.sleep(kSampleInterval);
     std::erase_if(series_, [&](const auto& entry) { return !all.contains(entry.first); });
     for (const auto& [id, sandbox] : all) {
+      if (!sandbox->is_usable()) continue;  // Most are suspended, and must cost no task.
       if (sandbox->record().lifecycle.expiry || series_.contains(id))
         tasks_.spawn(measure(sandbox, series_of(id)));
     }
