@@ -38,7 +38,7 @@ struct NodeInfo {
   Isolation isolation = Isolation::kQemuEmulated;
   std::string vmm_version;
   uint64_t memory_mib = 0;  // What the machine has, before any overcommit.
-  uint64_t disk_mib = 0;    // Free for sandboxes' disks, likewise.
+  uint64_t disk_mib = 0;    // The size of the file system that holds sandboxes' disks, likewise.
   std::vector<Template> templates;
 };
 
