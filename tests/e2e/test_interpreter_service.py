@@ -211,6 +211,24 @@ def test_a_kernel_that_starts_after_an_install_imports_the_libraries_anew(servic
     assert new_context()(code).text.split()[1] != before
 
 
+def test_a_kernel_starts_though_it_overlooks_the_first_subscription(service, new_context):
+    """As on a busy machine, when the subscription comes while the kernel is publishing its first status."""
+    startup = service.home.parent / ".ipython/profile_default/startup/overlook.py"
+    startup.parent.mkdir(parents=True, exist_ok=True)
+    startup.write_text(
+        "kernel = get_ipython().kernel\n"
+        "kernel._publish_status = lambda *_: delattr(kernel, '_publish_status')\n"
+        "stream = kernel.iopub_thread._xpub_stream\n"
+        "stream._handle_recv = lambda: delattr(stream, '_handle_recv')\n"
+        "stream._update_handler = lambda _: None\n"
+    )
+    try:
+        run = new_context()
+    finally:
+        startup.unlink()
+    assert run("sorted({'_handle_recv', '_update_handler'} & {*vars(stream)})").text == "['_update_handler']"
+
+
 def test_no_output_is_lost_to_a_client_that_is_behind(service, new_context):
     code = "for n in range(4000): print(f'{n:9999}', flush=True)\nopen('printed', 'w').close()"
     with service.stream(code, **new_context().keywords) as events:

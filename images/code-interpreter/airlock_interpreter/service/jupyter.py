@@ -20,6 +20,7 @@ from . import events
 from .kernel import Kernel, describe_exit
 
 _DELIMITER = b"<IDS|MSG>"
+_MILLISECONDS_BETWEEN_SUBSCRIPTIONS = 250
 
 
 class Zygote:
@@ -91,8 +92,17 @@ class JupyterKernel(Kernel):
         while True:
             await self._shell.recv_multipart()
 
+    async def _await_welcome(self) -> None:
+        """From then on nothing is missed.
+
+        A kernel overlooks a subscription that comes while it is publishing, until another one wakes it.
+        """
+        while not await self._iopub.poll(_MILLISECONDS_BETWEEN_SUBSCRIPTIONS):
+            self._iopub.subscribe(b"")
+        await self._iopub.recv_multipart()
+
     async def _read_iopub(self) -> None:
-        await self._iopub.recv_multipart()  # The welcome. From here on nothing is missed.
+        await self._await_welcome()
         self.started.set_result(None)
         while True:
             frames = await self._iopub.recv_multipart()
