@@ -7,9 +7,9 @@ from pathlib import Path
 
 import harness
 import pytest
+from containment.world import Namespace
 from egress_client import Client, credential, policy, store_secret
 from harness import wait_until
-from containment.world import Namespace
 from test_pool import waiting_vm
 from test_suspend import succeed
 
